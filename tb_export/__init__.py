@@ -1,0 +1,1 @@
+"""Export a transformer's token vectors and attention to TensorBoard."""

@@ -1,0 +1,74 @@
+"""Every export option, with its default and its help text. The command line and `export()` both read these."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from tb_export.errors import ExportError
+
+Precision = Literal["float32", "bfloat16", "float16"]
+
+# The projector loads no more than this many points of a tensor.
+PROJECTOR_POINT_LIMIT = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusOptions:
+    """How to read the corpus."""
+
+    text_column: str | int | None = None
+    """The column that holds the text, by name or by number from 1."""
+
+    pair_column: str | int | None = None
+    """The column that holds the second sentence of a pair, by name or by number from 1."""
+
+    lang: str | None = None
+    """The language of rows that name none."""
+
+    encoding: str = "utf-8"
+    """The encoding of files that have no byte-order mark."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(CorpusOptions):
+    """What to export, and where."""
+
+    logdir: Path = Path("runs")
+    """The folder that receives the run, and that TensorBoard opens."""
+
+    name: str | None = None
+    """The run's name. Default: MODEL-CORPUS, with a number if that is taken."""
+
+    layers: str = "all"
+    """The layers to keep, such as lookup,0,8-12 or last."""
+
+    device: str = "auto"
+    """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
+
+    precision: Precision = "float32"
+    """The precision of the model's matrix products. Vectors are stored as float32."""
+
+    max_points: int = 30_000
+    """The most points in one projector tensor, up to 100,000. Larger tensors show a sample of whole rows."""
+
+    attention_budget: float = 2.0
+    """Gigabytes of attention maps to keep. Past it, an even sample of rows keeps its maps."""
+
+    batch_tokens: int | None = None
+    """Tokens in one batch, padding included. Default: 768 on a CPU, 8,192 on a GPU."""
+
+    trust_remote_code: bool = False
+    """Run Python code that comes with the model."""
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.max_points <= PROJECTOR_POINT_LIMIT:
+            raise ExportError(
+                f"--max-points is {self.max_points:,}, but the projector shows from 2 to "
+                f"{PROJECTOR_POINT_LIMIT:,} points. Choose a number in that range; the store keeps every token anyway."
+            )
+        if not self.attention_budget >= 0:
+            raise ExportError(f"--attention-budget is {self.attention_budget}. Give 0 or more gigabytes.")
+        if self.batch_tokens is not None and self.batch_tokens < 1:
+            raise ExportError(f"--batch-tokens is {self.batch_tokens}. Give 1 or more.")
+        if self.precision not in get_args(Precision):
+            raise ExportError(f"--precision is {self.precision!r}. Choose from {', '.join(get_args(Precision))}.")
