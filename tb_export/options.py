@@ -28,6 +28,21 @@ class CorpusOptions:
     encoding: str = "utf-8"
     """The encoding of files that have no byte-order mark."""
 
+    format: Literal["tsv", "csv", "lines", "jsonl", "parquet", "xlsx", "conllu", "bio"] | None = None
+    """The format of the files. Default: by extension, else by their first lines."""
+
+    header: bool | None = None
+    """Whether a table's first row names its columns. Default: judged from that row."""
+
+    quoted: bool | None = None
+    """Whether quotation marks enclose cells, as spreadsheets write them. Default: yes in CSV, judged in TSV."""
+
+    aligned: bool = True
+    """Take files whose names differ only in a language, such as news.en and news.ja, as line-by-line translations."""
+
+    limit: int | None = None
+    """Read only this many rows, for a first look at a big corpus."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions(CorpusOptions):

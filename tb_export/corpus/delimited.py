@@ -1,0 +1,170 @@
+"""TSV, CSV and plain lines.
+
+A stray quotation mark makes a CSV parser join rows without a word, so TSV is read with quoting only on evidence.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet
+from tb_export.corpus.names import TEXT_NAMES, fold, is_known_header
+from tb_export.corpus.sheet import Origin, Sheet, is_filled
+from tb_export.corpus.text import MAX_FILE_CHARACTERS, first_lines, line_numbers, split_lines
+from tb_export.errors import CorpusError
+from tb_export.options import CorpusOptions
+
+FORMAT_NAMES = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+
+
+def read_lines(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
+    lines = split_lines(text)
+    rows = np.flatnonzero(is_filled(lines))
+    name, notes = "text", []
+    if len(rows) and options.header is not False:
+        first = lines[rows[0]].as_py()
+        if options.header or (
+            fold(first) in (*TEXT_NAMES, fold(str(options.text_column or "text"))) and first[-1] != "."
+        ):
+            notes.append(f"{origin.at(rows[0] + 1)}: took {first!r} as a header. If it is a text, add --no-header.")
+            name, rows = first, rows[1:]
+    return Sheet(origin, "plain lines", pa.table({name: lines.take(rows)}), rows + 1, tuple(notes), places=rows)
+
+
+def read_tsv(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
+    return _read_delimited(text, "\t", origin, options)
+
+
+def read_csv(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
+    return _read_delimited(text, ",", origin, options)
+
+
+def delimiter_of_header(lines: list[str], options: CorpusOptions) -> str | None:
+    """The delimiter that splits one of the first lines into names we know."""
+    for line in lines[:TOP_ROWS]:
+        for delimiter in FORMAT_NAMES:
+            cells = [cell.strip('" ') for cell in line.split(delimiter)]
+            if len(cells) == 1 and delimiter == "\t" and is_known_header(cells, options):
+                # A table of one column, whose sentences may hold any delimiter, unless this is a title.
+                if not any("\t" in other for other in lines):
+                    return None
+            elif len(cells) > 1 and is_known_header(cells, options):
+                return delimiter
+    return None
+
+
+def _usual_delimiter(lines: list[str], default: str) -> str:
+    """Without a known header: `default`, unless another delimiter cuts every line of a CSV file alike."""
+    for delimiter in "\t,;" if default == "," else "":
+        counts = Counter(re.sub(r'"[^"]*"', "", line).count(delimiter) for line in lines)
+        if len(counts) == 1 and 0 not in counts:
+            return delimiter
+    return default
+
+
+def _read_delimited(text: str, default: str, origin: Origin, options: CorpusOptions) -> Sheet:
+    if declared := re.match(r'"?sep=([\t,;|])"?\n', text):  # Excel's way to name the delimiter
+        delimiter, text = declared[1], text[declared.end() - 1 :]
+    else:
+        lines = first_lines(text)
+        # In a file with tabs, commas belong to the sentences.
+        tabbed = default == "\t" and any("\t" in line for line in lines)
+        found = None if tabbed or options.header is False else delimiter_of_header(lines, options)
+        delimiter = found or _usual_delimiter(lines, default)
+
+    notes: list[str] = []
+    spaced = delimiter != "\t" and bool(re.match(rf"\s*(?:[^\n{delimiter}]*[{delimiter}] )+[^\n{delimiter}]*\n", text))
+    if options.quoted is False or ('"' not in text and not spaced):
+        grid, quoted = _split_plainly(text, delimiter), False
+    elif options.quoted or delimiter != "\t":
+        grid, quoted = _split_quoted(text, delimiter, origin, spaced=spaced), True
+    else:
+        grid, quoted = _split_tabs(text, origin, notes)
+
+    format = FORMAT_NAMES[delimiter]
+    if '"' in text and (delimiter == "\t" or not quoted):
+        format += " with quoted cells" if quoted else " with quotation marks as text"
+    if quoted and len(tall := pc.indices_nonzero(pc.match_substring(grid.cells.values, "\n"))):
+        rows = np.unique(pc.list_parent_indices(grid.cells).take(tall))
+        notes.append(
+            f"{origin.at(*grid.lines[rows])}: a quoted cell runs over several lines. "
+            "If these are separate rows, add --no-quoted."
+        )
+    sheet = grid_to_sheet(grid, origin, format, options)
+    return replace(sheet, notes=(*sheet.notes, *notes))
+
+
+def _split_plainly(text: str, delimiter: str) -> Grid:
+    lines = split_lines(text)
+    return Grid(pc.split_pattern(lines, delimiter), line_numbers(len(lines)))
+
+
+def _split_quoted(text: str, delimiter: str, origin: Origin, *, spaced: bool = False) -> Grid:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=spaced)
+    cells: list[str] = []
+    offsets, ends = [0], [0]
+    usual_limit = csv.field_size_limit(MAX_FILE_CHARACTERS)
+    try:
+        for row in reader:
+            cells += row
+            offsets.append(len(cells))
+            ends.append(reader.line_num)
+    except csv.Error:
+        raise CorpusError(
+            f"{origin.at(ends[-1] + 1)} opens a quotation mark that does not close at the end of a cell. Put the "
+            "whole cell in quotation marks and double those inside it, or add --no-quoted to read them all as text."
+        ) from None
+    finally:
+        csv.field_size_limit(usual_limit)
+    lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pa.array(cells, pa.string()))
+    return Grid(lists, np.array(ends[:-1], dtype=np.int64) + 1)
+
+
+def _split_tabs(text: str, origin: Origin, notes: list[str]) -> tuple[Grid, bool]:
+    """Split TSV with quoting only if a spreadsheet or a CSV library could have written it so."""
+    plain = _split_plainly(text, "\t")
+    opens = pc.starts_with(plain.cells.values, '"')
+    opened = plain.cells.values.filter(opens)
+    if not len(opened):
+        return plain, False
+    opening_rows = np.unique(pc.list_parent_indices(plain.cells).filter(opens))
+    escapes = pc.any(pc.match_substring_regex(opened, r'^"[^"]*""(?:[^"]|"")*"$')).as_py()
+    try:
+        quoted = _split_quoted(text, "\t", origin)
+    except CorpusError:
+        if escapes:
+            notes.append(f"{origin}: only some cells are quoted as spreadsheets do, so all quotation marks were kept.")
+        return plain, False
+
+    filled = np.flatnonzero(plain.used_widths())
+    # Writers that quote without need do so in the header, or in every row.
+    if escapes or (opening_rows[0] == filled[0] and np.isin(filled[1:], opening_rows).all() and _closes(opened)):
+        return quoted, True
+    joins_lines = len(quoted.lines) < len(plain.lines)
+    if joins_lines and len(np.unique(plain.widths[filled[filled >= opening_rows[0] - 1]])) == 1:
+        # Every line is a whole row as it stands, so the marks are speech that runs over several rows.
+        notes.append(
+            f"{origin.at(plain.lines[opening_rows[0]])}: quotation marks were kept as text, and each line as a row. "
+            "If they enclose one cell of several lines, add --quoted."
+        )
+        return plain, False
+    needless = pc.any(pc.match_substring_regex(opened, r'^"[^",;]+"$')).as_py()
+    in_most_rows = 2 * len(opening_rows) > len(filled)
+    if joins_lines or not needless or in_most_rows:
+        if not joins_lines:
+            notes.append(
+                f"{origin.at(*plain.lines[opening_rows])}: removed the quotation marks around a cell. "
+                "If they are part of the text, add --no-quoted."
+            )
+        return quoted, True
+    return plain, False
+
+
+def _closes(opened: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(opened, r'^".*"$')).as_py())

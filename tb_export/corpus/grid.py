@@ -1,0 +1,127 @@
+"""Rows of cells to a table: find the header, and set aside what is not data."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tb_export.corpus.names import column_number, fold, is_known_header, looks_like_name
+from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count, is_filled, numbered_names
+from tb_export.errors import CorpusError
+from tb_export.options import CorpusOptions
+
+# How far down the header may be.
+TOP_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: pa.ListArray
+    """A list of strings for each row."""
+    lines: Numbers
+
+    @property
+    def widths(self) -> Numbers:
+        return np.diff(self.cells.offsets.to_numpy()).astype(np.int64)
+
+    def used_widths(self) -> Numbers:
+        """Each row's width without its trailing blank cells: 0 for a blank row."""
+        offsets = self.cells.offsets.to_numpy()
+        ends = np.concatenate([[0], np.flatnonzero(is_filled(self.cells.values)) + 1])
+        last = ends[np.searchsorted(ends, offsets[1:], side="right") - 1]
+        return np.maximum(last - offsets[:-1], 0).astype(np.int64)
+
+    def column(self, index: int, rows: Numbers) -> pa.Array:
+        starts = self.cells.offsets.to_numpy()
+        places = starts[rows] + index
+        return self.cells.values.take(pa.array(places, mask=places >= starts[rows + 1])).fill_null("")
+
+
+def grid_to_sheet(grid: Grid, origin: Origin, format: str, options: CorpusOptions) -> Sheet:
+    used = grid.used_widths()
+    rows = np.flatnonzero(used)
+    if not len(rows):
+        return Sheet(origin, format, pa.table({"text": pa.array([], pa.string())}), grid.lines[rows])
+    check_column_count(int(used.max()), origin)
+    top = [grid.cells[row].values[: used[row]].to_pylist() for row in rows[:TOP_ROWS]]
+    first, has_header = _find_header(top, grid.lines[rows[:TOP_ROWS]], origin, options)
+
+    notes = []
+    if first:
+        notes.append(f"{origin.at(*grid.lines[rows[:first]])}: skipped as a title above the table.")
+    rows = rows[first:]
+    width = int(min(grid.widths[rows[0]], used[rows].max()))
+    if len(wide := rows[used[rows] > width]):
+        raise CorpusError(
+            f"{origin.at(grid.lines[wide[0]])} has {used[wide[0]]} cells, but {origin.unit} {grid.lines[rows[0]]} has "
+            f"{width}. Remove the extra separator or put its cell in quotation marks. If each line is one text, "
+            "add --format lines."
+        )
+    if has_header:
+        names = [*top[first], *[""] * width][:width]
+        rows = rows[1:]
+        if not is_known_header(names, options) and options.header is None:
+            notes.append(f"{origin}: took {names} as column names. If they are data, add --no-header.")
+    else:
+        names = list(numbered_names(width))
+        format += " without a header"
+    table = pa.table([grid.column(index, rows) for index in range(width)], names=names)
+
+    if has_header and width > 1:
+        pairs = zip(table.columns, names, strict=True)
+        same = [pc.equal(pc.utf8_trim(cells, " \ufeff"), name.strip(" \ufeff")) for cells, name in pairs]
+        if (again := np.asarray(reduce(pc.and_, same), dtype=bool)).any():
+            notes.append(f"{origin.at(*grid.lines[rows[again]])}: skipped as a repeat of the header.")
+            table, rows = table.filter(~again), rows[~again]
+    if len(short := rows[grid.widths[rows] < width]):
+        notes.append(f"{origin.at(*grid.lines[short])}: fewer than {width} cells; the last ones were left blank.")
+    return Sheet(origin, format, table, grid.lines[rows], tuple(notes))
+
+
+def _find_header(top: list[list[str]], lines: Numbers, origin: Origin, options: CorpusOptions) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    if options.header is False:
+        return 0, False
+    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    by_number = column_number(options.text_column) is not None
+    known = [
+        index
+        for index, row in enumerate(top)
+        if is_known_header(row, options)
+        and (
+            # A data row may hold the word "text" too, so further down it takes more to be the header.
+            max(filled[:index], default=0) < filled[index]
+            or (not by_number and filled[index] > 1 and all(looks_like_name(cell) for cell in row if cell.strip()))
+            or (not by_number and lines[index] > lines[index - 1] + 1 and index <= 5)
+        )
+    ]
+    if known:
+        # A title may be the one word "Sentences".
+        return next((index for index in known if filled[index] > 1), known[0]), True
+
+    first = 0
+    if np.median(filled) > 1 and not looks_like_name(top[0][0]):
+        first = next(index for index, count in enumerate(filled) if count > 1)
+    if options.header:
+        return first, True
+    return first, _is_header(top[first], top[first + 1 :], origin.at(lines[first]), options)
+
+
+def _is_header(row: list[str], below: list[list[str]], place: str, options: CorpusOptions) -> bool:
+    """Judge a first row that holds no name we know."""
+    number = column_number(options.text_column) or (1 if len(row) == 1 and not options.text_column else None)
+    if number is None or not 1 <= number <= len(row):
+        # The text column is not known, so this only decides how the refusal lists the columns.
+        return any(map(looks_like_name, row)) and all(looks_like_name(cell) for cell in row if cell.strip())
+    if not looks_like_name(row[number - 1]):
+        return False
+    if any(fold(cell).isdecimal() for cell in row):
+        return False
+    texts = [other[number - 1] for other in below if len(other) >= number]
+    if len(row) > 1 and 2 * sum(map(looks_like_name, texts)) < len(texts):
+        return all(looks_like_name(cell) for cell in row if cell.strip())
+    raise CorpusError(
+        f"{place} holds {row[number - 1]!r}, which may be a column name or a text. Add --header or --no-header."
+    )

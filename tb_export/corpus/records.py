@@ -1,0 +1,154 @@
+"""Sources whose values have types: JSON Lines, Parquet, Arrow tables, and lists of strings or dicts."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, BinaryIO
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count
+from tb_export.corpus.text import line_numbers
+from tb_export.errors import CorpusError
+from tb_export.options import CorpusOptions
+
+# Raw keeps 1.50 and 1e3 as they are written.
+_JSON = json.JSONDecoder(parse_float=msgspec.Raw, strict=False)
+_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+_ARRAY_START = re.compile(r"\s*\[(?=\s*[{\"\]])")
+
+
+def read_jsonl(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
+    """Records one after another, whether a line each, indented, or inside one array."""
+    text = text.rstrip()
+    array = _ARRAY_START.match(text) if text.endswith("]") else None
+    end, stop = (array.end(), len(text) - 1) if array else (0, len(text))
+    records, lines = [], []
+    line, previous = 1, 0
+    skip, decode, count = _BETWEEN_RECORDS.match, _JSON.raw_decode, text.count
+    while (start := skip(text, end).end()) < stop:  # type: ignore[union-attr]  # the pattern always matches
+        line += count("\n", previous, start)
+        previous = start
+        try:
+            record, end = decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise CorpusError(
+                f"{origin.at(line)} is not valid JSON ({getattr(error, 'msg', 'too large or too deep')}). "
+                'Write one record a line, such as {"text": "It rains."}, or name another --format.'
+            ) from None
+        records.append(record)
+        lines.append(line)
+    return records_to_sheet(records, origin, "JSON" if array else "JSON Lines", np.array(lines, dtype=np.int64))
+
+
+def read_parquet(file: BinaryIO, origin: Origin, options: CorpusOptions) -> Sheet:
+    import pyarrow.parquet as pq
+
+    try:
+        parquet = pq.ParquetFile(file)
+        check_column_count(len(parquet.schema_arrow), origin)
+        table = first_batches(parquet.iter_batches(), parquet.schema_arrow, options.limit)
+    except (pa.ArrowException, OSError) as error:
+        raise CorpusError(
+            f"{origin} cannot be read as Parquet ({error}). Save it again, or name its --format."
+        ) from None
+    return arrow_to_sheet(table, Origin(origin.name, "row"), "Parquet")
+
+
+def first_batches(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limit: int | None) -> pa.Table:
+    kept, rows = [], 0
+    for batch in batches:
+        kept.append(batch)
+        rows += len(batch)
+        if limit and rows > 2 * limit:  # with rows to spare, because some may be blank
+            break
+    return pa.Table.from_batches(kept, schema)
+
+
+def arrow_to_sheet(table: pa.Table, origin: Origin, format: str) -> Sheet:
+    table = table.flatten()
+    names = [name.removeprefix("translation.") for name in table.column_names]
+    return columns_to_sheet(names, table.columns, origin, format, line_numbers(len(table)))
+
+
+def records_to_sheet(records: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:
+    if set(map(type, records)) != {dict}:
+        records = [_as_record(record, origin, line) for record, line in zip(records, lines, strict=True)]
+    keys = dict.fromkeys(chain.from_iterable(records))
+    if "translation" in keys:  # Hugging Face's layout for parallel text: {"translation": {"en": ..., "ja": ...}}
+        records = [_lift_translation(record) for record in records]
+        keys = dict.fromkeys(chain.from_iterable(records))
+    check_column_count(len(keys), origin)
+    columns = [[record.get(key) for record in records] for key in keys]
+    return columns_to_sheet(list(map(str, keys)), columns, origin, format, lines)
+
+
+def _as_record(record: object, origin: Origin, line: int) -> Mapping[Any, Any]:
+    if isinstance(record, Mapping):
+        return record
+    if isinstance(record, str) or not cell_text(record):
+        return {"text": record}
+    raise CorpusError(
+        f"{origin.at(line)} is of type {type(record).__name__}. Give each row as a string, or as a record such as "
+        '{"text": "It rains.", "text_pair": "It is wet."}.'
+    )
+
+
+def _lift_translation(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    if not isinstance(record.get("translation"), Mapping):
+        return record
+    return {**{key: value for key, value in record.items() if key != "translation"}, **record["translation"]}
+
+
+def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:
+    """Each column is a list or an Arrow array."""
+    check_column_count(len(names), origin)
+    strings, nested = [], set()
+    for name, values in zip(names, columns, strict=True):
+        if not isinstance(values, list):
+            kind = values.type
+            if kind in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_integer(kind):
+                strings.append(values.cast(pa.string()).fill_null(""))
+                continue
+            values = values.to_pylist()
+        kinds = set(map(type, values))
+        if any(issubclass(kind, list | tuple | Mapping | np.ndarray) for kind in kinds):
+            nested.add(name)
+        texts = values if kinds <= {str, type(None)} else list(map(str if kinds == {int} else cell_text, values))
+        try:
+            strings.append(pa.array(texts, pa.string()).fill_null(""))
+        except UnicodeEncodeError as error:
+            raise CorpusError(
+                f"{origin.at(lines[texts.index(error.object)])} holds {error.object[error.start]!r}, half of a "
+                "character, as when an emoji is cut in two. Remove it."
+            ) from None
+    names = [name.encode(errors="replace").decode() for name in names]
+    return Sheet(origin, format, pa.table(strings, names=names), lines, nested=frozenset(nested))
+
+
+def cell_text(value: object) -> str:
+    """A typed value as a person would write it."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool() | np.bool_():
+            return str(value).lower()
+        case float() | np.floating():
+            # Spreadsheets, and data frames with gaps, hold whole numbers as floats.
+            return "" if np.isnan(value) else str(value).removesuffix(".0")
+        case bytes() | msgspec.Raw():
+            return bytes(value).decode(errors="backslashreplace")
+        case np.ndarray():
+            return cell_text(value.tolist())
+        case list() | tuple() | dict():
+            try:
+                return msgspec.json.encode(value, enc_hook=str).decode()
+            except (TypeError, ValueError, RecursionError):
+                return "(not valid as JSON)"
+        case _:
+            return str(value)

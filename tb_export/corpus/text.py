@@ -1,0 +1,88 @@
+"""Bytes to text, and text to lines."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import webencodings
+
+from tb_export.corpus.sheet import Numbers, Origin, row_too_long
+from tb_export.errors import CorpusError
+
+# Both stop a wrong file, such as a database dump, before it fills the memory.
+MAX_LINE_CHARACTERS = 20_000_000
+MAX_FILE_CHARACTERS = 500_000_000
+
+CHUNK_BYTES = 1 << 20
+
+
+def read_text(file: BinaryIO, origin: Origin, encoding: str, *, in_steps: bool) -> Iterator[tuple[str, bool]]:
+    """Yield (text, is the whole file), with every line end as "\\n".
+
+    With `in_steps`, ever longer beginnings come first, so that a reader can stop once it has enough rows.
+    """
+    decoder = webencodings.IncrementalDecoder(_lookup(encoding), errors="strict")
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    pieces: list[str] = []
+    line, line_length, length, step = 1, 0, 0, 1
+    while True:
+        chunk = file.read(CHUNK_BYTES)
+        try:
+            piece = line_ends.decode(decoder.decode(chunk, final=not chunk), final=not chunk)
+        except UnicodeDecodeError as error:
+            place = origin.at(line + error.object.count(b"\n", 0, error.start))
+            raise CorpusError(
+                f"{place} is not {error.encoding} text. Name the file's encoding with --encoding, such as cp1252 "
+                "(Western), cp932 (Japanese) or gb18030 (Chinese), or unpack the file if it is compressed."
+            ) from None
+        if not pieces and "\0" in piece.partition("\n")[0]:
+            raise CorpusError(
+                f"{origin} holds zero bytes, so it is not {encoding} text. If it is UTF-16, add --encoding utf-16-le; "
+                "if it is a workbook or a Parquet file, name its --format."
+            )
+        pieces.append(piece)
+        if not chunk:
+            yield "".join(pieces), True
+            return
+        line += piece.count("\n")
+        length += len(piece)
+        line_length = len(piece) - piece.rfind("\n") - 1 + (0 if "\n" in piece else line_length)
+        if line_length > MAX_LINE_CHARACTERS:
+            raise row_too_long(origin.at(line))
+        if length > MAX_FILE_CHARACTERS:
+            raise CorpusError(
+                f"{origin} has more than {MAX_FILE_CHARACTERS:,} characters, which is the limit for a file. "
+                "Take its first rows with --limit."
+            )
+        if in_steps and len(pieces) == step and len(chunk) == CHUNK_BYTES:
+            step *= 4
+            yield "".join(pieces).rpartition("\n")[0], False
+
+
+def _lookup(encoding: str) -> webencodings.Encoding:
+    try:
+        "a".encode(encoding)  # Python also lists codecs that are not for text, such as base64.
+    except (LookupError, ValueError):
+        raise CorpusError(f"--encoding {encoding} is not known. Give a name such as utf-8, cp1252 or cp932.") from None
+    return webencodings.Encoding(encoding, codecs.lookup(encoding))
+
+
+def split_lines(text: str) -> pa.Array:
+    """Unlike str.splitlines, this keeps U+2028, form feeds and the like inside their line."""
+    lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").flatten()
+    # Files joined with `cat` keep their byte-order marks.
+    return pc.utf8_ltrim(lines, "\ufeff") if "\ufeff" in text else lines
+
+
+def line_numbers(count: int) -> Numbers:
+    return np.arange(1, count + 1, dtype=np.int64)
+
+
+def first_lines(text: str) -> list[str]:
+    """Enough of the beginning to tell how a file is laid out."""
+    lines = text[:100_000].split("\n")
+    return [line for line in (lines[:-1] if len(text) > 100_000 else lines) if line.strip()][:100]

@@ -1,0 +1,49 @@
+"""Excel and OpenDocument workbooks."""
+
+from dataclasses import replace
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet
+from tb_export.corpus.names import is_known_header
+from tb_export.corpus.records import cell_text
+from tb_export.corpus.sheet import Origin, Sheet, check_column_count
+from tb_export.corpus.text import line_numbers
+from tb_export.errors import CorpusError
+from tb_export.options import CorpusOptions
+
+
+def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> Sheet:
+    """Read the first visible sheet with a header we know, else the first with any cells."""
+    import python_calamine as calamine
+
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(file)
+        visible = [entry.name for entry in book.sheets_metadata if entry.visible == calamine.SheetVisibleEnum.Visible]
+        pages = [page for page in map(book.get_sheet_by_name, visible) if page.height]
+    except calamine.CalamineError as error:
+        raise CorpusError(
+            f"{origin} cannot be read as a workbook ({error}). Save it again without a password, or name its --format."
+        ) from None
+    if not pages:
+        raise CorpusError(f"{origin} is empty. Give a workbook with one text a row.")
+    for page in pages:
+        check_column_count(page.width, origin)
+    known = (
+        page
+        for page in pages
+        if any(is_known_header(list(map(cell_text, row)), options) for row in page.to_python(nrows=TOP_ROWS))
+    )
+    page = next(known, pages[0])
+
+    # The empty area is kept so that row and column numbers are those on the screen.
+    rows = page.to_python(skip_empty_area=False)
+    cells = pa.array([cell if type(cell) is str else cell_text(cell) for row in rows for cell in row], pa.string())
+    offsets = pa.array(range(0, len(cells) + 1, len(rows[0])), pa.int32())
+    grid = Grid(pa.ListArray.from_arrays(offsets, cells), line_numbers(len(rows)))
+    sheet = grid_to_sheet(grid, Origin(origin.name, "row"), f"sheet {page.name!r} of a workbook", options)
+    if others := [other.name for other in pages if other is not page]:
+        note = f"{origin}: read the sheet {page.name!r} but not {others}. To read another, save it as its own file."
+        sheet = replace(sheet, notes=(*sheet.notes, note))
+    return sheet
