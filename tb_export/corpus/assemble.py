@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tb_export.corpus.rows import ROW_COLUMNS, free_name
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, repeated, take_words
+from tb_export.corpus.spellings import unify_languages
 from tb_export.errors import CorpusError
 from tb_export.options import CorpusOptions
 
@@ -30,7 +31,7 @@ class Corpus:
 
     def where(self, row: int) -> str:
         """Such as "corpus.tsv line 12", for messages."""
-        return self._origins[self._sources[row]].at(self._lines[row])
+        return self._origins[int(self._sources[row])].at(self._lines[row])
 
 
 def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, options: CorpusOptions) -> Corpus:
@@ -44,6 +45,8 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         sentence_id = pc.coalesce(table["sentence_id"], pa.array(ids[source]).cast(pa.string()))
         tables.append(table.set_column(0, "sentence_id", sentence_id))
     rows = _stack(tables)
+    lang, lang_notes = unify_languages(rows["lang"])
+    rows = rows.set_column(1, "lang", lang)
     counts = [len(table) for table in tables]
     sources = np.repeat(np.arange(len(sheets)), counts)
     if len(sheets) > 1:
@@ -63,7 +66,7 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         rows, words, sources, lines = rows.take(kept), take_words(words, kept), sources[kept], lines[kept]
         description += f"; limited to {options.limit:,} rows"
     rows = rows.add_column(0, "row", pa.array(np.arange(len(rows), dtype=np.int32)))
-    notes = tuple(note for sheet in sheets for note in sheet.notes)
+    notes = (*(note for sheet in sheets for note in sheet.notes), *lang_notes)
     return Corpus(rows, words, name, description, notes, [sheet.origin for sheet in sheets], sources, lines)
 
 
@@ -75,8 +78,10 @@ def _default_ids(sheets: list[Sheet], groups: list[dict[int, str]], options: Cor
         if source in ids:
             continue
         members = next((list(group) for group in groups if source in group), [source])
-        if len(members) == 1 and not sheet.translated:
-            places = {source: np.arange(len(sheet.lines))}
+        if len(members) == 1:
+            # With one column a language, translations share their line.
+            numbers = np.arange(len(sheet.lines))
+            places = {source: np.unique(sheet.lines, return_inverse=True)[1] if sheet.translated else numbers}
         else:
             places = {member: np.asarray(sheets[member].places) for member in members}
         sizes = {sheets[member].origin.name: int(numbers[-1]) + 1 for member, numbers in places.items()}

@@ -34,9 +34,10 @@ def is_word_line(line: str) -> bool:
 
 
 def read_conllu(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
-    records, lines, spans = [], [], list[int]()
+    records: list[dict[str, str]] = []
+    spans: list[int] = []
     cells: list[str] = []
-    notes, fused = [], []
+    lines, notes, fused = [], [], []
     for line, comments, tokens in _sentences(text, origin):
         sentence = comments.pop("text", "") or _rebuild(tokens)
         end = 0

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet
-from tb_export.corpus.names import TEXT_NAMES, fold, is_known_header
+from tb_export.corpus.names import TEXT_NAMES, fold, is_known_header, looks_like_name
 from tb_export.corpus.sheet import Origin, Sheet, is_filled
 from tb_export.corpus.text import MAX_FILE_CHARACTERS, first_lines, line_numbers, split_lines
 from tb_export.errors import CorpusError
@@ -26,15 +26,14 @@ FORMAT_NAMES = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV w
 def read_lines(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
     lines = split_lines(text)
     rows = np.flatnonzero(is_filled(lines))
-    name, notes = "text", []
+    name, notes, above = "text", [], 0
     if len(rows) and options.header is not False:
         first = lines[rows[0]].as_py()
-        if options.header or (
-            fold(first) in (*TEXT_NAMES, fold(str(options.text_column or "text"))) and first[-1] != "."
-        ):
+        if options.header or fold(first) in (*TEXT_NAMES, fold(str(options.text_column or "text"))):
             notes.append(f"{origin.at(rows[0] + 1)}: took {first!r} as a header. If it is a text, add --no-header.")
-            name, rows = first, rows[1:]
-    return Sheet(origin, "plain lines", pa.table({name: lines.take(rows)}), rows + 1, tuple(notes), places=rows)
+            name, above, rows = first, rows[0] + 1, rows[1:]
+    table = pa.table({name: lines if len(rows) == len(lines) else lines.take(rows)})
+    return Sheet(origin, "plain lines", table, rows + 1, tuple(notes), places=rows - above)
 
 
 def read_tsv(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
@@ -47,14 +46,15 @@ def read_csv(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
 
 def delimiter_of_header(lines: list[str], options: CorpusOptions) -> str | None:
     """The delimiter that splits one of the first lines into names we know."""
-    for line in lines[:TOP_ROWS]:
+    for index, line in enumerate(lines[:TOP_ROWS]):
         for delimiter in FORMAT_NAMES:
             cells = [cell.strip('" ') for cell in line.split(delimiter)]
-            if len(cells) == 1 and delimiter == "\t" and is_known_header(cells, options):
-                # A table of one column, whose sentences may hold any delimiter, unless this is a title.
-                if not any("\t" in other for other in lines):
-                    return None
-            elif len(cells) > 1 and is_known_header(cells, options):
+            if len(cells) == 1 or not is_known_header(cells, options):
+                continue
+            # Such as "First the sound, language, and all the rest."
+            prose = f"{delimiter} " in line and not all(looks_like_name(cell) for cell in cells if cell)
+            below = lines[index + 1 :]
+            if delimiter == "\t" or (not prose and (not below or any(delimiter in other for other in below))):
                 return delimiter
     return None
 
@@ -69,17 +69,17 @@ def _usual_delimiter(lines: list[str], default: str) -> str:
 
 
 def _read_delimited(text: str, default: str, origin: Origin, options: CorpusOptions) -> Sheet:
+    lines = first_lines(text)
     if declared := re.match(r'"?sep=([\t,;|])"?\n', text):  # Excel's way to name the delimiter
         delimiter, text = declared[1], text[declared.end() - 1 :]
+    elif default == "\t" and any("\t" in line for line in lines):
+        delimiter = "\t"
     else:
-        lines = first_lines(text)
-        # In a file with tabs, commas belong to the sentences.
-        tabbed = default == "\t" and any("\t" in line for line in lines)
-        found = None if tabbed or options.header is False else delimiter_of_header(lines, options)
-        delimiter = found or _usual_delimiter(lines, default)
+        delimiter = delimiter_of_header(lines, options) or _usual_delimiter(lines, default)
 
     notes: list[str] = []
-    spaced = delimiter != "\t" and bool(re.match(rf"\s*(?:[^\n{delimiter}]*[{delimiter}] )+[^\n{delimiter}]*\n", text))
+    # Typed by hand, as "text, lang".
+    spaced = delimiter != "\t" and any(0 < line.count(delimiter) == line.count(f"{delimiter} ") for line in lines[:1])
     if options.quoted is False or ('"' not in text and not spaced):
         grid, quoted = _split_plainly(text, delimiter), False
     elif options.quoted or delimiter != "\t":
@@ -127,44 +127,48 @@ def _split_quoted(text: str, delimiter: str, origin: Origin, *, spaced: bool = F
 
 
 def _split_tabs(text: str, origin: Origin, notes: list[str]) -> tuple[Grid, bool]:
-    """Split TSV with quoting only if a spreadsheet or a CSV library could have written it so."""
+    """Split TSV, with quoting only if a spreadsheet or a CSV library is likely to have written it."""
     plain = _split_plainly(text, "\t")
-    opens = pc.starts_with(plain.cells.values, '"')
-    opened = plain.cells.values.filter(opens)
+    cells = plain.cells.values
+    opens = pc.starts_with(cells, '"')
+    opened = cells.filter(opens)
     if not len(opened):
         return plain, False
-    opening_rows = np.unique(pc.list_parent_indices(plain.cells).filter(opens))
-    escapes = pc.any(pc.match_substring_regex(opened, r'^"[^"]*""(?:[^"]|"")*"$')).as_py()
+    doubles_quotes = _any_match(opened, r'^"[^"]*""')
     try:
         quoted = _split_quoted(text, "\t", origin)
     except CorpusError:
-        if escapes:
+        if doubles_quotes:
             notes.append(f"{origin}: only some cells are quoted as spreadsheets do, so all quotation marks were kept.")
         return plain, False
+    if doubles_quotes:
+        return quoted, True
 
     filled = np.flatnonzero(plain.used_widths())
-    # Writers that quote without need do so in the header, or in every row.
-    if escapes or (opening_rows[0] == filled[0] and np.isin(filled[1:], opening_rows).all() and _closes(opened)):
-        return quoted, True
-    joins_lines = len(quoted.lines) < len(plain.lines)
-    if joins_lines and len(np.unique(plain.widths[filled[filled >= opening_rows[0] - 1]])) == 1:
-        # Every line is a whole row as it stands, so the marks are speech that runs over several rows.
+    opening = np.unique(pc.list_parent_indices(plain.cells).filter(opens))
+    if _any_match(opened, r'^"[^"]*$'):  # Quoting would join cells or lines.
+        from_row_above = filled[max(np.searchsorted(filled, opening[0]) - 1, 0) :]
+        quotes_header = opening[0] == filled[0] and _any_match(opened[:1], r'^".*"$')
+        if quotes_header or len(np.unique(plain.widths[from_row_above])) > 1:
+            return quoted, True
+        # Every line is a whole row as it stands, so the marks are speech that runs on.
         notes.append(
-            f"{origin.at(plain.lines[opening_rows[0]])}: quotation marks were kept as text, and each line as a row. "
-            "If they enclose one cell of several lines, add --quoted."
+            f"{origin.at(plain.lines[opening[0]])}: quotation marks were kept as text, and each line as a row. "
+            "If they enclose one cell, add --quoted."
         )
         return plain, False
-    needless = pc.any(pc.match_substring_regex(opened, r'^"[^",;]+"$')).as_py()
-    in_most_rows = 2 * len(opening_rows) > len(filled)
-    if joins_lines or not needless or in_most_rows:
-        if not joins_lines:
-            notes.append(
-                f"{origin.at(*plain.lines[opening_rows])}: removed the quotation marks around a cell. "
-                "If they are part of the text, add --no-quoted."
-            )
-        return quoted, True
-    return plain, False
+
+    # A writer would have quoted a cell with a mark inside, and quotes without need either everywhere or nowhere.
+    needless = _any_match(opened, r'^"[^",;]+"$') and 2 * len(opening) <= len(filled)
+    if needless or _any_match(cells, r'^[^"]+"'):
+        return plain, False
+    if opening[0] != filled[0]:
+        notes.append(
+            f"{origin.at(*plain.lines[opening])}: removed the quotation marks around a cell. "
+            "If they are part of the text, add --no-quoted."
+        )
+    return quoted, True
 
 
-def _closes(opened: pa.Array) -> bool:
-    return bool(pc.any(pc.match_substring_regex(opened, r'^".*"$')).as_py())
+def _any_match(cells: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())

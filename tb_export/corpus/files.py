@@ -50,8 +50,10 @@ def read_file(path: Path, name: str, options: CorpusOptions) -> Sheet:
     format = options.format or EXTENSIONS.get(path.suffix.lower())
     if format and format not in TEXT_READERS | BINARY_READERS:
         raise CorpusError(f"--format {format} is not known. Choose from {', '.join(TEXT_READERS | BINARY_READERS)}.")
+    if "\0" in str(path):
+        raise CorpusError(f"The corpus {str(path)!r} is not a path. In Python, sentences go in a list.")
     try:
-        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.expanduser().open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
             if format in BINARY_READERS:
                 seekable = file if file.seekable() else io.BytesIO(file.read())
                 return to_rows(BINARY_READERS[format](seekable, origin, options), options)
@@ -90,11 +92,10 @@ def _tell_format(text: str, options: CorpusOptions) -> str:
         return "jsonl"
     if uncommented and all(map(is_word_line, uncommented[:5])):
         return "conllu"
-    delimiter = delimiter_of_header(lines, options)
-    if delimiter != "\t" and is_tagged(lines):
+    # A table's header has no tag, but a tagged word may well be "text".
+    if is_tagged(lines) and (is_tagged(lines[:1]) or not delimiter_of_header(lines[:1], options)):
         return "bio"
+    delimiter = delimiter_of_header(lines, options)
     if delimiter == "\t" or 2 * sum("\t" in line.strip() for line in lines) > len(lines):
         return "tsv"
-    if delimiter and delimiter == delimiter_of_header(lines[:1], options) and not re.search(r"[.!?]\s*$", lines[0]):
-        return "csv"
-    return "lines"
+    return "csv" if delimiter and delimiter_of_header(lines[:1], options) else "lines"

@@ -24,14 +24,14 @@ class Grid:
 
     @property
     def widths(self) -> Numbers:
-        return np.diff(self.cells.offsets.to_numpy()).astype(np.int64)
+        return np.asarray(np.diff(self.cells.offsets.to_numpy()), dtype=np.int64)
 
     def used_widths(self) -> Numbers:
         """Each row's width without its trailing blank cells: 0 for a blank row."""
         offsets = self.cells.offsets.to_numpy()
         ends = np.concatenate([[0], np.flatnonzero(is_filled(self.cells.values)) + 1])
         last = ends[np.searchsorted(ends, offsets[1:], side="right") - 1]
-        return np.maximum(last - offsets[:-1], 0).astype(np.int64)
+        return np.asarray(np.maximum(last - offsets[:-1], 0), dtype=np.int64)
 
     def column(self, index: int, rows: Numbers) -> pa.Array:
         starts = self.cells.offsets.to_numpy()
@@ -59,10 +59,12 @@ def grid_to_sheet(grid: Grid, origin: Origin, format: str, options: CorpusOption
             f"{width}. Remove the extra separator or put its cell in quotation marks. If each line is one text, "
             "add --format lines."
         )
+    above = rows[0] + 1 if has_header else 0
     if has_header:
         names = [*top[first], *[""] * width][:width]
         rows = rows[1:]
-        if not is_known_header(names, options) and options.header is None:
+        sentences = any(name.rstrip().endswith((".", "!", "?", "。")) for name in names)
+        if options.header is None and (sentences or not is_known_header(names, options)):
             notes.append(f"{origin}: took {names} as column names. If they are data, add --no-header.")
     else:
         names = list(numbered_names(width))
@@ -77,7 +79,7 @@ def grid_to_sheet(grid: Grid, origin: Origin, format: str, options: CorpusOption
             table, rows = table.filter(~again), rows[~again]
     if len(short := rows[grid.widths[rows] < width]):
         notes.append(f"{origin.at(*grid.lines[short])}: fewer than {width} cells; the last ones were left blank.")
-    return Sheet(origin, format, table, grid.lines[rows], tuple(notes))
+    return Sheet(origin, format, table, grid.lines[rows], tuple(notes), places=rows - above)
 
 
 def _find_header(top: list[list[str]], lines: Numbers, origin: Origin, options: CorpusOptions) -> tuple[int, bool]:
@@ -85,36 +87,35 @@ def _find_header(top: list[list[str]], lines: Numbers, origin: Origin, options: 
     if options.header is False:
         return 0, False
     filled = [sum(bool(cell.strip()) for cell in row) for row in top]
-    by_number = column_number(options.text_column) is not None
-    known = [
-        index
-        for index, row in enumerate(top)
-        if is_known_header(row, options)
-        and (
-            # A data row may hold the word "text" too, so further down it takes more to be the header.
-            max(filled[:index], default=0) < filled[index]
-            or (not by_number and filled[index] > 1 and all(looks_like_name(cell) for cell in row if cell.strip()))
-            or (not by_number and lines[index] > lines[index - 1] + 1 and index <= 5)
-        )
-    ]
+
+    def is_header(index: int) -> bool:
+        # A row of data may hold the word "text" too, so the rows above a header must not look like the table's own.
+        row, under_title = top[index], max(filled[:index], default=0) < filled[index]
+        if number := column_number(options.text_column):
+            return under_title and looks_like_name("".join(row[number - 1 : number]))
+        only_names = filled[index] > 1 and all(looks_like_name(cell) for cell in row if cell.strip())
+        return under_title or only_names or (index <= 5 and bool(lines[index] > lines[index - 1] + 1))
+
+    known = [index for index, row in enumerate(top) if is_known_header(row, options) and is_header(index)]
     if known:
-        # A title may be the one word "Sentences".
-        return next((index for index in known if filled[index] > 1), known[0]), True
+        # A title may hold such a word as well: "Sentences", or "Language" beside "English".
+        titles = [index for index in known if filled[index] < np.median(filled)]
+        return next((index for index in known if index not in titles), known[0]), True
 
     first = 0
     if np.median(filled) > 1 and not looks_like_name(top[0][0]):
         first = next(index for index, count in enumerate(filled) if count > 1)
     if options.header:
         return first, True
-    return first, _is_header(top[first], top[first + 1 :], origin.at(lines[first]), options)
+    return first, _judge_first_row(top[first], top[first + 1 :], origin.at(lines[first]), options)
 
 
-def _is_header(row: list[str], below: list[list[str]], place: str, options: CorpusOptions) -> bool:
-    """Judge a first row that holds no name we know."""
+def _judge_first_row(row: list[str], below: list[list[str]], place: str, options: CorpusOptions) -> bool:
+    """Whether a row that holds no name we know is a header."""
     number = column_number(options.text_column) or (1 if len(row) == 1 and not options.text_column else None)
     if number is None or not 1 <= number <= len(row):
         # The text column is not known, so this only decides how the refusal lists the columns.
-        return any(map(looks_like_name, row)) and all(looks_like_name(cell) for cell in row if cell.strip())
+        return all(looks_like_name(cell) for cell in row if cell.strip())
     if not looks_like_name(row[number - 1]):
         return False
     if any(fold(cell).isdecimal() for cell in row):

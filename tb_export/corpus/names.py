@@ -24,7 +24,7 @@ SECOND_TEXT_NAMES = ("textpair",)
 LANG_NAMES = ("lang", "language")
 ID_NAMES = ("sentenceid", "sentid")
 
-_ROLE_NAMES = frozenset([*TEXT_NAMES, *LANG_NAMES, *ID_NAMES, *(name for pair in PAIR_NAMES for name in pair)])
+_ROLE_NAMES = frozenset([*TEXT_NAMES, *LANG_NAMES, *ID_NAMES])
 _LANGUAGE = re.compile(
     r"(?:(?:text|sentence)[ ._-])?(?P<tag>(?P<base>[a-z]+)(?:[_-](?:[a-z]{2}|han[st]|latn|cyrl|arab|deva|jpan))?)"
     r"(?:[ ._-](?:text|sentence))?",
@@ -34,7 +34,7 @@ _LANGUAGE = re.compile(
 
 def fold(name: str) -> str:
     """A name without its case, spacing and Unicode form."""
-    return re.sub(r"[\s_#.\ufeff\u200b-]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_#\ufeff\u200b-]|\.(?=\w)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def language_of(name: str) -> str | None:
@@ -65,9 +65,9 @@ def column_number(column: str | int | None) -> int | None:
 
 
 def is_known_header(cells: Sequence[str], options: CorpusOptions) -> bool:
-    asked = {fold(str(name)) for name in (options.text_column, options.pair_column) if not column_number(name)}
-    asked -= {"", "none"}
-    if any(fold(cell) in _ROLE_NAMES or fold(cell) in asked for cell in cells if len(cell) < 200):
+    folded = {fold(cell) for cell in cells if len(cell) < 200}
+    asked = {fold(str(name)) for name in (options.text_column, options.pair_column) if name and not column_number(name)}
+    if folded & (_ROLE_NAMES | asked) or any(folded.issuperset(pair) for pair in PAIR_NAMES):
         return True
     languages = {language_of(cell) for cell in cells} - {None}
     return len(languages) > 1 and all(looks_like_name(cell) for cell in cells if cell.strip())

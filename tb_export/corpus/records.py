@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count
 from tb_export.corpus.text import line_numbers
@@ -109,9 +110,8 @@ def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, f
     strings, nested = [], set()
     for name, values in zip(names, columns, strict=True):
         if not isinstance(values, list):
-            kind = values.type
-            if kind in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_integer(kind):
-                strings.append(values.cast(pa.string()).fill_null(""))
+            if (cast := _cast_to_strings(values)) is not None:
+                strings.append(cast)
                 continue
             values = values.to_pylist()
         kinds = set(map(type, values))
@@ -127,6 +127,15 @@ def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, f
             ) from None
     names = [name.encode(errors="replace").decode() for name in names]
     return Sheet(origin, format, pa.table(strings, names=names), lines, nested=frozenset(nested))
+
+
+def _cast_to_strings(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    try:
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        return values.cast(pa.string()).fill_null("")
+    except pa.ArrowException:  # lists, and bytes that are not text
+        return None
 
 
 def cell_text(value: object) -> str:

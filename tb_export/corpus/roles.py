@@ -54,6 +54,8 @@ def find_roles(sheet: Sheet, options: CorpusOptions) -> Roles:
             )
         if found:
             text = named(found[0][:1], choose, pair)
+            if found[0] != ("text",) and len(folded) > 1 and _holds_numbers(sheet, text):
+                raise CorpusError(f"{sheet.origin} has only numbers in {found[0][0]!r}: {_listing(sheet)}. {choose}")
             pair = named(found[0][1:], choose, text) if pair is None else pair
     if pair is None and text is not None and not sheet.words:
         pair = named(names.SECOND_TEXT_NAMES, choose, text)
@@ -111,6 +113,11 @@ def _language_columns(sheet: Sheet) -> dict[int, str | None]:
         if not cells or any(character.isalpha() for cell in cells for character in cell):
             columns[place] = language
     return columns if len(set(columns.values())) == len(columns) > 1 else {}
+
+
+def _holds_numbers(sheet: Sheet, place: int | None) -> bool:
+    """A column called "sentence" may number the sentences."""
+    return all(cell.strip().isdecimal() for cell in sheet.table.column(place)[:100].to_pylist())
 
 
 def _listing(sheet: Sheet) -> str:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tb_export.corpus.roles import Roles, find_roles
 from tb_export.corpus.sheet import MAX_ROW_CHARACTERS, Sheet, is_filled, repeated, row_too_long, take_words
+from tb_export.corpus.spellings import look_alikes
 from tb_export.errors import CorpusError
 from tb_export.options import CorpusOptions
 
@@ -21,7 +22,7 @@ RESERVED_NAMES = frozenset(
 
 
 def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
-    """A sheet with ROW_COLUMNS first, and text in every row. sentence_id and lang are null where the source has none."""
+    """ROW_COLUMNS first, and a text in every row. sentence_id and lang are null where the source has none."""
     origin, count = sheet.origin, len(sheet.lines)
     if not count:
         raise CorpusError(f"{origin} is empty. Give one text a line, or a table with a 'text' column and rows.")
@@ -90,9 +91,9 @@ def _own_columns(sheet: Sheet, roles: Roles) -> tuple[dict[str, pa.ChunkedArray]
             notes.append(f"{sheet.origin}: column {place + 1} {name!r} is kept as {new_name!r}, because {why}.")
             name = new_name
         own[name] = cells
-        trimmed = pc.utf8_trim_whitespace(cells)
-        if not trimmed.equals(cells) and pc.count_distinct(trimmed) != pc.count_distinct(cells):
-            notes.append(f"{sheet.origin}: some values of {name!r} differ only in spaces, and count as different.")
+        if alike := look_alikes(cells):
+            listed = " and ".join(map(repr, alike[0][:3]))
+            notes.append(f"{sheet.origin}: {name!r} has the values {listed}, which count as different labels.")
     return own, notes
 
 

@@ -62,7 +62,7 @@ def take_words(words: pa.Table | None, kept: Numbers) -> pa.Table | None:
 
 
 def is_filled(cells: pa.Array | pa.ChunkedArray) -> Mask:
-    return np.asarray(pc.not_equal(pc.utf8_trim_whitespace(cells), ""), dtype=bool)
+    return np.asarray(pc.and_not(pc.not_equal(cells, ""), pc.utf8_is_space(cells)), dtype=bool)
 
 
 def repeated(value: str | None, count: int) -> pa.Array:

@@ -32,7 +32,7 @@ CorpusSource: TypeAlias = (
 
 _ITEMS = Origin("", "item")
 _FILE_ENDINGS = (*EXTENSIONS, ".txt", ".conll")
-_PATH_SHAPE = re.compile(r"\S*[/\\][!-~]*|\S*\.[A-Za-z][A-Za-z0-9_-]{1,7}")
+_PATH_SHAPE = re.compile(r"[!-~]*[/\\][!-~]*|.*\w\.[A-Za-z][A-Za-z0-9_-]{1,7}")
 
 
 def read_corpus(source: CorpusSource, options: CorpusOptions) -> Corpus:
@@ -118,6 +118,7 @@ def _read_table(source: Any, options: CorpusOptions) -> Sheet | None:
 
 
 def _read_files(paths: list[Path], options: CorpusOptions) -> Corpus:
+    paths = [Path(os.path.expanduser(path)) for path in paths]  # noqa: PTH111  # Path's raises on an unknown user
     names = ["standard input" if path == STANDARD_INPUT else _printable(path.name) for path in paths]
     # Files of one name, as in en/dev.txt and ja/dev.txt, still need telling apart.
     labels = [name if names.count(name) == 1 else f"{name} ({place + 1})" for place, name in enumerate(names)]

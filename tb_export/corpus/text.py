@@ -25,7 +25,8 @@ def read_text(file: BinaryIO, origin: Origin, encoding: str, *, in_steps: bool) 
 
     With `in_steps`, ever longer beginnings come first, so that a reader can stop once it has enough rows.
     """
-    decoder = webencodings.IncrementalDecoder(_lookup(encoding), errors="strict")
+    fallback = _lookup(encoding)
+    decoder = webencodings.IncrementalDecoder(fallback, errors="strict")
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     pieces: list[str] = []
     line, line_length, length, step = 1, 0, 0, 1
@@ -33,11 +34,12 @@ def read_text(file: BinaryIO, origin: Origin, encoding: str, *, in_steps: bool) 
         chunk = file.read(CHUNK_BYTES)
         try:
             piece = line_ends.decode(decoder.decode(chunk, final=not chunk), final=not chunk)
-        except UnicodeDecodeError as error:
-            place = origin.at(line + error.object.count(b"\n", 0, error.start))
+        except UnicodeError as error:
+            line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
             raise CorpusError(
-                f"{place} is not {error.encoding} text. Name the file's encoding with --encoding, such as cp1252 "
-                "(Western), cp932 (Japanese) or gb18030 (Chinese), or unpack the file if it is compressed."
+                f"{origin.at(line)} is not {(decoder.encoding or fallback).name} text. Name the file's encoding with "
+                "--encoding, such as cp1252 (Western), cp932 (Japanese) or gb18030 (Chinese), or unpack the file if "
+                "it is compressed."
             ) from None
         if not pieces and "\0" in piece.partition("\n")[0]:
             raise CorpusError(
@@ -73,7 +75,14 @@ def _lookup(encoding: str) -> webencodings.Encoding:
 
 def split_lines(text: str) -> pa.Array:
     """Unlike str.splitlines, this keeps U+2028, form feeds and the like inside their line."""
-    lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").flatten()
+    # Python would make two more copies of the whole text on its way to Arrow, so it goes in blocks.
+    blocks, start, stop = [], 0, len(text) - text.endswith("\n")
+    while start <= stop:
+        end = text.find("\n", start + CHUNK_BYTES, stop)
+        end = stop if end < 0 else end
+        blocks.append(pc.split_pattern(pa.array([text[start:end]], pa.string()), "\n").flatten())
+        start = end + 1
+    lines = pa.concat_arrays(blocks)
     # Files joined with `cat` keep their byte-order marks.
     return pc.utf8_ltrim(lines, "\ufeff") if "\ufeff" in text else lines
 

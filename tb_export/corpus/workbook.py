@@ -21,10 +21,13 @@ def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> She
     try:
         book = calamine.CalamineWorkbook.from_filelike(file)
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == calamine.SheetVisibleEnum.Visible]
-        pages = [page for page in map(book.get_sheet_by_name, visible) if page.height]
+        has_merges = not origin.name.lower().endswith(".ods")  # calamine cannot tell them in OpenDocument
+        pages = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in visible]
+        pages = [page for page in pages if page.height]
     except calamine.CalamineError as error:
         raise CorpusError(
-            f"{origin} cannot be read as a workbook ({error}). Save it again without a password, or name its --format."
+            f"{origin} cannot be read as a workbook ({error}). Save the table alone in a new workbook without a "
+            "password, or name the file's --format."
         ) from None
     if not pages:
         raise CorpusError(f"{origin} is empty. Give a workbook with one text a row.")
@@ -39,6 +42,10 @@ def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> She
 
     # The empty area is kept so that row and column numbers are those on the screen.
     rows = page.to_python(skip_empty_area=False)
+    # A label merged down several rows belongs to each of them.
+    for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1] if left < len(rows[0]) else ():
+            row[left] = rows[top][left]
     cells = pa.array([cell if type(cell) is str else cell_text(cell) for row in rows for cell in row], pa.string())
     offsets = pa.array(range(0, len(cells) + 1, len(rows[0])), pa.int32())
     grid = Grid(pa.ListArray.from_arrays(offsets, cells), line_numbers(len(rows)))
