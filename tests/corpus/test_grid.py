@@ -1,0 +1,44 @@
+import pytest
+
+from tb_export.errors import CorpusError
+
+
+def test_skipped_titles_are_reported(read):
+    corpus = read("a.tsv", "Field notes\n\ntext\tlang\nIt rains.\ten\n")
+    assert corpus.notes == ("a.tsv line 1: skipped as a title above the table.",)
+    assert corpus.where(0) == "a.tsv line 4"
+
+
+def test_a_row_with_too_many_cells_is_refused_by_line(read):
+    with pytest.raises(CorpusError, match="line 3 has 3 cells"):
+        read("a.csv", "text,lang\nFine.,en\nWell, no.,en\n")
+
+
+def test_a_short_row_is_filled_and_reported(read):
+    corpus = read("a.tsv", "text\tlabel\nIt rains.\nIt snows.\tcold\n")
+    assert corpus.rows["label"].to_pylist() == ["", "cold"]
+    assert "line 2" in corpus.notes[0]
+
+
+@pytest.mark.parametrize("label", ["4.5", "text", "question"])
+def test_a_table_without_a_header_keeps_its_first_row(read, label):
+    corpus = read("a.tsv", f"{label}\tIs it far?\n{label}\tIt is near.\n", text_column="2")
+    assert corpus.rows["text"].to_pylist() == ["Is it far?", "It is near."]
+    assert corpus.rows["column_1"].to_pylist() == [label, label]
+
+
+def test_an_unknown_header_is_not_exported_when_columns_are_given_by_number(read):
+    corpus = read("a.tsv", "left\tright\nIt rains.\tIt is wet.\n", text_column=1, pair_column=2)
+    assert corpus.rows.select(["text", "text_pair"]).to_pylist() == [{"text": "It rains.", "text_pair": "It is wet."}]
+
+
+def test_a_first_row_that_may_be_either_asks_which(read):
+    content = "Satz\nEs regnet.\n"
+    with pytest.raises(CorpusError, match="--header or --no-header"):
+        read("a.csv", content)
+    assert len(read("a.csv", content, header=True).rows) == 1
+    assert len(read("a.csv", content, header=False).rows) == 2
+
+
+def test_the_word_text_further_down_is_not_a_header(read):
+    assert len(read("a.tsv", "It rains.\ntext\nIt snows.\n").rows) == 3
