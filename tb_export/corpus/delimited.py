@@ -32,6 +32,8 @@ def read_lines(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
         if options.header or fold(first) in (*TEXT_NAMES, fold(str(options.text_column or "text"))):
             notes.append(f"{origin.at(rows[0] + 1)}: took {first!r} as a header. If it is a text, add --no-header.")
             name, above, rows = first, rows[0] + 1, rows[1:]
+        elif first.isascii() and first.isidentifier() and len(rows) > 1 and " " in lines[rows[1]].as_py().strip():
+            notes.append(f"{origin.at(rows[0] + 1)}: took {first!r} as a text. If it is a header, add --header.")
     table = pa.table({name: lines if len(rows) == len(lines) else lines.take(rows)})
     return Sheet(origin, "plain lines", table, rows + 1, tuple(notes), places=rows - above)
 

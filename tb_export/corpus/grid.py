@@ -60,6 +60,10 @@ def grid_to_sheet(grid: Grid, origin: Origin, format: str, options: CorpusOption
             "add --format lines."
         )
     above = rows[0] + 1 if has_header else 0
+    last = grid.cells[rows[-1]].as_py()
+    if len(last) == 1 < width and not any(map(str.isalnum, last[0])):  # a closing rule or code fence
+        notes.append(f"{origin.at(grid.lines[rows[-1]])}: skipped {last[0][:20]!r} below the table.")
+        rows = rows[:-1]
     if has_header:
         names = [*top[first], *[""] * width][:width]
         rows = rows[1:]
@@ -116,13 +120,21 @@ def _judge_first_row(row: list[str], below: list[list[str]], place: str, options
     if number is None or not 1 <= number <= len(row):
         # The text column is not known, so this only decides how the refusal lists the columns.
         return all(looks_like_name(cell) for cell in row if cell.strip())
+    columns = [[other[index] for other in below if index < len(other)] for index in range(len(row))]
+    others = [index for index, cell in enumerate(row) if index != number - 1 and cell.strip()]
+    if any(_is_number(row[index]) or row[index] in columns[index] for index in others):
+        return False
+    if any(looks_like_name(row[index]) and {*map(_is_number, columns[index])} == {True} for index in others):
+        return True
     if not looks_like_name(row[number - 1]):
         return False
-    if any(fold(cell).isdecimal() for cell in row):
-        return False
-    texts = [other[number - 1] for other in below if len(other) >= number]
+    texts = columns[number - 1]
     if len(row) > 1 and 2 * sum(map(looks_like_name, texts)) < len(texts):
         return all(looks_like_name(cell) for cell in row if cell.strip())
     raise CorpusError(
         f"{place} holds {row[number - 1]!r}, which may be a column name or a text. Add --header or --no-header."
     )
+
+
+def _is_number(cell: str) -> bool:
+    return fold(cell).isdecimal()

@@ -42,3 +42,16 @@ def test_a_first_row_that_may_be_either_asks_which(read):
 
 def test_the_word_text_further_down_is_not_a_header(read):
     assert len(read("a.tsv", "It rains.\ntext\nIt snows.\n").rows) == 3
+
+
+def test_the_other_columns_tell_a_header_from_a_short_text(read):
+    assert len(read("a.tsv", "pos\tgreat film\nneg\tIt was dull.\npos\tI liked it.\n", text_column=2).rows) == 3
+    assert len(read("a.tsv", "id\tHow was it?\n1\tIt was dull.\n", text_column=2).rows) == 1
+
+
+def test_a_table_pasted_with_its_code_fence_gains_no_row(read):
+    assert read("a.tsv", "```tsv\ntext\tn\nIt rains.\t1\n```\n").rows["text"].to_pylist() == ["It rains."]
+
+
+def test_a_lone_word_above_plain_sentences_is_reported(read):
+    assert "--header" in read("a.txt", "review\nIt was dull.\n").notes[0]
