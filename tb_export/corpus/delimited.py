@@ -7,16 +7,18 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet
+from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet, pack
 from tb_export.corpus.names import TEXT_NAMES, fold, is_known_header, looks_like_name
 from tb_export.corpus.sheet import Origin, Sheet, is_filled
-from tb_export.corpus.text import MAX_FILE_CHARACTERS, first_lines, line_numbers, split_lines
+from tb_export.corpus.text import MAX_FILE_CHARACTERS, blocks, first_lines, line_numbers, split_lines
 from tb_export.errors import CorpusError
 from tb_export.options import CorpusOptions
 
@@ -108,15 +110,19 @@ def _split_plainly(text: str, delimiter: str) -> Grid:
 
 
 def _split_quoted(text: str, delimiter: str, origin: Origin, *, spaced: bool = False) -> Grid:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=spaced)
-    cells: list[str] = []
-    offsets, ends = [0], [0]
+    lines = chain.from_iterable(map(io.StringIO, blocks(text)))
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
+    widths, ends = [0], [0]
+
+    def cells() -> Iterator[str]:
+        for row in reader:
+            widths.append(len(row))
+            ends.append(reader.line_num)
+            yield from row
+
     usual_limit = csv.field_size_limit(MAX_FILE_CHARACTERS)
     try:
-        for row in reader:
-            cells += row
-            offsets.append(len(cells))
-            ends.append(reader.line_num)
+        values = pack(cells())
     except csv.Error:
         raise CorpusError(
             f"{origin.at(ends[-1] + 1)} opens a quotation mark that does not close at the end of a cell. Put the "
@@ -124,7 +130,7 @@ def _split_quoted(text: str, delimiter: str, origin: Origin, *, spaced: bool = F
         ) from None
     finally:
         csv.field_size_limit(usual_limit)
-    lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pa.array(cells, pa.string()))
+    lists = pa.ListArray.from_arrays(pa.array(np.cumsum(widths), pa.int32()), values)
     return Grid(lists, np.array(ends[:-1], dtype=np.int64) + 1)
 
 

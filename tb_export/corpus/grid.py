@@ -1,7 +1,9 @@
 """Rows of cells to a table: find the header, and set aside what is not data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +39,14 @@ class Grid:
         starts = self.cells.offsets.to_numpy()
         places = starts[rows] + index
         return self.cells.values.take(pa.array(places, mask=places >= starts[rows + 1])).fill_null("")
+
+
+def pack(cells: Iterator[str]) -> pa.Array:
+    """Move cells to Arrow in batches: as Python strings they take several times the memory."""
+    batches = [pa.array([], pa.string())]
+    while batch := list(islice(cells, 50_000)):
+        batches.append(pa.array(batch, pa.string()))
+    return pa.concat_arrays(batches)
 
 
 def grid_to_sheet(grid: Grid, origin: Origin, format: str, options: CorpusOptions) -> Sheet:

@@ -73,16 +73,19 @@ def _lookup(encoding: str) -> webencodings.Encoding:
     return webencodings.Encoding(encoding, codecs.lookup(encoding))
 
 
+def blocks(text: str) -> Iterator[str]:
+    """Runs of whole lines. Working a block at a time avoids more copies of the whole text."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + CHUNK_BYTES) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
 def split_lines(text: str) -> pa.Array:
     """Unlike str.splitlines, this keeps U+2028, form feeds and the like inside their line."""
-    # Python would make two more copies of the whole text on its way to Arrow, so it goes in blocks.
-    blocks, start, stop = [], 0, len(text) - text.endswith("\n")
-    while start <= stop:
-        end = text.find("\n", start + CHUNK_BYTES, stop)
-        end = stop if end < 0 else end
-        blocks.append(pc.split_pattern(pa.array([text[start:end]], pa.string()), "\n").flatten())
-        start = end + 1
-    lines = pa.concat_arrays(blocks)
+    split = [pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").flatten() for block in blocks(text or "\n")]
+    lines = pa.concat_arrays(split)
     # Files joined with `cat` keep their byte-order marks.
     return pc.utf8_ltrim(lines, "\ufeff") if "\ufeff" in text else lines
 

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet
+from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet, pack
 from tb_export.corpus.names import is_known_header
 from tb_export.corpus.records import cell_text
 from tb_export.corpus.sheet import Origin, Sheet, check_column_count
@@ -46,7 +46,7 @@ def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> She
     for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
         for row in rows[top + 1 : bottom + 1] if left < len(rows[0]) else ():
             row[left] = rows[top][left]
-    cells = pa.array([cell if type(cell) is str else cell_text(cell) for row in rows for cell in row], pa.string())
+    cells = pack(cell if type(cell) is str else cell_text(cell) for row in rows for cell in row)
     offsets = pa.array(range(0, len(cells) + 1, len(rows[0])), pa.int32())
     grid = Grid(pa.ListArray.from_arrays(offsets, cells), line_numbers(len(rows)))
     sheet = grid_to_sheet(grid, Origin(origin.name, "row"), f"sheet {page.name!r} of a workbook", options)
