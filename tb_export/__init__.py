@@ -1,1 +1,25 @@
 """Export a transformer's token vectors and attention to TensorBoard."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tb_export.errors import CorpusError, ExportError, ModelError, RunError
+
+if TYPE_CHECKING:
+    from tb_export.pipeline import export
+    from tb_export.run import Run, open_run
+
+__all__ = ["CorpusError", "ExportError", "ModelError", "Run", "RunError", "export", "open_run"]
+
+# Imported on first use, so that `tb-export --help` and TensorBoard's start stay quick.
+_HOMES = {"export": "pipeline", "open_run": "run", "Run": "run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

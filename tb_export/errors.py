@@ -15,3 +15,7 @@ class ModelError(ExportError):
 
 class RunError(ExportError):
     """A run cannot be written or opened, or does not hold what was asked for."""
+
+
+class DamagedRunError(RunError):
+    """A file of a finished run is missing or unreadable."""

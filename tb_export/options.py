@@ -1,8 +1,8 @@
 """Every export option, with its default and its help text. The command line and `export()` both read these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, get_args, get_origin
 
 from tb_export.errors import ExportError
 
@@ -57,6 +57,21 @@ class ExportOptions(CorpusOptions):
     layers: str = "all"
     """The layers to keep, such as lookup,0,8-12 or last."""
 
+    unit: Literal["token", "word"] = "token"
+    """Keep a vector for each of the model's tokens, or pool them into one for each word."""
+
+    pooling: Literal["mean", "first", "last"] = "mean"
+    """Which of a word's pieces make its vector, under --unit word."""
+
+    max_length: int | None = None
+    """Split longer rows into parts of this many tokens. Default: the model's limit, or 512 if it has none."""
+
+    truncate_pairs: bool = False
+    """Shorten pairs that are too long for the model, instead of refusing them."""
+
+    plain_specials: bool = False
+    """Read special tokens typed in the text, such as [MASK], as ordinary characters."""
+
     device: str = "auto"
     """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
 
@@ -68,6 +83,9 @@ class ExportOptions(CorpusOptions):
 
     attention_budget: float = 2.0
     """Gigabytes of attention maps to keep. Past it, an even sample of rows keeps its maps."""
+
+    checkpoint: bool = True
+    """Make the projector's tensors a TensorFlow checkpoint, if TensorFlow is installed."""
 
     batch_tokens: int | None = None
     """Tokens in one batch, padding included. Default: 768 on a CPU, 8,192 on a GPU."""
@@ -85,5 +103,9 @@ class ExportOptions(CorpusOptions):
             raise ExportError(f"--attention-budget is {self.attention_budget}. Give 0 or more gigabytes.")
         if self.batch_tokens is not None and self.batch_tokens < 1:
             raise ExportError(f"--batch-tokens is {self.batch_tokens}. Give 1 or more.")
-        if self.precision not in get_args(Precision):
-            raise ExportError(f"--precision is {self.precision!r}. Choose from {', '.join(get_args(Precision))}.")
+        if self.max_length is not None and self.max_length < 8:
+            raise ExportError(f"--max-length is {self.max_length}. Give 8 or more tokens.")
+        for field in fields(self):
+            value, choices = getattr(self, field.name), get_args(field.type)
+            if get_origin(field.type) is Literal and value not in choices:
+                raise ExportError(f"--{field.name} is {value!r}. Choose from {', '.join(choices)}.")

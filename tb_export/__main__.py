@@ -1,0 +1,3 @@
+from tb_export.cli import main
+
+main()

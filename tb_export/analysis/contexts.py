@@ -1,0 +1,25 @@
+"""Tokens shown in their sentences."""
+
+import numpy as np
+
+from tb_export.arrays import Ints
+from tb_export.store.reader import Store
+
+
+def contexts(store: Store, index: Ints, reach: int) -> list[tuple[str, str, str]]:
+    """For each token: up to `reach` characters before it, its own text, and up to `reach` characters after it."""
+    tokens = store.tokens.select(["token", "segment", "start", "end", "position", "special", "typed"]).take(index)
+    rows, row_of = np.unique(store.token_rows[index], return_inverse=True)
+    texts = [store.rows[name].take(rows).to_pylist() for name in ("text", "text_pair")]
+    result = []
+    for row, (label, segment, start, end, position, special, typed) in zip(
+        row_of.tolist(), zip(*(column.to_pylist() for column in tokens.columns), strict=True), strict=True
+    ):
+        text = texts[segment][row]
+        own = text[start:end]
+        if special and not typed:  # added by the tokenizer, at one end of the text
+            start = end = len(text) if position else 0
+            own = label
+        before = "…" * (start > reach) + text[max(0, start - reach) : start]
+        result.append((before, own, text[end : end + reach] + "…" * (end + reach < len(text))))
+    return result

@@ -1,0 +1,49 @@
+"""The command line: arguments, progress and exit statuses."""
+
+import io
+import os
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from tb_export.cli.export import export
+from tb_export.errors import ExportError
+
+app = App(
+    name="tb-export",
+    help="Export a transformer's token vectors and attention to TensorBoard.",
+    usage="tb-export --model MODEL [OPTIONS] CORPUS...",
+    help_format="plaintext",
+    default_parameter=Parameter(negative_iterable=()),
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+app.default(export)
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status: 0 when done, 2 for anything that the user can fix. Other failures are bugs, and raise."""
+    try:
+        app(arguments or ["--help"], exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        sys.stderr.write(f"tb-export: {error} See tb-export --help.\n")
+        return 2
+    except ExportError as error:
+        sys.stderr.write(f"tb-export: {error}\n")
+        return 2
+    except KeyboardInterrupt:
+        sys.stderr.write("tb-export: interrupted. The same command resumes an export from its finished shards.\n")
+        return 130
+    return 0
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # tokens of any script, in any locale
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # piped into head
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    sys.exit(status)

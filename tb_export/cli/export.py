@@ -1,0 +1,53 @@
+"""The main command."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from tb_export.options import ExportOptions
+
+_DEFAULTS = ExportOptions()
+
+
+def export(
+    corpus: list[Path],
+    /,
+    *,
+    model: list[str],
+    tokenizer: str | None = None,
+    options: Annotated[ExportOptions, Parameter(name="*")] = _DEFAULTS,
+    dry_run: bool = False,
+    serve: bool = False,
+) -> None:
+    """Export a corpus.
+
+    Args:
+        corpus: The corpus files, or - for standard input.
+        model: A Hugging Face name or a folder. Repeat it for one run a model.
+        tokenizer: A Hugging Face name or a folder. Default: the model's own.
+        dry_run: Show how the corpus is read and tokenised, and the disk needed, without loading weights.
+        serve: Then start TensorBoard on 127.0.0.1.
+    """
+    if dry_run:
+        from tb_export.dry_run import preview_each
+
+        for preview in preview_each(model, corpus, tokenizer, options):
+            sys.stdout.write(f"{preview}\n")
+        return
+
+    from tb_export.cli.progress import ProgressDisplay
+    from tb_export.pipeline import export_each
+
+    with ProgressDisplay() as display:
+        for run in export_each(model, corpus, tokenizer, options, display.update):
+            display.pause()
+            sys.stdout.write(f"{run.summary()}\n")
+            sys.stdout.flush()
+    if serve:
+        # In place of this process, which frees the model's memory.
+        logdir = str(options.logdir.expanduser())
+        command = [sys.executable, "-P", "-m", "tensorboard.main", "--logdir", logdir, "--host", "127.0.0.1"]
+        os.execv(sys.executable, command)

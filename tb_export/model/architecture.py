@@ -1,0 +1,61 @@
+"""A model's sizes and family quirks, read without its weights."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from tb_export.errors import ModelError
+from tb_export.layers import LOOKUP, Layer
+from tb_export.model.source import Source, build_skeleton
+
+# For models with relative positions, which set no limit of their own.
+DEFAULT_LENGTH_LIMIT = 512
+
+
+@dataclass(frozen=True)
+class Architecture:
+    depth: int
+    heads: int
+    width: int
+    lookup_width: int  # narrower in ALBERT and ELECTRA
+    vocabulary_size: int
+    length_limit: int | None
+    token_types: int  # how many the model tells apart; under 2, it is given none
+    settings: dict[str, Any]  # passed to every forward call
+
+    def width_of(self, layer: Layer) -> int:
+        return self.lookup_width if layer == LOOKUP else self.width
+
+    def row_limit(self, wanted: int | None) -> int:
+        if wanted and self.length_limit and wanted > self.length_limit:
+            raise ModelError(f"--max-length is {wanted:,}, but the model reads at most {self.length_limit:,} tokens.")
+        return wanted or self.length_limit or DEFAULT_LENGTH_LIMIT
+
+
+def describe(source: Source) -> Architecture:
+    model, config = build_skeleton(source), source.config
+    arguments = inspect.signature(model.forward).parameters
+    try:
+        vocabulary_size, lookup_width = model.get_input_embeddings().weight.shape
+        sizes = config.num_hidden_layers, config.num_attention_heads, config.hidden_size
+    except (AttributeError, NotImplementedError, ValueError) as error:
+        raise ModelError(
+            f"{source.name} ({config.model_type}) is not a text transformer with one stack of attention layers. "
+            "Choose a model such as BERT, XLNet or GPT-2."
+        ) from error
+
+    limit = getattr(config, "max_position_embeddings", None) or -1
+    positions = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    if getattr(positions, "padding_idx", None) is not None:  # RoBERTa counts positions from after its padding index
+        limit -= positions.padding_idx + 1  # type: ignore[union-attr]
+
+    # XLNet's and ALBERT's tokenizers leave token types out unless asked, though both models were trained with them.
+    token_types = 3 if config.model_type == "xlnet" else getattr(config, "type_vocab_size", 0)
+    return Architecture(
+        *sizes,
+        lookup_width=lookup_width,
+        vocabulary_size=vocabulary_size,
+        length_limit=limit if limit > 0 else None,
+        token_types=token_types if "token_type_ids" in arguments else 0,
+        settings={name: False for name in ("use_mems", "use_cache") if name in arguments},
+    )

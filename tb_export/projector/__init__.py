@@ -1,0 +1,1 @@
+"""The files that TensorBoard's projector reads: a view of the store."""

@@ -1,0 +1,109 @@
+"""The projector's metadata files, written so that every label reaches the screen as it is.
+
+The projector's parser has no quoting, rewrites whatever JavaScript takes for a number, throws on empty cells, and
+decodes the file in pieces without regard for characters. Each of those is worked around here.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tb_export.analysis.contexts import contexts
+from tb_export.arrays import Ints, codes
+from tb_export.layers import Layer
+from tb_export.store.reader import Store
+
+# Invisible, and not white space, so that JavaScript finds no number in a cell that ends with it.
+WORD_JOINER = "\u2060"
+LONGEST_CELL = 500
+MOST_CATEGORIES = 50
+DECODED_PIECE = 1_000_000
+_CONTEXT = 30
+
+_JS_SPACE = "\t\n\v\f\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_JS_NUMBER = re.compile(
+    rf"[{_JS_SPACE}]*(?:(?:{_DECIMAL}|[+-]?Infinity|0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+)[{_JS_SPACE}]*)?"
+)
+# Numbers that JavaScript prints as they are written, provided that they have at most 15 digits.
+_UNCHANGED = re.compile(r"0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,5}[1-9](?:[0-9]*[1-9])?")
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}
+
+_TOKEN_DETAILS = ("token_id", "start", "end", "typed", "kind", "word_index", "unknown")
+
+
+def cell(text: str, never_a_number: bool = False) -> str:
+    if len(text) > LONGEST_CELL:
+        text = text[: LONGEST_CELL - 1] + "…"
+    text = text.translate(_CONTROL_PICTURES)
+    if _JS_NUMBER.fullmatch(text) and (never_a_number or len(text) > 15 or not _UNCHANGED.fullmatch(text)):
+        return text + WORD_JOINER
+    return text
+
+
+class Metadata:
+    """The columns of a set of points, ready to be written out for any layers. The first is the label."""
+
+    def __init__(self, columns: dict[str, pa.Array | pa.ChunkedArray]) -> None:
+        cells: dict[str, pa.Array] = {}
+        for name, column in columns.items():
+            index, values = codes(column.cast(pa.string()).fill_null(""))
+            shown = [cell(value) for value in values]
+            if not cells and all(_JS_NUMBER.fullmatch(text) for text in shown):
+                shown = [cell(value, never_a_number=True) for value in values]  # else it is not taken as the label
+            is_measure = len(values) > MOST_CATEGORIES and all(re.fullmatch(_DECIMAL, value) for value in values)
+            if cells and is_measure and shown != values:  # such as 3.60: shown as written, and coloured by this twin
+                cells[f"{name} (number)"] = pa.array(values, pa.large_string()).take(index)
+            cells[name] = pa.array(shown, pa.large_string()).take(index)
+        self.names = [cell(name) for name in cells]
+        self._split = list(cells).index("row") + 1
+        arrays = list(cells.values())
+        self._before = _join(*arrays[: self._split])
+        self._after = _join(_join(*arrays[self._split :]), _text(""), separator="\n")
+
+    def write(self, path: Path, layers: list[Layer]) -> None:
+        header = "\t".join([*self.names[: self._split], "layer", *self.names[self._split :]])
+        content = bytearray(f"{header}\n".encode())
+        for layer in layers:
+            lines = _join(self._before, _text(str(layer)), self._after)
+            content += lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+        for edge in range(DECODED_PIECE, 2 * len(content), DECODED_PIECE):
+            # The last column is text, in which spaces at the end do not show.
+            while edge < len(content) and content[edge] & 0xC0 == 0x80:
+                line_end = content.rfind(b"\n", edge - DECODED_PIECE + 1, edge)
+                if line_end <= len(header.encode()):
+                    break
+                content.insert(line_end, ord(" "))
+        path.write_bytes(content)
+
+
+def token_metadata(store: Store, index: Ints) -> Metadata:
+    tokens = store.tokens.take(index)
+    rows = store.rows.take(tokens["row"])
+    special = np.where(tokens["special"].to_numpy(), np.where(tokens["typed"].to_numpy(), "typed", "yes"), "no")
+    columns = {name: tokens[name] for name in ("token", "word")}
+    columns |= {name: rows[name] for name in ("lang", "sentence_id", "row")}
+    columns |= {"position": tokens["position"], "segment": tokens["segment"], "special": pa.array(special)}
+    for table, left_out in ((tokens, _TOKEN_DETAILS), (rows, ("text", "text_pair"))):
+        columns |= {name: table[name] for name in table.column_names if name not in (*columns, *left_out)}
+    context = [f"{before}«{text}»{after}" for before, text, after in contexts(store, index, _CONTEXT)]
+    return Metadata(columns | {"context": pa.array(context)})
+
+
+def sentence_metadata(store: Store, row_numbers: Ints) -> Metadata:
+    rows = store.rows.take(row_numbers)
+    text = pc.coalesce(pc.binary_join_element_wise(rows["text"], rows["text_pair"], " | "), rows["text"])
+    columns = {"text": text} | {name: rows[name] for name in ("lang", "sentence_id", "row")}
+    columns |= {name: rows[name] for name in rows.column_names if name not in (*columns, "text_pair")}
+    return Metadata(columns | {"context": pc.binary_join_element_wise("«", text, "»", "")})
+
+
+def _text(value: str) -> pa.Scalar:
+    return pa.scalar(value, pa.large_string())
+
+
+def _join(*columns: pa.Array | pa.Scalar, separator: str = "\t") -> pa.Array:
+    return pc.binary_join_element_wise(*columns, _text(separator))

@@ -1,0 +1,34 @@
+"""The even, repeatable sample of whole rows behind the projector's tensors and the attention budget."""
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.arrays import Ints, codes
+
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def sentence_groups(rows: pa.Table) -> Ints:
+    """A number for each row, shared by rows with one `sentence_id`. Rows with a blank id stand alone."""
+    groups, ids = codes(rows["sentence_id"])
+    if "" in ids:
+        groups = np.where(groups == ids.index(""), len(ids) + np.arange(len(groups)), groups)
+    _, first_row, groups = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_row))[groups]
+
+
+def even_sample(groups: Ints, cost: Ints, budget: float) -> Ints:
+    """Rows, in order, whose costs fit the budget: whole groups, spread evenly over the corpus.
+
+    Groups are taken in the order of the golden-ratio sequence. Unlike a fixed stride, it cannot fall in step with a
+    corpus that alternates languages or labels.
+    """
+    if cost.sum() <= budget:
+        return np.arange(len(cost))
+    group_cost = np.bincount(groups, weights=cost)
+    if group_cost[group_cost <= budget].sum() < min(budget, cost[cost <= budget].sum()) / 2:
+        # The groups are whole documents, and keeping them whole would leave the sample nearly empty.
+        groups, group_cost = np.arange(len(cost)), cost.astype(np.float64)
+    order = np.argsort(np.arange(len(group_cost)) * GOLDEN_RATIO % 1)
+    order = order[group_cost[order] <= budget]
+    return np.flatnonzero(np.isin(groups, order[np.cumsum(group_cost[order]) <= budget]))

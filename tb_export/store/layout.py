@@ -1,0 +1,74 @@
+"""The name of every file in a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tb_export.layers import Layer
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def store(self) -> Path:
+        return self.root / "store"
+
+    @property
+    def manifest(self) -> Path:
+        return self.store / "manifest.json"
+
+    @property
+    def rows(self) -> Path:
+        return self.store / "rows.parquet"
+
+    @property
+    def tokens(self) -> Path:
+        return self.store / "tokens.parquet"
+
+    def vectors(self, layer: Layer) -> Path:
+        return self.store / f"vectors-{layer}.npy"
+
+    @property
+    def attention(self) -> Path:
+        """Each kept row's (layer, head, query, key) float16 maps, end to end."""
+        return self.store / "attention.npy"
+
+    @property
+    def attention_offsets(self) -> Path:
+        """Where each row's maps start in `attention`, or -1 if they were not kept."""
+        return self.store / "attention-offsets.npy"
+
+    @property
+    def attention_sums(self) -> Path:
+        return self.store / "attention-sums.npz"
+
+    @property
+    def cache(self) -> Path:
+        """Results that can be computed again from the store. The only part of a finished run that changes."""
+        return self.root / "cache"
+
+    @property
+    def projector(self) -> Path:
+        return self.root / "projector"
+
+    @property
+    def projector_config(self) -> Path:
+        return self.root / "projector_config.pbtxt"
+
+    @property
+    def checkpoint_state(self) -> Path:
+        return self.root / "checkpoint"
+
+    @property
+    def checkpoint_prefix(self) -> Path:
+        return self.projector / "vectors.ckpt"
+
+    @property
+    def events(self) -> Path:
+        """TensorBoard lists a folder as a run once it holds this file."""
+        return self.root / "events.out.tfevents.0.tb-export"
+
+    @property
+    def pending_events(self) -> Path:
+        return self.root / "pending-events"

@@ -1,0 +1,69 @@
+"""What a run holds, and how it was made."""
+
+from typing import Any
+
+import msgspec
+
+from tb_export.errors import RunError
+from tb_export.store.layout import Layout
+
+FORMAT = 1
+
+
+class ModelFacts(msgspec.Struct, frozen=True):
+    name: str
+    type: str
+    revision: str | None
+    depth: int
+    heads: int
+
+
+class CorpusFacts(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    sha256: str
+
+
+class TensorFacts(msgspec.Struct, frozen=True):
+    name: str
+    points: int
+    rows: int
+    sampled: bool
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    format: int
+    model: ModelFacts
+    corpus: CorpusFacts
+    rows: int
+    tokens: int
+    widths: dict[str, int]  # of each stored layer, in order
+    attention_layers: int  # blocks 1 to this
+    options: dict[str, Any]
+    device: str
+    versions: dict[str, str]
+    notes: list[str]
+    tensors: list[TensorFacts]
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def write_manifest(layout: Layout, manifest: Manifest) -> None:
+    layout.manifest.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def read_manifest(layout: Layout) -> Manifest:
+    if not layout.manifest.is_file():
+        inside = sorted(path.parents[1].name for path in layout.root.glob("*/store/manifest.json"))
+        remedy = f"Name one of the runs in it: {', '.join(inside[:8])}." if inside else "Name a folder under --logdir."
+        raise RunError(f"{layout.root} is not a run written by tb-export. {remedy}")
+    content = layout.manifest.read_bytes()
+    version = msgspec.json.decode(content, type=_Version).format
+    if version > FORMAT:
+        raise RunError(
+            f"The run {layout.root.name} has format {version}, and this tb-export reads up to format {FORMAT}. "
+            "Upgrade tb-export to open it."
+        )
+    return msgspec.json.decode(content, type=Manifest)

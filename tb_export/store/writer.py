@@ -1,0 +1,119 @@
+"""Write vectors and attention maps at their places in the store, in whatever order the batches come."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import write_array_header_1_0
+from numpy.typing import NDArray
+
+from tb_export.arrays import Flags, Ints, offsets_of
+from tb_export.attention_sums import AttentionSums
+from tb_export.layers import Layer
+from tb_export.store.layout import Layout
+
+# numpy pads the header of every array that we write to this size.
+_HEADER = 128
+
+
+@dataclass(frozen=True)
+class Captured:
+    """What the model gave for one batch."""
+
+    rows: Ints
+    vectors: list[NDArray[np.float32]]  # for each layer, (token, dim) in the order of `rows`
+    maps: list[NDArray[np.float16]]  # (layer, head, query, key) for those of `rows` that keep theirs
+    sums: AttentionSums
+    finite: bool
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """Where everything goes. Identical rows are computed once, as their `original`, and share their maps."""
+
+    widths: dict[Layer, int]
+    dtype: str
+    token_offsets: Ints
+    original: Ints
+    map_sizes: Ints  # numbers in each original row's maps; 0 if they are not kept
+
+    @property
+    def size(self) -> int:
+        vectors = int(self.token_offsets[-1]) * sum(self.widths.values()) * np.dtype(self.dtype).itemsize
+        return vectors + 2 * int(self.map_sizes.sum())
+
+
+class StoreWriter:
+    """Plain positioned writes: a memory map would count as our memory, and kill the process on a full disk."""
+
+    def __init__(self, layout: Layout, shelves: Shelves) -> None:
+        self._layout, self._shelves = layout, shelves
+        self._map_offsets = offsets_of(shelves.map_sizes)
+        self.copies = np.bincount(shelves.original, minlength=len(shelves.original))
+        self._by_original, self._copy_offsets = np.argsort(shelves.original, kind="stable"), offsets_of(self.copies)
+
+    def create(self) -> None:
+        shelves, layout = self._shelves, self._layout
+        layout.store.mkdir(parents=True, exist_ok=True)
+        for layer, width in shelves.widths.items():
+            _allocate(layout.vectors(layer), (int(shelves.token_offsets[-1]), width), shelves.dtype)
+        _allocate(layout.attention, (int(self._map_offsets[-1]),), "float16")
+        np.save(layout.attention_offsets, np.where(shelves.map_sizes > 0, self._map_offsets[:-1], -1)[shelves.original])
+
+    def exists(self) -> bool:
+        return self._layout.attention_offsets.exists()
+
+    def keeps_maps(self, rows: Ints) -> Flags:
+        return self._shelves.map_sizes[rows] > 0
+
+    def write(self, captured: Captured) -> int:
+        """Write a batch, and return its checksum."""
+        ends = np.cumsum(np.diff(self._shelves.token_offsets)[captured.rows]).tolist()
+        pieces = [[layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors]
+        checksum = 0
+        for (path, places), arrays in zip(self._places(captured.rows), [*pieces, captured.maps], strict=True):
+            with path.open("r+b") as file:
+                for (starts, _), array in zip(places, arrays, strict=True):
+                    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+                    for start in starts:
+                        file.seek(start)
+                        file.write(data.data)
+                    checksum += _checksum(data) * len(starts)
+        return checksum
+
+    def checksum(self, rows: Ints) -> int:
+        """What `write` returned for these rows, if all of it reached the disk."""
+        checksum = 0
+        for path, places in self._places(rows):
+            data = np.memmap(path, mode="r").view(np.ndarray)
+            checksum += sum(_checksum(data[start : start + size]) for starts, size in places for start in starts)
+        return checksum
+
+    def _places(self, rows: Ints) -> Iterator[tuple[Path, list[tuple[list[int], int]]]]:
+        """For each file, the byte offsets and the size of each row's data in it."""
+        shelves = self._shelves
+        copies = [self._by_original[self._copy_offsets[row] : self._copy_offsets[row + 1]] for row in rows]
+        starts = [shelves.token_offsets[same].tolist() for same in copies]
+        lengths = (shelves.token_offsets[rows + 1] - shelves.token_offsets[rows]).tolist()
+        for layer, width in shelves.widths.items():
+            size = width * np.dtype(shelves.dtype).itemsize
+            places = [([_HEADER + size * t for t in own], size * n) for own, n in zip(starts, lengths, strict=True)]
+            yield self._layout.vectors(layer), places
+        kept = rows[self.keeps_maps(rows)]
+        spans = zip(self._map_offsets[kept].tolist(), shelves.map_sizes[kept].tolist(), strict=True)
+        yield self._layout.attention, [([_HEADER + 2 * start], 2 * size) for start, size in spans]
+
+
+def _allocate(path: Path, shape: tuple[int, ...], dtype: Any) -> None:
+    with path.open("wb") as file:
+        write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
+        assert file.tell() == _HEADER
+        file.truncate(_HEADER + math.prod(shape) * np.dtype(dtype).itemsize)
+
+
+def _checksum(data: NDArray[np.uint8]) -> int:
+    """Several bytes of every disk page: enough to notice one that a power cut left empty, at almost no cost."""
+    return sum(data[::509].tobytes()) + int(data[-1])

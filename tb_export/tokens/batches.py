@@ -1,0 +1,58 @@
+"""Group rows into batches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tb_export.arrays import Flags, Ints, members
+from tb_export.tokens.tokenize import Tokenized
+
+# A shard is the unit of resuming, and of sharing the work among processes.
+SHARD_BATCHES = 16
+
+
+def plan_batches(rows: Ints, lengths: Ints, budget: int, pad: bool = True) -> list[Ints]:
+    """Batches of rows of similar length, each at most `budget` tokens once padded, or one row.
+
+    The longest come first, so that a lack of memory shows at once. Without `pad`, a batch's rows are equally long.
+    """
+    rows = rows[np.argsort(-lengths[rows], kind="stable")]
+    batches = []
+    while len(rows):
+        longest = lengths[rows[0]]
+        batch = rows[: max(1, budget // longest)]
+        # Past a quarter of padding, a row costs less in the next batch.
+        batches.append(batch[lengths[batch] >= (0.75 * longest if pad else longest)])
+        rows = rows[len(batches[-1]) :]
+    return batches
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows padded on the right."""
+
+    rows: Ints
+    inputs: NDArray[np.void]  # (row, piece), with the fields of INPUT
+    mask: Flags  # (row, piece)
+    token_mask: Flags  # (row, token); tokens are the pieces, or the words under --unit word
+    kind: Ints  # (row, token)
+    segment: Ints  # (row, token)
+
+
+def assemble(tokenized: Tokenized, rows: Ints) -> Batch:
+    def padded(values: NDArray[Any], mask: Flags) -> NDArray[Any]:
+        result = np.zeros(mask.shape, values.dtype)
+        result[mask] = values
+        return result
+
+    def mask_of(offsets: Ints) -> Flags:
+        lengths = offsets[rows + 1] - offsets[rows]
+        return np.arange(lengths.max()) < lengths[:, None]
+
+    mask, token_mask = mask_of(tokenized.input_offsets), mask_of(tokenized.token_offsets)
+    inputs = tokenized.inputs[members(tokenized.input_offsets, rows)]
+    tokens = tokenized.tokens.select(["kind", "segment"]).take(members(tokenized.token_offsets, rows))
+    kind, segment = (padded(column.to_numpy(), token_mask) for column in tokens.columns)
+    return Batch(rows, padded(inputs, mask), mask, token_mask, kind, segment)

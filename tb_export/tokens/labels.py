@@ -1,0 +1,36 @@
+"""The text that stands for a piece or a word on screen."""
+
+import numpy as np
+
+from tb_export.arrays import Flags, Ints
+from tb_export.tokens.pieces import Pieces
+from tb_export.tokens.text import MARK, Text
+from tb_export.tokens.vocabulary import Entries
+
+
+def piece_labels(pieces: Pieces, entries: Entries, text: Text) -> list[str]:
+    """The vocabulary's own spelling, except where that hides the source: `[UNK]:鎖`, and `鎖(1/3)` for its bytes."""
+    labels = list(entries.label)
+    start, end = pieces["start"], pieces["end"]
+    unknown = np.flatnonzero(entries.unknown)
+    for index, source in zip(unknown, text.slices(start[unknown], end[unknown]), strict=True):
+        if source and source != labels[index]:
+            labels[index] += f":{source}"
+
+    fragments = np.flatnonzero(entries.fragment)
+    start, end = start[fragments], end[fragments]
+    group = np.cumsum(start >= np.concatenate([[0], end[:-1]]))
+    number = np.arange(len(group)) - np.searchsorted(group, group) + 1
+    for index, source, k, n in zip(fragments, text.slices(start, end), number, np.bincount(group)[group], strict=True):
+        labels[index] = f"{source}({k}/{n})"
+    return labels
+
+
+def word_spans(pieces: Pieces, first: Flags, text: Text) -> tuple[Ints, Ints]:
+    """Each word's span, with any accents at its end that the tokenizer dropped."""
+    heads = np.flatnonzero(first)
+    start, end = pieces["start"][heads], np.maximum.reduceat(pieces["end"], heads)
+    words = np.flatnonzero(~pieces["added"][heads])
+    following = np.append(start[words][1:], len(text.string))
+    end[words] = np.minimum(text.skip(end[words], MARK), following)
+    return start, end
