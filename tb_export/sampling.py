@@ -17,18 +17,22 @@ def sentence_groups(rows: pa.Table) -> Ints:
     return np.argsort(np.argsort(first_row))[groups]
 
 
-def even_sample(groups: Ints, cost: Ints, budget: float) -> Ints:
-    """Rows, in order, whose costs fit the budget: whole groups, spread evenly over the corpus.
+def spread(count: int) -> Ints:
+    """An order of `count` things in which every beginning is spread evenly over all of them.
 
-    Groups are taken in the order of the golden-ratio sequence. Unlike a fixed stride, it cannot fall in step with a
-    corpus that alternates languages or labels.
+    It follows the golden ratio, so unlike a fixed stride it cannot fall in step with a corpus that alternates languages.
     """
+    return np.argsort(np.arange(count) * GOLDEN_RATIO % 1)
+
+
+def even_sample(groups: Ints, cost: Ints, budget: float) -> Ints:
+    """Rows, in order, whose costs fit the budget: whole groups, spread evenly over the corpus."""
     if cost.sum() <= budget:
         return np.arange(len(cost))
     group_cost = np.bincount(groups, weights=cost)
     if group_cost[group_cost <= budget].sum() < min(budget, cost[cost <= budget].sum()) / 2:
         # The groups are whole documents, and keeping them whole would leave the sample nearly empty.
         groups, group_cost = np.arange(len(cost)), cost.astype(np.float64)
-    order = np.argsort(np.arange(len(group_cost)) * GOLDEN_RATIO % 1)
+    order = spread(len(group_cost))
     order = order[group_cost[order] <= budget]
     return np.flatnonzero(np.isin(groups, order[np.cumsum(group_cost[order]) <= budget]))

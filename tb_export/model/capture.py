@@ -48,7 +48,7 @@ class Capture:
 
     @torch.inference_mode()
     def ignores_padding(self, inputs: NDArray[np.void]) -> bool:
-        """Whether a row's vectors stay the same when it is padded. ConvBERT's, for one, do not."""
+        """Whether a row's vectors stay the same when it is padded. MobileBERT's, for one, do not."""
         length = len(inputs) - 2
         alone = self._forward(inputs[None, :length], np.ones((1, length), bool))[0][-1]
         padded = self._forward(inputs[None], np.arange(len(inputs))[None] < length)[0][-1][:, :length]

@@ -5,18 +5,43 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from tb_export.analysis.eigen import leading_eigenvectors
 from tb_export.arrays import Flags, Floats
+from tb_export.projector.metadata import Metadata
+from tb_export.sampling import spread
+
+# Points that the axes are fitted on. The projector's own PCA is coarser: it works in 200 random dimensions.
+_FITTED_POINTS = 2000
+_GRID = 5000
 
 
-def write_bookmarks(path: Path, tensor: Floats, label: str, special: Flags | None, several_layers: bool) -> None:
-    states = [_state("By language", "lang", label), _state("By sentence", "sentence_id", label)]
+def write_bookmarks(path: Path, tensor: Floats, metadata: Metadata, special: Flags | None, several_layers: bool) -> None:
+    label, sentence = metadata.label, "sentence_id" if "sentence_id" in metadata.colourable else "row"
+    states = [_state("By language", "lang", label), _state("By sentence", sentence, label)]
     if several_layers:
         states.append(_state("By layer", "layer", label))
-    if special is not None and special.any() and np.sum(~special) > 1:
-        kept = np.flatnonzero(~special)
-        states.append(_state("Without special tokens", "lang", label) | {"filteredPoints": kept.tolist()})
+    if special is not None and special.any() and np.sum(~special) > 2:
+        # A bookmark could filter instead, but the projector keeps a filter's tensor after another is opened, and the
+        # next bookmark then shows the old layer under the new name. Points with no coordinates are simply not drawn.
+        states.append(_state("Without special tokens", "lang", label) | {"projections": _layout(tensor, ~special)})
     path.write_bytes(msgspec.json.encode(states))
+
+
+def _layout(tensor: Floats, shown: Flags) -> msgspec.Raw:
+    """JSON coordinates of the shown points on their first three principal axes, spherized as the projector does."""
+    fitted = tensor[np.flatnonzero(shown)[spread(int(shown.sum()))[:_FITTED_POINTS]]]
+    centre = fitted.mean(0)
+    fitted -= centre
+    fitted /= np.linalg.norm(fitted, axis=1, keepdims=True).clip(1e-20)
+    axes = leading_eigenvectors(fitted.T @ fitted, 3)[1]
+    blocks = (tensor[start : start + 256] - centre for start in range(0, len(tensor), 256))
+    points = np.concatenate([block @ axes / np.sqrt(np.vecdot(block, block)).clip(1e-20)[:, None] for block in blocks])
+    x, y, z = (pa.array(axis).cast(pa.string()) for axis in np.rint(_GRID * points.T).astype(np.int32))
+    objects = pc.if_else(shown, pc.binary_join_element_wise('{"pca-0":', x, ',"pca-1":', y, ',"pca-2":', z, "}", ""), "{}")
+    return msgspec.Raw(f"[{','.join(objects.to_pylist())}]")
 
 
 def _state(name: str, colour: str, label: str) -> dict[str, Any]:

@@ -32,8 +32,11 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
         index = members(store.token_offsets, view.rows)
         tensor = _tensor(store, view, index)
         file, labels, bookmarks = (layout.projector / f"{view.name}.{ending}" for ending in ("f32", "tsv", "json"))
+        if (points := bytes([view.sentences]) + view.rows.tobytes()) not in metadata:
+            metadata[points] = sentence_metadata(store, view.rows) if view.sentences else token_metadata(store, index)
+        metadata[points].write(labels, view.layers)
         special = None if view.sentences else np.tile(store.tokens["special"].to_numpy()[index], len(view.layers))
-        write_bookmarks(bookmarks, tensor, "text" if view.sentences else "token", special, len(view.layers) > 1)
+        write_bookmarks(bookmarks, tensor, metadata[points], special, len(view.layers) > 1)
         # TensorBoard tries the file as text first, and fails on floats that happen to be valid UTF-8. No text starts
         # with 0xFF, which moves one number by at most 3e-5 of its value.
         tensor.view(np.uint8)[0, 0] = 0xFF
@@ -41,10 +44,6 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
         files.append(file)
         if checkpoint:
             checkpoint.add(view.name, file, view.shape)
-
-        if (points := bytes([view.sentences]) + view.rows.tobytes()) not in metadata:
-            metadata[points] = sentence_metadata(store, view.rows) if view.sentences else token_metadata(store, index)
-        metadata[points].write(labels, view.layers)
         config.embeddings.add(
             tensor_name=view.name,
             tensor_shape=view.shape,

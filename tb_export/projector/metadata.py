@@ -49,16 +49,20 @@ class Metadata:
 
     def __init__(self, columns: dict[str, pa.Array | pa.ChunkedArray]) -> None:
         cells: dict[str, pa.Array] = {}
+        self.colourable: set[str] = set()  # the projector offers no others
         for name, column in columns.items():
             index, values = codes(column.cast(pa.string()).fill_null(""))
             shown = [cell(value) for value in values]
             if not cells and all(_JS_NUMBER.fullmatch(text) for text in shown):
                 shown = [cell(value, never_a_number=True) for value in values]  # else it is not taken as the label
+            if len(values) <= MOST_CATEGORIES or all(_JS_NUMBER.fullmatch(text) for text in shown):
+                self.colourable.add(name)
             is_measure = len(values) > MOST_CATEGORIES and all(re.fullmatch(_DECIMAL, value) for value in values)
             if cells and is_measure and shown != values:  # such as 3.60: shown as written, and coloured by this twin
                 cells[f"{name} (number)"] = pa.array(values, pa.large_string()).take(index)
             cells[name] = pa.array(shown, pa.large_string()).take(index)
         self.names = [cell(name) for name in cells]
+        self.label = self.names[0]
         self._split = list(cells).index("row") + 1
         arrays = list(cells.values())
         self._before = _join(*arrays[: self._split])

@@ -76,7 +76,7 @@ def configuration(family, **changes):
         "distilbert": {"n_layers": 3, "n_heads": 4, "dim": 64, "hidden_dim": 96},
         "gpt2": {"n_layer": 3, "n_head": 4, "n_embd": 64, "bos_token_id": 0, "eos_token_id": 0},
         "albert": SIZES | {"embedding_size": 16},
-        "convbert": SIZES | {"embedding_size": 64},
+        "mobilebert": SIZES | {"embedding_size": 16, "intra_bottleneck_size": 32, "normalization_type": "layer_norm"},
         "roberta": SIZES | {"type_vocab_size": 1, "max_position_embeddings": 514},
         "xlm-roberta": SIZES | {"type_vocab_size": 1, "max_position_embeddings": 514},
         "modernbert": SIZES
@@ -118,7 +118,7 @@ class Direct:
     @torch.no_grad()
     def __call__(self, text, pair=None):
         """The ids, the vectors by layer name, and (layer, head, query, key) attention."""
-        typed = self.model.config.model_type in ("bert", "xlnet", "albert", "convbert")
+        typed = self.model.config.model_type in ("bert", "xlnet", "albert", "mobilebert")
         inputs = self.tokenizer(text, pair, return_token_type_ids=typed, return_tensors="pt")
         output = self.model(**inputs, output_hidden_states=True, output_attentions=True)
         vectors = {layer: state[0].numpy() for layer, state in enumerate(output.hidden_states)}

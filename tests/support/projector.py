@@ -1,6 +1,9 @@
 """Drive the stock projector as a person would."""
 
+import numpy as np
+from google.protobuf import text_format
 from playwright.sync_api import expect
+from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
 
 class Projector:
@@ -27,8 +30,20 @@ class Projector:
         self.frame.locator("#search-box input").fill(text)
 
     def bookmark(self, number):
-        self.frame.locator("vz-projector-bookmark-panel input[type=radio]").nth(number).click()
+        self.frame.locator(f'paper-icon-button[icon="radio-button-unchecked"][data-index="{number}"]').click()
 
     def state(self, expression):
         """Evaluate an expression of `p`, the projector's element."""
         return self.frame.locator("vz-projector").evaluate(f"p => {expression}")
+
+
+def read_tensors(run):
+    """By name: each tensor of the projector's config, and its metadata as a list of dicts."""
+    config = text_format.Parse((run.path / "projector_config.pbtxt").read_text(), ProjectorConfig())
+    tensors = {}
+    for embedding in config.embeddings:
+        header, *lines = (run.path / embedding.metadata_path).read_bytes().decode().split("\n")[:-1]
+        labels = [dict(zip(header.split("\t"), line.split("\t"), strict=True)) for line in lines]
+        tensor = np.fromfile(run.path / embedding.tensor_path, np.float32).reshape(embedding.tensor_shape)
+        tensors[embedding.tensor_name] = tensor, labels
+    return tensors

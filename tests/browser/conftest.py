@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from tests.support.tensorboard import chromium, find_chromium
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not find_chromium() and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on PATH")
+    with chromium() as instance:
+        yield instance
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on any uncaught error, console error or CSP violation."""
+    errors = []
+    with browser.new_context(viewport={"width": 1500, "height": 950}) as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        page.errors = errors
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
+        yield page
+    assert errors == []
