@@ -1,0 +1,96 @@
+"""Find a model's files, in a folder or on Hugging Face, and turn each failure into one clear message."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import huggingface_hub as hub
+import transformers
+from huggingface_hub import errors as hub_errors
+
+from tb_export.errors import ExportError, ModelError
+
+_TIMEOUT_SECONDS = 10
+
+
+def locate(model: str | os.PathLike[str]) -> str:
+    """What to pass to `from_pretrained`: a folder, or a name that the hub has just confirmed."""
+    path = Path(model).expanduser()
+    if (path / "config.json").is_file() or (path / "tokenizer_config.json").is_file():
+        return str(path)
+    if path.exists():
+        raise ModelError(f"{path} is not a model folder: it holds no config.json. Name a folder from save_pretrained.")
+    if not isinstance(model, str) or model.startswith((".", "/", "~")) or model.count("/") > 1:
+        raise ModelError(f"There is no model folder {path}. Check the path, or give a Hugging Face model name.")
+    # Ask once. Left to itself, transformers retries a dead network for a minute, even for a cached model.
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, "config.json"), timeout=_TIMEOUT_SECONDS)
+    except hub_errors.EntryNotFoundError:
+        pass  # the repository exists, and may hold just a tokenizer
+    except Exception as error:  # the HTTP library, and so its errors, differ between releases of huggingface_hub
+        if cached := _cached_folder(model):
+            return str(cached)
+        raise ModelError(_not_served(model, error)) from error
+    return model
+
+
+def cached_revision(name: str) -> str | None:
+    folder = _cached_folder(name)
+    return folder.name if folder else None
+
+
+def _cached_folder(name: str) -> Path | None:
+    with contextlib.suppress(hub_errors.HFValidationError):
+        if isinstance(cached := hub.try_to_load_from_cache(name, "config.json"), str):
+            return Path(cached).parent
+    return None
+
+
+def _not_served(name: str, error: Exception) -> str:
+    if isinstance(error, hub_errors.GatedRepoError):
+        return f"{name} is gated. Ask for access at huggingface.co/{name}, then run `hf auth login`."
+    if isinstance(error, hub_errors.RepositoryNotFoundError | hub_errors.HFValidationError):
+        return (
+            f"There is no model {name!r}, on Hugging Face or as a folder here. "
+            "Check the spelling; for a private model, run `hf auth login`."
+        )
+    if isinstance(error, hub_errors.HfHubHTTPError):
+        return (
+            f"Hugging Face did not serve the model {name!r} (HTTP {error.response.status_code}), and it is no folder "
+            "here. Check the spelling and your access, or give a folder that holds the model."
+        )
+    return (
+        f"{name!r} is not in the local cache, and Hugging Face cannot be reached. "
+        "Check the network and HF_HUB_OFFLINE, or give a folder that holds the model."
+    )
+
+
+@contextlib.contextmanager
+def explained(location: str) -> Iterator[None]:
+    """Silence transformers' load reports, which we check ourselves, and explain what it raises."""
+    logging = transformers.utils.logging
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    except (ExportError, MemoryError):
+        raise
+    except Exception as error:  # files from outside fail in as many ways as there are parsers
+        detail = " ".join(str(error).split()) or type(error).__name__
+        if "trust_remote_code" in detail:
+            message = f"{location} needs to run Python code of its own. If you trust it, pass --trust-remote-code."
+        elif isinstance(error, ImportError):
+            remedy = "Install tb-export's extra [japanese]." if re.search("fugashi|unidic|ipadic", detail) else detail
+            message = f"{location} needs a package that is not installed. {remedy}"
+        else:
+            message = (
+                f"Cannot load {location}: {detail[:300].rstrip('.')}. "
+                "Check that its files are complete, and that this release of transformers knows the model."
+            )
+        raise ModelError(message) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
