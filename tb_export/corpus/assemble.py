@@ -53,6 +53,11 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         files = pa.concat_arrays([repeated(sheet.origin.name, len(sheet.lines)) for sheet in sheets])
         rows = rows.append_column(free_name("file", rows.column_names), files)
     words = _stack_words(sheets)
+    clash_notes = []
+    # One file's row column may be named like another file's word column.
+    for clash in sorted(set(rows.column_names) & set(words.column_names if words else ())):
+        rows = rows.rename_columns({clash: (new_name := free_name(f"corpus_{clash}", rows.column_names))})
+        clash_notes.append(f"The column {clash!r} is kept as {new_name!r}, because words have a column of that name.")
     lines = np.concatenate([sheet.lines for sheet in sheets])
 
     description = "; ".join(f"{sheet.origin.name}: {sheet.format}".removeprefix(": ") for sheet in sheets[:4])
@@ -66,7 +71,7 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         rows, words, sources, lines = rows.take(kept), take_words(words, kept), sources[kept], lines[kept]
         description += f"; limited to {options.limit:,} rows"
     rows = rows.add_column(0, "row", pa.array(np.arange(len(rows), dtype=np.int32)))
-    notes = (*(note for sheet in sheets for note in sheet.notes), *lang_notes)
+    notes = (*(note for sheet in sheets for note in sheet.notes), *lang_notes, *clash_notes)
     return Corpus(rows, words, name, description, notes, [sheet.origin for sheet in sheets], sources, lines)
 
 

@@ -63,6 +63,14 @@ def delimiter_of_header(lines: list[str], options: CorpusOptions) -> str | None:
     return None
 
 
+def is_aligned_table(lines: list[str], options: CorpusOptions) -> bool:
+    """Whether a header that we know and nearly all the lines below it have runs of spaces between their cells."""
+    names = lines[0].split() if lines else []
+    padded = ["  " in line.strip() for line in lines]
+    is_header = all(looks_like_name(name) for name in names if name != "#") and is_known_header(names, options)
+    return is_header and len(lines) > 1 and padded[0] and sum(padded) >= 0.75 * len(lines)
+
+
 def _usual_delimiter(lines: list[str], default: str) -> str:
     """Without a known header: `default`, unless another delimiter cuts every line of a CSV file alike."""
     for delimiter in "\t,;" if default == "," else "":

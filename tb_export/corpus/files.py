@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from tb_export.corpus.bio import is_tagged, read_bio
 from tb_export.corpus.conllu import is_word_line, read_conllu
-from tb_export.corpus.delimited import delimiter_of_header, read_csv, read_lines, read_tsv
+from tb_export.corpus.delimited import delimiter_of_header, is_aligned_table, read_csv, read_lines, read_tsv
 from tb_export.corpus.records import read_jsonl, read_parquet
 from tb_export.corpus.rows import to_rows
 from tb_export.corpus.sheet import Origin, Sheet
@@ -73,7 +73,7 @@ def read_file(path: Path, name: str, options: CorpusOptions) -> Sheet:
 def _read_text_file(file: BinaryIO, format: str | None, origin: Origin, options: CorpusOptions) -> Sheet:
     for text, whole in read_text(file, origin, options.encoding, in_steps=bool(options.limit)):
         try:
-            sheet = to_rows(TEXT_READERS[format or _tell_format(text, options)](text, origin, options), options)
+            sheet = to_rows(TEXT_READERS[format or _tell_format(text, origin, options)](text, origin, options), options)
         except CorpusError:
             if whole:
                 raise
@@ -84,7 +84,7 @@ def _read_text_file(file: BinaryIO, format: str | None, origin: Origin, options:
     return sheet
 
 
-def _tell_format(text: str, options: CorpusOptions) -> str:
+def _tell_format(text: str, origin: Origin, options: CorpusOptions) -> str:
     """The format of a file whose extension says nothing. Prose has commas, so CSV takes a header that we know."""
     lines = first_lines(text)
     uncommented = [line for line in lines if not line.startswith("#")]
@@ -98,4 +98,11 @@ def _tell_format(text: str, options: CorpusOptions) -> str:
     delimiter = delimiter_of_header(lines, options)
     if delimiter == "\t" or 2 * sum("\t" in line.strip() for line in lines) > len(lines):
         return "tsv"
-    return "csv" if delimiter and delimiter_of_header(lines[:1], options) else "lines"
+    if delimiter and delimiter_of_header(lines[:1], options):
+        return "csv"
+    if is_aligned_table(lines, options):
+        raise CorpusError(
+            f"{origin} looks like a table with the columns {lines[0].split()[:8]} lined up by spaces, which cannot be "
+            "told from the spaces in a text. Put tabs between the cells. If each line is one text, add --format lines."
+        )
+    return "lines"

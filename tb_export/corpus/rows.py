@@ -17,7 +17,7 @@ ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
 # The names of the token table, and of the projector's metadata.
 RESERVED_NAMES = frozenset(
     {*ROW_COLUMNS, "row", "token", "token_id", "word", "word_index", "start", "end", "position", "segment"}
-    | {"special", "unknown", "layer", "context", "part", "index", "__next__", "__seq_next__"}
+    | {"special", "unknown", "typed", "kind", "layer", "context", "part", "index", "__next__", "__seq_next__"}
 )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet, pack
@@ -40,15 +41,18 @@ def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> She
     )
     page = next(known, pages[0])
 
-    # The empty area is kept so that row and column numbers are those on the screen.
-    rows = page.to_python(skip_empty_area=False)
+    # Row by row: a list of all the rows keeps the garbage collector so busy that time outgrows the sheet.
+    cells = pack(cell if type(cell) is str else cell_text(cell) for row in page.iter_rows() for cell in row)
+    height, left_margin = len(cells) // page.width, page.start[1] if page.start else 0
+    # Blank columns on the left are put back, so that row and column numbers are those on the screen.
+    index = np.arange(len(cells)).reshape(height, page.width)
+    index = np.pad(index, ((0, 0), (left_margin, 0)), constant_values=-1)
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
-        for row in rows[top + 1 : bottom + 1] if left < len(rows[0]) else ():
-            row[left] = rows[top][left]
-    cells = pack(cell if type(cell) is str else cell_text(cell) for row in rows for cell in row)
-    offsets = pa.array(range(0, len(cells) + 1, len(rows[0])), pa.int32())
-    grid = Grid(pa.ListArray.from_arrays(offsets, cells), line_numbers(len(rows)))
+        index[top + 1 : bottom + 1, left : left + 1] = index[top : top + 1, left : left + 1]
+    cells = cells.take(pa.array(index.ravel(), mask=index.ravel() < 0)).fill_null("")
+    offsets = pa.array(np.arange(height + 1) * index.shape[1], pa.int32())
+    grid = Grid(pa.ListArray.from_arrays(offsets, cells), line_numbers(height))
     sheet = grid_to_sheet(grid, Origin(origin.name, "row"), f"sheet {page.name!r} of a workbook", options)
     if others := [other.name for other in pages if other is not page]:
         note = f"{origin}: read the sheet {page.name!r} but not {others}. To read another, save it as its own file."

@@ -118,3 +118,22 @@ assert not {"torch", "transformers", "python_calamine"} & set(sys.modules)
 """
     environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     subprocess.run([sys.executable, "-c", script, save("雨.txt", "雨")], env=environment, check=True)
+
+
+def test_a_table_lined_up_with_spaces_is_refused(read):
+    table = "id  lang  text\n1   en    The bank is shut.\n2   ja    銀行は休みだ。\n"
+    with pytest.raises(CorpusError, match=r"lined up by spaces.*--format lines"):
+        read("table.txt", table)
+    assert len(read("table.txt", table, format="lines").rows) == 3
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "This sentence ends.  So does the text.\nTwo spaces.  As typed.\nAnd again.  Yes.\n",
+        "Language and text\nA heading came first.  Then prose.\nMore.  And more.\nStill.  More.\n",
+        "Plain  text\nOne stray gap is no table.\nNor is this.\n",
+    ],
+)
+def test_prose_with_double_spaces_is_plain_lines(read, prose):
+    assert read("prose.txt", prose).rows["text"].to_pylist() == prose.splitlines()
