@@ -1,9 +1,24 @@
 """Spans for tokenizers that give no offsets, found by looking for each piece in the text."""
 
+import re
 import unicodedata
 from typing import Any
 
 from tb_export.tokens.vocabulary import SPACE_MARKERS
+
+# MeCab crashes the process on a very long text, and the search for a missing piece reads to the text's end.
+_LONGEST_STRETCH = 5_000
+_LAST_BREAK = re.compile(r".*[\s。！？]", re.DOTALL)
+
+
+def stretch_cuts(string: str, start: int, end: int) -> list[int]:
+    """Where to cut a long text so that it is tokenised in stretches: after a space or a sentence, if there is one."""
+    cuts = []
+    while end - start > _LONGEST_STRETCH:
+        found = _LAST_BREAK.match(string, start, start + _LONGEST_STRETCH)
+        start = found.end() if found else start + _LONGEST_STRETCH
+        cuts.append(start)
+    return cuts
 
 
 def _fold(text: str) -> str:
@@ -16,27 +31,31 @@ def _surface(piece: str) -> str:
     return piece.removeprefix("##").removesuffix("</w>").removesuffix("@@").lstrip("".join(SPACE_MARKERS))
 
 
-def _unknown_surfaces(tokenizer: Any, text: str) -> list[str]:
+def _unknown_surfaces(tokenizer: Any, text: str, plain_specials: bool) -> list[str]:
     """What each unknown piece stands for, where the tokenizer first cuts words, as with MeCab."""
     words = getattr(tokenizer, "word_tokenizer", None)
     if words is None:
         return []
+    typed = set() if plain_specials else set(tokenizer.added_tokens_encoder)
     return [
         word
-        for word in words.tokenize(text)
-        for piece in tokenizer.subword_tokenizer.tokenize(word)
+        for stretch in (tokenizer.tokens_trie.split(text) if typed else [text])
+        for word in ([stretch] if stretch in typed else " ".join(words.tokenize(stretch)).split())
+        for piece in ([word] if word in typed else tokenizer.subword_tokenizer.tokenize(word))
         if piece == tokenizer.unk_token
     ]
 
 
-def align(tokenizer: Any, text: str, pieces: list[str]) -> list[tuple[int, int]]:
+def align(tokenizer: Any, text: str, plain_specials: bool) -> list[tuple[int, int]]:
     """The span of each piece in the text. A piece that cannot be found covers the text between its neighbours."""
+    pieces = tokenizer.tokenize(text, split_special_tokens=plain_specials)
     folds = [_fold(character) for character in text]
     folded = "".join(folds)
     origin = [index for index, fold in enumerate(folds) for _ in fold] + [len(text)]
-    unknown = _unknown_surfaces(tokenizer, text)
+    unknown = _unknown_surfaces(tokenizer, text, plain_specials)
     if len(unknown) == pieces.count(tokenizer.unk_token):
-        pieces = [unknown.pop(0) if piece == tokenizer.unk_token else piece for piece in pieces]
+        # With a prefix for `_surface` to take off, since the word itself may start with ##.
+        pieces = [f"##{unknown.pop(0)}" if piece == tokenizer.unk_token else piece for piece in pieces]
 
     spans: list[tuple[int, int]] = []
     cursor = lost = 0

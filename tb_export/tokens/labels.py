@@ -1,11 +1,10 @@
-"""The text that stands for a piece or a word on screen."""
+"""The text that stands for a piece on screen."""
 
 import numpy as np
 
-from tb_export.arrays import Flags, Ints
 from tb_export.tokens.pieces import Pieces
-from tb_export.tokens.text import MARK, Text
-from tb_export.tokens.vocabulary import Entries
+from tb_export.tokens.text import Text
+from tb_export.tokens.vocabulary import SPACE_MARKERS, Entries
 
 
 def piece_labels(pieces: Pieces, entries: Entries, text: Text) -> list[str]:
@@ -22,15 +21,6 @@ def piece_labels(pieces: Pieces, entries: Entries, text: Text) -> list[str]:
     group = np.cumsum(start >= np.concatenate([[0], end[:-1]]))
     number = np.arange(len(group)) - np.searchsorted(group, group) + 1
     for index, source, k, n in zip(fragments, text.slices(start, end), number, np.bincount(group)[group], strict=True):
-        labels[index] = f"{source}({k}/{n})"
+        space = labels[index][0] if labels[index].startswith(SPACE_MARKERS) else ""
+        labels[index] = space + source + f"({k}/{n})" * int(n > 1)
     return labels
-
-
-def word_spans(pieces: Pieces, first: Flags, text: Text) -> tuple[Ints, Ints]:
-    """Each word's span, with any accents at its end that the tokenizer dropped."""
-    heads = np.flatnonzero(first)
-    start, end = pieces["start"][heads], np.maximum.reduceat(pieces["end"], heads)
-    words = np.flatnonzero(~pieces["added"][heads])
-    following = np.append(start[words][1:], len(text.string))
-    end[words] = np.minimum(text.skip(end[words], MARK), following)
-    return start, end

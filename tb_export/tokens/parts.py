@@ -1,36 +1,81 @@
 """Fit rows to the model's length limit: cut single texts into parts, and shorten pairs."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from tb_export.arrays import Flags, Ints
+from tb_export.arrays import Flags, Ints, offsets_of
+from tb_export.tokens.pieces import Pieces
+from tb_export.tokens.text import SPACE, Text
+from tb_export.tokens.words import character_starts
 
 
-def cut_points(first: Flags, after_space: Flags, room: int) -> list[int]:
-    """Where each part of a text starts, and where the last ends, so that parts are even and hold at most `room` pieces.
+@dataclass(frozen=True)
+class Parts:
+    """Rows as the model gets them: whole corpus rows, or parts of them."""
 
-    Cuts fall at a space if there is one in reach, else between words, and inside a word only if it alone is too long.
+    pieces: Pieces  # whose `row` counts parts
+    first: Flags  # (piece,): whether it starts a word
+    source: Ints  # (part,): the row of the `Text` that it comes from
+    starts: Ints  # (part, segment): its texts, as spans of `Text.string`
+    ends: Ints
+
+
+def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int) -> Parts:
+    """Leave out rows with no pieces of their own, split long texts and truncate long pairs."""
+    added = pieces["added"]
+    after_space = text.classes[pieces["start"] - 1] == SPACE
+    edges = np.stack([first & after_space, first, character_starts(pieces, marker)], axis=1)
+    offsets = offsets_of(np.bincount(pieces["row"])).tolist()
+    kept: list[Ints] = []
+    for row in np.unique(pieces["row"][~added]).tolist():
+        own = np.arange(offsets[row], offsets[row + 1])
+        if len(own) <= limit:
+            kept.append(own)
+        elif text.paired[row]:
+            kept.append(own[_truncate_pair(added[own], first[own], pieces["segment"][own], limit)])
+        else:  # every part gets the special tokens that frame the row
+            frame, body = own[added[own]], own[~added[own]]
+            kept += [np.union1d(frame, part) for part in np.split(body, _cut_points(edges[body], limit - len(frame)))]
+
+    lengths = np.array([len(part) for part in kept])
+    heads = offsets_of(lengths)[:-1]
+    pieces, first = pieces[np.concatenate(kept)], first[np.concatenate(kept)]
+    first |= np.roll(pieces["added"], 1)
+    first[heads] = True
+    source = pieces["row"][heads]
+    pieces["row"] = np.repeat(np.arange(len(kept)), lengths)
+
+    # A part's text runs from its first piece to the next part's, so the parts add up to the whole.
+    starts, ends = text.starts[source], text.ends[source]
+    later = np.flatnonzero(np.diff(source) == 0) + 1
+    first_text = np.minimum.reduceat(np.where(pieces["added"], len(text.string), pieces["start"]), heads)
+    starts[later, 0] = ends[later - 1, 0] = first_text[later]
+    place = pieces["row"], pieces["segment"]
+    for name in ("start", "end"):  # a cut inside a character, or the frame, lies outside the part's text
+        pieces[name] = np.clip(pieces[name], starts[place], ends[place])
+    return Parts(pieces, first, source, starts, ends)
+
+
+def _cut_points(edges: Flags, room: int) -> list[int]:
+    """Where to cut a text so that its parts are even and hold at most `room` pieces.
+
+    `edges` says of each piece whether it comes after a space, starts a word and starts a character: a cut takes the
+    first of these that is in reach.
     """
     cuts = [0]
-    while (left := len(first) - cuts[-1]) > room:
+    sizes = np.arange(1, room + 1)
+    while (left := len(edges) - cuts[-1]) > room:
         target = math.ceil(left / math.ceil(left / room))
-        reach = slice(cuts[-1] + 1, cuts[-1] + room + 1)
-        sizes = np.arange(1, room + 1)
-        choices = (sizes[first[reach] & after_space[reach] & (2 * sizes >= target)], sizes[first[reach]], sizes)
+        space, word, character = edges[cuts[-1] + sizes].T
+        choices = (sizes[space & (2 * sizes >= target)], sizes[word], sizes[character], sizes)
         allowed = next(choice for choice in choices if len(choice))
         cuts.append(cuts[-1] + int(allowed[np.abs(allowed - target).argmin()]))
-    return [*cuts, len(first)]
+    return cuts[1:]
 
 
-def split_text(added: Flags, first: Flags, after_space: Flags, limit: int) -> list[Ints]:
-    """The pieces of each part of one row. Every part gets the special tokens that frame the row."""
-    frame, body = np.flatnonzero(added), np.flatnonzero(~added)
-    cuts = cut_points(first[body], after_space[body], limit - len(frame))
-    return [np.union1d(frame, part) for part in np.split(body, cuts[1:-1])]
-
-
-def truncate_pair(added: Flags, first: Flags, segment: Ints, limit: int) -> Ints:
+def _truncate_pair(added: Flags, first: Flags, segment: Ints, limit: int) -> Ints:
     """The pieces of a pair that remain when the longer text loses words from its end until the pair fits."""
     room = limit - int(added.sum())
     bodies = [np.flatnonzero(~added & (segment == index)) for index in (0, 1)]

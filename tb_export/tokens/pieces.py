@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_export.arrays import Ints, members, offsets_of
-from tb_export.tokens.alignment import align
-from tb_export.tokens.text import SPACE, Text
+from tb_export.arrays import Flags, Ints, members, offsets_of
+from tb_export.tokens.alignment import align, stretch_cuts
+from tb_export.tokens.text import MARK, SPACE, Text
 from tb_export.tokens.vocabulary import Vocabulary
 
 # `start` and `end` index `Text.string`. `added` pieces are the tokenizer's own, and cover no text.
@@ -19,18 +19,18 @@ PIECE = np.dtype(
 Pieces = NDArray[np.void]
 
 
-def encode(text: Text, vocabulary: Vocabulary, word_edges: Ints, plain_specials: bool) -> Pieces:
-    """Tokenise every row as it stands, except that no piece may cross one of the corpus's own word edges."""
-    spans = np.stack([text.starts, text.starts], axis=-1)  # (row, segment, start or end)
-    segments = text.slices(text.starts.ravel(), text.ends.ravel())
-    inside = [(0, len(segment)) if plain_specials else vocabulary.inside_frame(segment) for segment in segments]
-    spans += np.reshape(inside, spans.shape)
+def encode(text: Text, spans: Ints, vocabulary: Vocabulary, word_edges: Ints, plain_specials: bool) -> Pieces:
+    """Tokenise the (row, segment, start or end) spans as they stand, except that no piece may cross a word edge.
 
+    A row with such a piece is cut there and tokenised again, until none is left.
+    """
     pieces = np.empty(0, PIECE)
-    cuts = np.empty(0, np.int64)
+    searched = [] if vocabulary.tokenizer.is_fast else spans.reshape(-1, 2).tolist()
+    cuts = np.array([cut for start, end in searched for cut in stretch_cuts(text.string, start, end)], np.int64)
     rows = np.arange(len(spans))
     while len(rows):
         fresh = np.concatenate(list(_encode_rows(text, vocabulary.tokenizer, spans, rows, cuts, plain_specials)))
+        fresh = _close_cuts(fresh[np.argsort(fresh["row"], kind="stable")], text, vocabulary, cuts)
         _tighten(fresh, text, vocabulary)
         pieces = np.concatenate([pieces[~np.isin(pieces["row"], rows)], fresh])
 
@@ -38,12 +38,24 @@ def encode(text: Text, vocabulary: Vocabulary, word_edges: Ints, plain_specials:
         crossing = np.flatnonzero(last > first)
         wanted = word_edges[members(np.stack([first, last], axis=1).ravel(), 2 * crossing)]
         if plain_specials:  # SentencePiece finds <sep> in its vocabulary even when told not to look for it
-            is_special = np.isin(fresh["id"], vocabulary.special_ids) & ~fresh["added"]
-            wanted = np.concatenate([wanted, fresh["start"][is_special] + 1])
+            typed = fresh[typed_specials(fresh, text, vocabulary)]
+            sources = text.slices(typed["start"], typed["end"])  # <unk> is fused with any unknown text before it
+            lead = np.array([max(0, source.find(vocabulary.tokenizer.unk_token or "")) for source in sources], int)
+            wanted = np.concatenate([wanted, typed["start"] + lead + 1])
         wanted = np.setdiff1d(wanted, cuts)
         cuts = np.union1d(cuts, wanted)
         rows = np.unique(np.searchsorted(text.starts[:, 0], wanted, "right") - 1)
     return pieces[np.argsort(pieces["row"], kind="stable")]
+
+
+def typed_specials(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> Flags:
+    """The special tokens that stand in the text, the unknown token among them."""
+    typed: Flags = np.isin(pieces["id"], vocabulary.special_ids)
+    unknown = pieces["id"] == vocabulary.unknown_id
+    sources = text.slices(pieces["start"][unknown], pieces["end"][unknown])
+    typed[unknown] = [vocabulary.tokenizer.unk_token in source for source in sources]
+    typed[pieces["added"]] = False
+    return typed
 
 
 def _encode_rows(
@@ -102,21 +114,38 @@ def _place_by_search(
         (segment, base + start, base + end)
         for segment in range(len(edges))
         for stretch, base in zip(stretches[segment], edges[segment], strict=False)
-        for start, end in align(tokenizer, stretch, tokenizer.tokenize(stretch, split_special_tokens=plain_specials))
+        for start, end in align(tokenizer, stretch, plain_specials)
     ]
-    typed = ~pieces["added"]
-    pieces["segment"][typed], pieces["start"][typed], pieces["end"][typed] = np.array(places, int).reshape(-1, 3).T
+    own = ~pieces["added"]
+    pieces["segment"][own], pieces["start"][own], pieces["end"][own] = np.array(places, int).reshape(-1, 3).T
     pieces["segment"] = np.maximum.accumulate(pieces["segment"])
 
 
+def _close_cuts(pieces: Pieces, text: Text, vocabulary: Vocabulary, cuts: Ints) -> Pieces:
+    """Take out the space that SentencePiece puts at each cut, because the text has none there."""
+    cuts = cuts[(text.classes[cuts] != SPACE) & (text.classes[cuts - 1] != SPACE)]
+    at_cut = np.flatnonzero(np.isin(pieces["start"], cuts) & ~pieces["added"])
+    if not len(at_cut):
+        return pieces
+    is_marker = vocabulary.look_up(pieces["id"][at_cut]).marker
+    pieces["id"][at_cut] = [vocabulary.without_space(token_id) for token_id in pieces["id"][at_cut].tolist()]
+    return np.delete(pieces, at_cut[is_marker])
+
+
 def _tighten(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> None:
-    """Take the spaces off each span. A bare space marker gets an empty span at the start of its word."""
-    if not len(pieces):
-        return
-    start, end = text.skip(pieces["start"], SPACE), text.skip_back(pieces["end"], SPACE)
-    empty = vocabulary.look_up(pieces["id"]).marker | (pieces["start"] == pieces["end"])
-    has_text = (start < end) & ~empty
-    pieces["end"] = np.where(empty, start, np.where(has_text, end, pieces["end"]))
-    pieces["start"] = np.where(empty | has_text, start, pieces["start"])
+    """Make each span the piece's own text: without spaces, and with any accents that the tokenizer dropped.
+
+    A bare space marker gets an empty span where the next piece starts.
+    """
     added = pieces["added"]
     pieces["start"][added] = pieces["end"][added] = text.starts[pieces["row"][added], pieces["segment"][added]]
+    own = pieces[~added]
+    if not len(own):
+        return
+    start, end = text.skip(own["start"], SPACE), text.skip_back(own["end"], SPACE)
+    start, end = np.where(start < end, (start, end), (own["start"], own["end"]))  # a tab may be a piece
+    empty = vocabulary.look_up(own["id"]).marker | (start == end)
+    start = np.where(empty, text.ends[own["row"], own["segment"]], start)
+    start = np.minimum.accumulate(start[::-1])[::-1]
+    with_accents = np.minimum(text.skip(end, MARK), np.append(start[1:], len(text.string)))
+    pieces["start"][~added], pieces["end"][~added] = start, np.where(empty, start, np.maximum(end, with_accents))

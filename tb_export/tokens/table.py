@@ -2,90 +2,93 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tb_export.arrays import Flags, Ints, positions_in
 from tb_export.kinds import Kind
 from tb_export.options import ExportOptions
-from tb_export.tokens.labels import piece_labels, word_spans
-from tb_export.tokens.pieces import Pieces
+from tb_export.tokens.labels import piece_labels
+from tb_export.tokens.parts import Parts
+from tb_export.tokens.pieces import typed_specials
 from tb_export.tokens.text import Text
-from tb_export.tokens.vocabulary import Entries
+from tb_export.tokens.vocabulary import Vocabulary
 from tb_export.tokens.words import GivenWords
+
+# Every piece repeats its word, so a run of letters with no end, such as base64, would fill the memory.
+LONGEST_WORD = 100
 
 # `unit` is the position, within the row, of the token or word that the piece's vector goes into, with this `weight`.
 INPUT = np.dtype([("id", "i4"), ("type", "i1"), ("segment", "i1"), ("unit", "i4"), ("weight", "f4")])
 
 
 def tabulate(
-    pieces: Pieces,
-    first: Flags,
-    entries: Entries,
-    text: Text,
-    starts: Ints,
-    given: GivenWords | None,
-    options: ExportOptions,
+    parts: Parts, text: Text, vocabulary: Vocabulary, given: GivenWords | None, options: ExportOptions
 ) -> tuple[pa.Table, NDArray[np.void]]:
-    """The tokens table and the model's input for one chunk, whose rows' texts begin at `starts`."""
-    heads, word_of = np.flatnonzero(first), np.cumsum(first) - 1
-    labels = np.array(piece_labels(pieces, entries, text), object)
-    word_start, word_end = word_spans(pieces, first, text)
-    words = np.array(text.slices(word_start, word_end), object)
-    words = np.where(word_start == word_end, labels[heads], words)
-    added = pieces["added"][heads]
-    word_index = np.full(len(heads), -1)
-    if given is None:
-        word_index[~added] = positions_in(np.bincount(pieces["row"][heads][~added]))
-    else:
-        found = np.where(added, -1, given.find(word_start))
-        word_index = np.append(given.index, -1)[found]
+    """The tokens table and the model's input. A unit, which is a line of the table, is a piece or a word."""
+    pieces, entries = parts.pieces, vocabulary.look_up(parts.pieces["id"])
+    labels = pa.array(piece_labels(pieces, entries, text), pa.string())
+    words = _words(parts, labels, text, given)
 
-    special = entries.kind >= Kind.CLASS
-    typed = ~pieces["added"] & (special | (entries.unknown & (labels == np.array(entries.label, object))))
-    inputs = np.ones(len(pieces), INPUT)
+    is_head = parts.first if options.unit == "word" else np.ones(len(pieces), bool)
+    heads, unit_of = np.flatnonzero(is_head), np.cumsum(is_head, dtype=np.int64) - 1
+    units = pieces[heads]
+    words = words.take(np.cumsum(parts.first)[heads] - 1)
+    position = positions_in(np.bincount(units["row"])).astype(np.int32)
+    origin = parts.starts[units["row"], units["segment"]]
+    # A word has the least special kind of its pieces, space markers aside.
+    kind = np.minimum.reduceat(np.where(entries.marker, len(Kind), entries.kind), heads)
+    kind[kind == len(Kind)] = Kind.WORD
+    columns = {
+        "row": units["row"],
+        "position": position,
+        "token": words["word"] if options.unit == "word" else labels,
+        "token_id": units["id"],
+        "word": words["word"],
+        "start": (units["start"] - origin).astype(np.int32),
+        "end": (np.maximum.reduceat(pieces["end"], heads) - origin).astype(np.int32),
+        "segment": units["segment"],
+        "special": kind >= Kind.CLASS,
+        "unknown": np.logical_or.reduceat(entries.unknown, heads),
+        "typed": np.logical_or.reduceat(typed_specials(pieces, text, vocabulary), heads),
+        "kind": kind.astype(np.int8),
+    }
+
+    inputs = np.empty(len(pieces), INPUT)
     for name in ("id", "type", "segment"):
         inputs[name] = pieces[name]
-    if options.unit == "word":
-        units, unit_word, unit_of = heads, np.arange(len(heads)), word_of
-        labels, start, end = words, word_start, word_end
-        kind = np.minimum.reduceat(np.where(entries.marker, len(Kind), entries.kind), heads) % len(Kind)
-        unknown, typed = (np.logical_or.reduceat(flags, heads) for flags in (entries.unknown, typed))
-        inputs["weight"] = _pooling_weights(heads, word_of, entries.marker, options.pooling)
-    else:
-        units, unit_word, unit_of = np.arange(len(pieces)), word_of, np.arange(len(pieces))
-        start, end, kind, unknown = pieces["start"], pieces["end"], entries.kind, entries.unknown
-
-    own = pieces[units]
-    position = positions_in(np.bincount(own["row"])).astype(np.int32)
     inputs["unit"] = position[unit_of]
-    origin = starts[own["row"], own["segment"]]
-    columns = {
-        "row": own["row"],
-        "position": position,
-        "token": pa.array(labels, pa.string()),
-        "token_id": own["id"],
-        "word": pa.array(words[unit_word], pa.string()),
-        "start": np.where(own["added"], 0, start - origin).astype(np.int32),
-        "end": np.where(own["added"], 0, end - origin).astype(np.int32),
-        "segment": own["segment"],
-        "special": special[units],
-        "unknown": unknown,
-        "typed": typed,
-        "kind": kind.astype(np.int8),
-        "word_index": word_index[unit_word].astype(np.int32),
-    }
-    if given is not None:
-        tags = given.columns.take(pa.array(found[unit_word], mask=found[unit_word] < 0))
-        columns |= {name: tags[name] for name in tags.column_names}
-    return pa.table(columns), inputs
+    inputs["weight"] = _pooling_weights(heads, unit_of, entries.marker, options.pooling)
+    return pa.table(columns | {name: words[name] for name in words.column_names}), inputs
 
 
-def _pooling_weights(heads: Ints, word_of: Ints, marker: Flags, pooling: str) -> NDArray[np.float32]:
-    sizes = np.bincount(word_of)
+def _words(parts: Parts, labels: pa.Array, text: Text, given: GivenWords | None) -> pa.Table:
+    """A line a word: its text, its number in the row, and the corpus's own columns."""
+    heads = np.flatnonzero(parts.first)
+    start, end = parts.pieces["start"][heads], np.maximum.reduceat(parts.pieces["end"], heads)
+    spelled = [
+        word if len(word) <= LONGEST_WORD else word[: LONGEST_WORD - 1] + "…" for word in text.slices(start, end)
+    ]
+    # The frame, and white space that the tokenizer keeps, are no words of the text, and go by their labels.
+    in_text = np.array([bool(word.strip()) for word in spelled])
+    index, tags = np.full(len(heads), -1, np.int32), {}
+    if given is None:
+        index[in_text] = positions_in(np.bincount(parts.pieces["row"][heads][in_text]))
+    else:
+        found = np.where(in_text, given.find(start), -1)
+        index[found >= 0] = given.index[found[found >= 0]]
+        tags = {name: given.columns[name].take(pa.array(found, mask=found < 0)) for name in given.columns.column_names}
+    word = pc.if_else(in_text, pa.array(spelled, pa.string()), labels.take(heads))
+    return pa.table({"word": word, "word_index": index, **tags})
+
+
+def _pooling_weights(heads: Ints, unit_of: Ints, marker: Flags, pooling: str) -> NDArray[np.float32]:
+    sizes = np.bincount(unit_of)
     if pooling == "mean":
-        return (1 / sizes)[word_of].astype(np.float32)
-    # A bare space marker says nothing about its word, so the first piece is the one after it.
-    chosen = heads + (sizes - 1 if pooling == "last" else marker[heads] & (sizes > 1))
-    weights = np.zeros(len(word_of), np.float32)
+        return (1 / sizes)[unit_of].astype(np.float32)
+    chosen = heads + sizes - 1
+    if pooling == "first":  # a bare space marker says nothing about its word, so take the piece after it
+        chosen = np.minimum.reduceat(np.where(marker, chosen[unit_of], np.arange(len(marker))), heads)
+    weights = np.zeros(len(unit_of), np.float32)
     weights[chosen] = 1
     return weights

@@ -21,7 +21,7 @@ def character_class(character: str) -> int:
         return SPACE
     if category[0] in "PS":
         return PUNCTUATION
-    if category[0] == "M" or category == "Cf":
+    if category[0] == "M" or category == "Cf" or character in "ﾞﾟ":  # half-width voicing marks count as letters
         return MARK
     return UNSPACED if unicodedata.name(character, "").startswith(_UNSPACED) else LETTER
 

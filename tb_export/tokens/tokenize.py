@@ -1,6 +1,6 @@
 """Tokenise a corpus into the run's tables of rows and tokens, and the model's input."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -13,10 +13,10 @@ from tb_export.arrays import Ints, codes, offsets_of, positions_in
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.options import ExportOptions
-from tb_export.tokens import parts
-from tb_export.tokens.pieces import encode
+from tb_export.tokens.parts import fit
+from tb_export.tokens.pieces import Pieces, encode
 from tb_export.tokens.table import tabulate
-from tb_export.tokens.text import SPACE, Text
+from tb_export.tokens.text import Text
 from tb_export.tokens.vocabulary import Vocabulary
 from tb_export.tokens.words import GivenWords, segmented_languages, word_starts
 
@@ -35,137 +35,124 @@ class Tokenized:
     notes: tuple[str, ...]
 
 
-@dataclass
-class _Rows:
-    """Rows as the model gets them, gathered chunk by chunk."""
+@dataclass(frozen=True)
+class _Chunk:
+    """A stretch of the corpus, tokenised. The last three fields list the corpus rows that the notes name."""
 
-    source: list[Ints] = field(default_factory=list)
-    text: list[pa.Array] = field(default_factory=list)
-    tokens: list[pa.Table] = field(default_factory=list)
-    inputs: list[NDArray[np.void]] = field(default_factory=list)
-    input_lengths: list[Ints] = field(default_factory=list)
-    truncated: list[int] = field(default_factory=list)
-    count: int = 0
+    source_rows: Ints
+    texts: pa.Array
+    tokens: pa.Table  # whose `row` counts from the chunk's first
+    inputs: NDArray[np.void]
+    input_lengths: Ints
+    truncated: Ints
+    framed: Ints
+    lost_words: Ints
 
 
 def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions) -> Tokenized:
     """Tokenise the corpus for a model that reads at most `limit` pieces at a time."""
     vocabulary = Vocabulary(tokenizer)
     segmented = [] if corpus.words is not None else segmented_languages(corpus.rows)
-    sizes = sum(pc.utf8_length(corpus.rows[name]).fill_null(0).to_numpy() + 1 for name in ("text", "text_pair"))
-    chunk = np.cumsum(sizes, dtype=np.int64) // _CHUNK
-    done = _Rows()
-    for start, end in pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1).tolist(), len(chunk)]):
-        _tokenize_chunk(corpus, range(start, end), vocabulary, limit, segmented, options, done)
-    if not done.count:
+    attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, segmented, options) for span in _spans(corpus.rows))
+    chunks = [chunk for chunk in attempts if chunk]
+    if not chunks:
         raise CorpusError("The tokenizer finds no tokens in any row. Check the text column and --encoding.")
 
-    source = np.concatenate(done.source)
-    rows = corpus.rows.take(source).set_column(0, "row", pa.array(np.arange(done.count, dtype=np.int32)))
-    rows = rows.set_column(rows.schema.get_field_index("text"), "text", pa.chunked_array(done.text))
-    part_counts = np.bincount(source, minlength=len(corpus.rows))
-    if part_counts.max() > 1:
-        rows = rows.append_column("part", pa.array(positions_in(part_counts).astype(np.int32)))
-    tokens = pa.concat_tables(done.tokens).combine_chunks()
-    if options.unit == "word":
-        word_types = pa.array(codes(tokens["token"])[0].astype(np.int32))
-        tokens = tokens.set_column(tokens.schema.get_field_index("token_id"), "token_id", word_types)
+    def gathered(name: str) -> NDArray[Any]:
+        return np.concatenate([getattr(chunk, name) for chunk in chunks])
 
-    notes = [
-        _note(corpus, np.flatnonzero(part_counts == 0), "Left out, with no tokens"),
-        _note(corpus, np.flatnonzero(part_counts > 1), f"Split into parts of at most {limit:,} tokens"),
-        _note(corpus, np.array(done.truncated, int), f"Truncated to {limit:,} tokens"),
-        _note(corpus, np.unique(source[tokens["row"].filter(tokens["typed"]).to_numpy()]), _typed(tokens)),
-        segmented and f"Spaces mark the words in rows of language {', '.join(segmented)}.",
-    ]
-    return Tokenized(
-        rows=rows,
+    source = gathered("source_rows")
+    part_counts = np.bincount(source, minlength=len(corpus.rows))
+    # The text is left out of the `take`, which would copy a long row once for each of its parts.
+    rows = corpus.rows.drop_columns("text").take(source)
+    rows = rows.add_column(corpus.rows.column_names.index("text"), "text", pa.chunked_array(c.texts for c in chunks))
+    rows = _with_numbers(rows, "row", np.arange(len(rows)))
+    if part_counts.max() > 1:
+        rows = rows.append_column("part", pa.array(positions_in(part_counts), pa.int32()))
+
+    lengths = np.concatenate([np.bincount(chunk.tokens["row"].to_numpy()) for chunk in chunks])
+    tokens = pa.concat_tables(chunk.tokens for chunk in chunks).combine_chunks()
+    tokens = _with_numbers(tokens, "row", np.repeat(np.arange(len(rows)), lengths))
+    if options.unit == "word":
+        tokens = _with_numbers(tokens, "token_id", codes(tokens["token"])[0])
+
+    typed = tokens.select(["row", "token"]).filter(tokens["typed"])
+    counts = ", ".join(f"{n['counts']:,} × {n['values']}" for n in pc.value_counts(typed["token"]).to_pylist()[:10])
+    affected = {
+        "Left out, with no tokens": np.flatnonzero(part_counts == 0),
+        "The tokenizer drops a whole word of the corpus's own, with its tags": gathered("lost_words"),
+        f"Split into parts of at most {limit:,} tokens": np.flatnonzero(part_counts > 1),
+        f"Truncated to {limit:,} tokens": gathered("truncated"),
+        "Typed with special tokens that the tokenizer adds anyway, which are not doubled": gathered("framed"),
+        f"Special tokens typed in the text ({counts}; --plain-specials reads them as text)": source[typed["row"]],
+    }
+    notes = [_note(corpus, np.unique(listed), what) for what, listed in affected.items() if len(listed)]
+    if segmented:
+        notes.append(f"Spaces mark the words in rows of language {', '.join(segmented)}.")
+    input_offsets = offsets_of(gathered("input_lengths"))
+    return Tokenized(rows, tokens, offsets_of(lengths), gathered("inputs"), input_offsets, source, tuple(notes))
+
+
+def _spans(rows: pa.Table) -> list[range]:
+    """Runs of rows that hold about _CHUNK characters."""
+    sizes = sum(pc.utf8_length(rows[name]).fill_null(0).to_numpy() + 1 for name in ("text", "text_pair"))
+    chunk = np.cumsum(sizes, dtype=np.int64) // _CHUNK
+    return [range(*ends) for ends in pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1).tolist(), len(chunk)])]
+
+
+def _tokenize_chunk(
+    corpus: Corpus, span: range, vocabulary: Vocabulary, limit: int, segmented: list[str], options: ExportOptions
+) -> _Chunk | None:
+    rows = corpus.rows.slice(span.start, len(span))
+    text = Text.join(rows["text"].to_pylist(), rows["text_pair"].to_pylist())
+    given = GivenWords.of(corpus, span, text)
+    edges = np.empty(0, np.int64) if given is None else np.union1d(given.start, given.end)
+    whole = inside = np.stack([text.starts, text.ends], axis=-1)  # (row, segment, start or end)
+    if not options.plain_specials:
+        segments = text.slices(text.starts.ravel(), text.ends.ravel())
+        inside = text.starts[..., None] + np.reshape(list(map(vocabulary.inside_frame, segments)), whole.shape)
+    pieces = encode(text, inside, vocabulary, edges, options.plain_specials)
+    if pieces["added"].all():
+        return None
+
+    lengths = np.bincount(pieces["row"], minlength=len(span))
+    long_pairs = np.flatnonzero(text.paired & (lengths > limit))
+    if len(long_pairs) and not options.truncate_pairs:
+        raise CorpusError(
+            f"The pair at {corpus.where(span.start + long_pairs[0])} has {lengths[long_pairs[0]]:,} tokens, and the "
+            f"limit is {limit:,}. Shorten it, or pass --truncate-pairs to drop words from the end of the longer text."
+        )
+
+    entries = vocabulary.look_up(pieces["id"])
+    is_segmented = pc.is_in(rows["lang"], pa.array(segmented, pa.string())).to_numpy()
+    parts = fit(pieces, word_starts(pieces, entries, text, is_segmented, given), entries.marker, text, limit)
+    tokens, inputs = tabulate(parts, text, vocabulary, given, options)
+    return _Chunk(
+        source_rows=span.start + parts.source,
+        texts=pa.array(text.slices(parts.starts[:, 0], parts.ends[:, 0]), pa.string()),
         tokens=tokens,
-        token_offsets=offsets_of(np.bincount(tokens["row"].to_numpy())),
-        inputs=np.concatenate(done.inputs),
-        input_offsets=offsets_of(np.concatenate(done.input_lengths)),
-        source_rows=source,
-        notes=tuple(note for note in notes if note),
+        inputs=inputs,
+        input_lengths=np.bincount(parts.pieces["row"]),
+        truncated=span.start + long_pairs,
+        framed=span.start + np.flatnonzero((inside != whole).any((1, 2))),
+        lost_words=span.start + _rows_that_lose_words(pieces, inside, given),
     )
 
 
-def _typed(tokens: pa.Table) -> str:
-    counts = pc.value_counts(tokens["token"].filter(tokens["typed"])).to_pylist()
-    listed = ", ".join(f"{count['counts']:,} × {count['values']}" for count in counts)
-    return f"Special tokens typed in the text ({listed}; --plain-specials reads them as text)"
+def _rows_that_lose_words(pieces: Pieces, inside: Ints, given: GivenWords | None) -> Ints:
+    """BERT, for one, has no piece for a zero-width space. Words of a typed frame are not lost."""
+    if given is None:
+        return np.empty(0, np.int64)
+    covered = np.isin(np.arange(len(given.row)), given.find(pieces["start"][pieces["end"] > pieces["start"]]))
+    start, end = inside[given.row, 0].T
+    rows: Ints = given.row[~covered & (start <= given.start) & (given.end <= end)]
+    return rows
+
+
+def _with_numbers(table: pa.Table, name: str, values: Ints) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, pa.array(values, pa.int32()))
 
 
 def _note(corpus: Corpus, rows: Ints, what: str) -> str:
     places = ", ".join(corpus.where(row) for row in rows[:5].tolist()) + (", ..." if len(rows) > 5 else "")
-    return f"{what}: {len(rows):,} row{'s' * (len(rows) > 1)} ({places})." if len(rows) else ""
-
-
-def _tokenize_chunk(
-    corpus: Corpus,
-    span: range,
-    vocabulary: Vocabulary,
-    limit: int,
-    segmented: list[str],
-    options: ExportOptions,
-    done: _Rows,
-) -> None:
-    rows = corpus.rows.slice(span.start, len(span))
-    text = Text.join(rows["text"].to_pylist(), rows["text_pair"].to_pylist())
-    given = _given_words(corpus, span, text)
-    edges = np.empty(0, np.int64) if given is None else np.union1d(given.start, given.end)
-    pieces = encode(text, vocabulary, edges, options.plain_specials)
-    if pieces["added"].all():
-        return
-    is_segmented = pc.is_in(rows["lang"], pa.array(segmented, pa.string())).to_numpy()
-    first = word_starts(pieces, vocabulary.look_up(pieces["id"]), text, is_segmented, given)
-
-    kept: list[Ints] = []
-    for row, (start, end) in enumerate(pairwise(offsets_of(np.bincount(pieces["row"])).tolist())):
-        own = pieces[start:end]
-        if own["added"].all():
-            continue
-        if len(own) <= limit:
-            kept.append(np.arange(start, end))
-        elif not text.paired[row]:
-            after_space = text.classes[own["start"] - 1] == SPACE
-            kept += [start + part for part in parts.split_text(own["added"], first[start:end], after_space, limit)]
-        elif options.truncate_pairs:
-            kept.append(start + parts.truncate_pair(own["added"], first[start:end], own["segment"], limit))
-            done.truncated.append(span.start + row)
-        else:
-            raise CorpusError(
-                f"The pair at {corpus.where(span.start + row)} has {len(own):,} tokens, and the model reads at most "
-                f"{limit:,}. Shorten it, or pass --truncate-pairs to drop words from the end of the longer text."
-            )
-
-    lengths = np.array([len(part) for part in kept])
-    heads = offsets_of(lengths)[:-1]
-    pieces, first = pieces[np.concatenate(kept)], first[np.concatenate(kept)]
-    first |= np.roll(pieces["added"], 1)
-    first[heads] = True
-
-    # A part's text runs from its first piece to the next part's, so the parts add up to the whole.
-    source = pieces["row"][heads]
-    starts, ends = text.starts[source], text.ends[source, 0]
-    later = np.flatnonzero(np.diff(source) == 0) + 1
-    first_text = np.minimum.reduceat(np.where(pieces["added"], len(text.string), pieces["start"]), heads)
-    starts[later, 0] = ends[later - 1] = first_text[later]
-    pieces["row"] = np.repeat(np.arange(len(kept)), lengths)
-
-    tokens, inputs = tabulate(pieces, first, vocabulary.look_up(pieces["id"]), text, starts, given, options)
-    done.tokens.append(tokens.set_column(0, "row", pc.add(tokens["row"], np.int32(done.count))))
-    done.inputs.append(inputs)
-    done.input_lengths.append(lengths)
-    done.source.append(span.start + source)
-    done.text.append(pa.array(text.slices(starts[:, 0], ends), pa.string()))
-    done.count += len(kept)
-
-
-def _given_words(corpus: Corpus, span: range, text: Text) -> GivenWords | None:
-    if corpus.words is None:
-        return None
-    low, high = np.searchsorted(corpus.words["row"].to_numpy(), [span.start, span.stop]).tolist()
-    words = corpus.words.slice(low, high - low)
-    row = words["row"].to_numpy() - span.start
-    start, end = (text.starts[row, 0] + words[name].to_numpy() for name in ("start", "end"))
-    return GivenWords(start, end, positions_in(np.bincount(row)), words.drop_columns(["row", "start", "end"]))
+    return f"{what}: {len(rows):,} row{'s' * (len(rows) > 1)} ({places})."

@@ -1,6 +1,5 @@
 """What a tokenizer's pieces are: special, unknown, markers or bytes, and how to show them."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,19 +35,31 @@ class Vocabulary:
         special.add(tokenizer.convert_tokens_to_ids("<eop>"))  # XLNet's tokenizer does not list it
         self.special_ids: list[int] = sorted(special - {self.unknown_id, None})
         self._entries: dict[int, tuple[str, int, bool, bool, bool]] = {}
+        self._byte_level = tokenizer.convert_tokens_to_string(["Ã", "©"]).strip() == "é"
 
         sample = tokenizer("a", return_special_tokens_mask=True)
         text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
         pieces = tokenizer.convert_ids_to_tokens(sample["input_ids"])
-        self._opening = _any_of(pieces[: text[0]], r"\A(?:\s*(?:{})){{1,{}}}\s*")
-        self._closing = _any_of(pieces[text[-1] + 1 :], r"(?:(?:{})\s*){{1,{}}}\Z")
+        self._opening, self._closing = pieces[: text[0]], pieces[text[-1] + 1 :]
 
     def inside_frame(self, text: str) -> tuple[int, int]:
         """The span of a text less a typed [CLS] ... [SEP] frame, which the tokenizer adds itself."""
-        opening = self._opening and self._opening.match(text)
-        start = opening.end() if opening else 0
-        closing = self._closing and self._closing.search(text, start)
-        return start, len(text[: closing.start()].rstrip()) if closing else len(text)
+        inside = text
+        for piece in self._opening:
+            if inside.lstrip().startswith(piece):
+                inside = inside.lstrip().removeprefix(piece).lstrip()
+        start = len(text) - len(inside)
+        for piece in reversed(self._closing):
+            if inside.rstrip().endswith(piece):
+                inside = inside.rstrip().removesuffix(piece).rstrip()
+        return start, start + len(inside)
+
+    def without_space(self, token_id: int) -> int:
+        """The piece that spells the same with no space before it, if there is one; else this piece."""
+        piece = self.tokenizer.convert_ids_to_tokens(token_id)
+        spaced = piece.startswith("Ġ" if self._byte_level else "▁")
+        bare: int | None = self.tokenizer.convert_tokens_to_ids(piece[1:]) if spaced else None
+        return token_id if bare is None or bare in (self.unknown_id, *self.special_ids) else bare
 
     def look_up(self, ids: Ints) -> Entries:
         distinct, inverse = np.unique(ids, return_inverse=True)
@@ -67,9 +78,11 @@ class Vocabulary:
             piece = label = self.tokenizer.convert_ids_to_tokens(token_id)
             decoded = self.tokenizer.convert_tokens_to_string([piece])
             fragment = "\ufffd" in decoded and "\ufffd" not in piece
-            if decoded.strip() not in piece and not decoded.isascii():  # byte-level BPE writes é as Ã©
-                label = (piece[0] if piece[0] in SPACE_MARKERS else "") + decoded.removeprefix(" ")
-            marker = piece in SPACE_MARKERS and not decoded.strip()
+            marker = not piece.strip(" " + "".join(SPACE_MARKERS)) and not decoded.strip()
+            if marker:
+                label = piece.replace(" ", "␣")  # ModernBERT has pieces of plain spaces
+            elif self._byte_level and not decoded.isascii():  # it writes é as Ã©
+                label = "Ġ" + decoded[1:] if decoded.startswith(" ") else decoded
             continuation = piece.startswith("##") and piece.strip("#") != ""
             kind = Kind.WORD if fragment else self._kind(token_id, decoded.strip())
             self._entries[token_id] = label, kind, marker, continuation, fragment
@@ -83,7 +96,3 @@ class Vocabulary:
             return Kind.CLASS if opens else Kind.OTHER_SPECIAL
         is_punctuation = text and all(character_class(character) == PUNCTUATION for character in text)
         return Kind.PUNCTUATION if is_punctuation else Kind.WORD
-
-
-def _any_of(tokens: list[str], pattern: str) -> re.Pattern[str] | None:
-    return re.compile(pattern.format("|".join(map(re.escape, tokens)), len(tokens))) if tokens else None

@@ -2,7 +2,7 @@
 
 Words come from the text, not from the tokenizer, so they mean the same for every model: runs of letters and digits, and
 single punctuation marks. In scripts without spaces each piece is a word, unless WordPiece joins it to the one before.
-The corpus's own words replace all of that.
+The corpus's own words replace all of that, whether it lists them or puts spaces in a script that has none.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Flags, Ints, codes
+from tb_export.arrays import Flags, Ints, codes, positions_in
+from tb_export.corpus import Corpus
 from tb_export.kinds import Kind
 from tb_export.tokens.pieces import Pieces
 from tb_export.tokens.text import EDGE, LETTER, MARK, SPACE, UNSPACED, Text
@@ -24,10 +25,22 @@ _ROWS_TO_JUDGE = 500
 class GivenWords:
     """The corpus's own words, as spans of `Text.string`."""
 
+    row: Ints
     start: Ints
     end: Ints
     index: Ints  # within the corpus's row
     columns: pa.Table
+
+    @classmethod
+    def of(cls, corpus: Corpus, span: range, text: Text) -> "GivenWords | None":
+        """The words of the rows that `text` holds."""
+        if corpus.words is None:
+            return None
+        low, high = np.searchsorted(corpus.words["row"].to_numpy(), [span.start, span.stop]).tolist()
+        words = corpus.words.slice(low, high - low)
+        row = words["row"].to_numpy() - span.start
+        start, end = (text.starts[row, 0] + words[name].to_numpy() for name in ("start", "end"))
+        return cls(row, start, end, positions_in(np.bincount(row)), words.drop_columns(["row", "start", "end"]))
 
     def find(self, positions: Ints) -> Ints:
         """The word at each position, or -1."""
@@ -50,22 +63,28 @@ def segmented_languages(rows: pa.Table) -> list[str]:
     return segmented
 
 
+def character_starts(pieces: Pieces, marker: Flags) -> Flags:
+    """Whether each piece shares no character with an earlier one, and is not the piece that a space marker opens."""
+    covered = np.concatenate([[0], np.maximum.accumulate(pieces["end"])[:-1]])
+    starts: Flags = (pieces["start"] >= covered) & ~np.roll(marker, 1)
+    return starts
+
+
 def word_starts(pieces: Pieces, entries: Entries, text: Text, segmented: Flags, given: GivenWords | None) -> Flags:
     """Whether each piece is the first of a word. A special token is a word of its own."""
     start = pieces["start"]
     here, before = text.classes[start], text.classes[text.skip_back(start, MARK) - 1]
-    letters = segmented[pieces["row"]]
-    here, before = (np.where(letters & (side == UNSPACED), LETTER, side) for side in (here, before))
-    joins = ((here == LETTER) & (before == LETTER)) | ((here == MARK) & ~np.isin(before, (SPACE, EDGE)))
-    first: Flags = ~joins & ~(entries.continuation & (before != SPACE) & (before != EDGE))
+    # Rows of other scripts may share the language, if the corpus names none.
+    segmented = segmented & np.logical_or.reduceat(text.classes == UNSPACED, text.starts[:, 0])
+    joins = ((here == LETTER) & (before == LETTER)) | (here == MARK) | entries.continuation | segmented[pieces["row"]]
+    first: Flags = ~joins | np.isin(before, (SPACE, EDGE)) | np.isin(here, (SPACE, EDGE))
     if given is not None:
         word = given.find(start)
         first = np.where(word >= 0, word != np.roll(word, 1), first | (np.roll(word, 1) >= 0))
 
     alone = entries.kind >= Kind.CLASS
     same_text = (pieces["row"] == np.roll(pieces["row"], 1)) & (pieces["segment"] == np.roll(pieces["segment"], 1))
-    covered = np.concatenate([[0], np.maximum.accumulate(pieces["end"])[:-1]])
-    first &= (start >= covered) & ~np.roll(entries.marker, 1)
+    first &= character_starts(pieces, entries.marker)
     first |= alone | np.roll(alone, 1) | ~same_text
     first[0] = True
     return first
