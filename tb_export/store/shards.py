@@ -30,13 +30,14 @@ class ShardLog:
     def checksum(self, shard: int) -> int | None:
         """None unless the shard's record is whole."""
         try:
-            with zipfile.ZipFile(self._path(shard)) as archive:
-                return None if archive.testzip() else int(np.load(archive.open("checksum.npy")))
-        except (FileNotFoundError, zipfile.BadZipFile):
+            self.sums(shard)  # reading an array checks its CRC
+            with self._path(shard).open("rb") as file:
+                return int(np.load(file)["checksum"])
+        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
 
     def sums(self, shard: int) -> AttentionSums:
-        with np.load(self._path(shard)) as record:
+        with self._path(shard).open("rb") as file, np.load(file) as record:
             return AttentionSums(record["mass"], record["cells"], record["entropy"])
 
     def _path(self, shard: int) -> Path:

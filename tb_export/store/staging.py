@@ -26,6 +26,9 @@ _NAME_BYTES = 200
 _WORTH_KEEPING_SECONDS = 60
 _KEEP_SECONDS = 7 * 24 * 3600
 
+# Another export holds a free name's lock for a moment while it looks for leftovers.
+_PATIENCE_SECONDS = 0.5
+
 
 @dataclass(frozen=True)
 class Staging:
@@ -48,10 +51,10 @@ class Staging:
     def destination(self) -> Path:
         return self.logdir / self.name
 
-    def lock(self) -> filelock.BaseFileLock | None:
+    def lock(self, patience: float = 0) -> filelock.BaseFileLock | None:
         lock = filelock.FileLock(self.folder / "lock")
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=patience)
         except (filelock.Timeout, FileNotFoundError):  # held, or being removed by its holder
             return None
         return lock
@@ -63,6 +66,12 @@ class Staging:
         """By an interrupted export, whose files are reused or replaced."""
         files = (path.stat() for path in self.folder.rglob("*"))
         return sum(min(file.st_size, 512 * getattr(file, "st_blocks", file.st_size)) for file in files)
+
+    def worth_keeping(self) -> bool:
+        """Whether it holds enough recent work for an export to resume from."""
+        times = [path.stat().st_mtime for path in self.shards.glob("*")] or [0]
+        valuable = max(times) - min(times) > _WORTH_KEEPING_SECONDS and time.time() - max(times) < _KEEP_SECONDS
+        return valuable and not self.destination.exists()
 
     def commit(self) -> None:
         self.layout.root.rename(self.destination)
@@ -87,16 +96,20 @@ def check_destination(logdir: Path, name: str | None) -> None:
                 f"with no dot first, such as {default_name('', name) or 'first-try'}."
             )
         if (logdir / name).exists():
+            _sweep(logdir)  # its export may have died just before showing it, and this is the user trying again
             raise _taken(logdir, name)
 
 
 @contextlib.contextmanager
 def claim(logdir: Path, name: str, number_if_taken: bool) -> Iterator[Staging]:
-    """Hold a free name. What an interruption leaves stays for resuming; what an error leaves is removed."""
+    """Hold a free name. What an interruption leaves stays for resuming; what an error leaves is removed.
+
+    But an error in resuming, such as a model that does not load, does not cost the earlier export's work.
+    """
     logdir.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
         staging = Staging(logdir, name if number == 1 else f"{name}-{number}")
-        lock = None if staging.destination.exists() else staging.lock()
+        lock = None if staging.destination.exists() else staging.lock(_PATIENCE_SECONDS)
         if lock is not None and not staging.destination.exists():
             break
         if lock is not None:
@@ -105,11 +118,16 @@ def claim(logdir: Path, name: str, number_if_taken: bool) -> Iterator[Staging]:
             raise _taken(logdir, name)
     assert lock is not None
     resumable = False
+    inherited = staging.worth_keeping()
     try:
         _sweep(logdir)
         yield staging
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         resumable = any(staging.shards.glob("*.npz")) and staging.layout.root.exists()
+        raise
+    except Exception as error:
+        # A full disk needs its space back.
+        resumable = inherited and not isinstance(error, OSError) and staging.worth_keeping()
         raise
     finally:
         if resumable:
@@ -125,13 +143,22 @@ def _taken(logdir: Path, name: str) -> RunError:
 
 
 def _reveal(layout: Layout) -> None:
-    with contextlib.suppress(FileNotFoundError):  # another export's sweep was quicker
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # shown already, or not a run
         layout.pending_events.rename(layout.events)
 
 
 def _discard(staging: Staging, lock: filelock.BaseFileLock) -> None:
-    shutil.rmtree(staging.folder, ignore_errors=True)
-    lock.release()
+    try:
+        _reveal(Layout(staging.destination))  # its export may have stopped between the two steps of the commit
+        # The lock file goes last: once it is gone, another export may claim the folder and write there.
+        shutil.rmtree(staging.shards, ignore_errors=True)
+        staging.clear()
+        with contextlib.suppress(OSError):
+            Path(lock.lock_file).unlink()
+    finally:
+        lock.release()
+    with contextlib.suppress(OSError):
+        staging.folder.rmdir()
 
 
 def _sweep(logdir: Path) -> None:
@@ -140,10 +167,7 @@ def _sweep(logdir: Path) -> None:
         staging = Staging(logdir, folder.name[1:].removesuffix(".partial"))
         with contextlib.suppress(OSError):  # another user's, perhaps
             if (folder / "lock").exists() and (lock := staging.lock()):
-                times = [path.stat().st_mtime for path in staging.shards.glob("*")] or [0]
-                valuable = max(times) - min(times) > _WORTH_KEEPING_SECONDS and time.time() - max(times) < _KEEP_SECONDS
-                if valuable and not staging.destination.exists():
+                if staging.worth_keeping():
                     lock.release()
                 else:
-                    _reveal(Layout(staging.destination))  # it may have died between the two steps of its commit
                     _discard(staging, lock)
