@@ -16,6 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	npm ci --silent
 	npx tsc
+	npx prettier --check tb_plugin/static scripts
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -21,7 +21,7 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 from tb_export.corpus import read_corpus
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 FORMATS = ("tsv", "csv", "txt", "jsonl", "parquet", "xlsx", "conllu", "bio")
 HEADER = ("lang", "text", "label")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tb_export.corpus import CorpusSource, read_corpus
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.summary import corpus_facts, layout_facts, size_text
 
 _ROWS_SHOWN = 5

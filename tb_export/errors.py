@@ -19,3 +19,7 @@ class RunError(ExportError):
 
 class DamagedRunError(RunError):
     """A file of a finished run is missing or unreadable."""
+
+
+class NotApplicableError(RunError):
+    """The run lacks what an analysis needs, such as translations or attention maps."""

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import importlib.metadata
 import os
+import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,9 +14,10 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tb_export.analysis import contextuality
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.errors import ExportError, RunError
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.progress import Progress, ignore_progress
 from tb_export.projector.checkpoint import CheckpointWriter, start_tensorflow
 from tb_export.run import Run
@@ -110,8 +112,12 @@ def _write_run(plan: "Plan", staging: Staging, checkpoint: CheckpointWriter | No
         with path.open("wb") as file:
             pq.write_table(table, file)
     manifest.write_manifest(layout, _describe(plan, notes))
-    write_projector(Store(layout.root), plan.views, checkpoint, progress)
-    write_events(layout, ["projector"])
+    shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
+    store = Store(layout.root)
+    progress("Measuring contextuality", 0, 0)
+    contextuality.measure(store, contextuality.Settings())
+    write_projector(store, plan.views, checkpoint, progress)
+    write_events(layout, ["projector", "transformer"])
 
 
 def _describe(plan: "Plan", notes: list[str]) -> manifest.Manifest:

@@ -16,7 +16,7 @@ from tb_export.layers import Layer, level, select_layers
 from tb_export.model.architecture import Architecture, describe
 from tb_export.model.devices import choose_device, free_memory
 from tb_export.model.source import Source, find_model
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.projector.views import View, plan_views
 from tb_export.sampling import even_sample, sentence_groups
 from tb_export.store.writer import Shelves

@@ -20,7 +20,7 @@ def sentence_groups(rows: pa.Table) -> Ints:
 def spread(count: int) -> Ints:
     """An order of `count` things in which every beginning is spread evenly over all of them.
 
-    It follows the golden ratio, so unlike a fixed stride it cannot fall in step with a corpus that alternates languages.
+    It follows the golden ratio, so unlike a fixed stride it cannot fall in step with alternating languages.
     """
     return np.argsort(np.arange(count) * GOLDEN_RATIO % 1)
 

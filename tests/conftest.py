@@ -1,6 +1,7 @@
 import functools
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 import tb_export
@@ -10,6 +11,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # tiny models gain nothing from more, and threads that wait for a busy core lose a lot
 
 
 @pytest.fixture(scope="session")

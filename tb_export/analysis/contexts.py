@@ -1,6 +1,7 @@
 """Tokens shown in their sentences."""
 
 import numpy as np
+import pyarrow as pa
 
 from tb_export.arrays import Ints
 from tb_export.store.reader import Store
@@ -23,3 +24,13 @@ def contexts(store: Store, index: Ints, reach: int) -> list[tuple[str, str, str]
         before = "…" * (start > reach) + text[max(0, start - reach) : start]
         result.append((before, own, text[end : end + reach] + "…" * (end + reach < len(text))))
     return result
+
+
+def context_table(store: Store, index: Ints) -> pa.Table:
+    """Where each of these tokens is, and the text around it."""
+    tokens, around = store.tokens.select(["row", "position", "token"]).take(index), contexts(store, index, 48)
+    columns = {"index": index, **{name: tokens[name] for name in tokens.column_names}}
+    columns["lang"] = store.rows["lang"].take(tokens["row"])
+    for part, name in enumerate(("before", "text", "after")):
+        columns[name] = pa.array([parts[part] for parts in around], pa.string())
+    return pa.table(columns)

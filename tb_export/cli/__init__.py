@@ -7,6 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from tb_export.cli.export import export
+from tb_export.cli.report import report
 from tb_export.errors import ExportError
 
 app = App(
@@ -19,6 +20,7 @@ app = App(
     result_action="return_value",
 )
 app.default(export)
+app.command(report, usage="tb-export report RUN [OPTIONS]")
 
 
 def run(arguments: list[str]) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 
 _DEFAULTS = ExportOptions()
 

@@ -11,7 +11,7 @@ from tb_export.corpus.rows import ROW_COLUMNS, free_name
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, repeated, take_words
 from tb_export.corpus.spellings import unify_languages
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 @dataclass(frozen=True)

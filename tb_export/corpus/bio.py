@@ -10,7 +10,7 @@ from tb_export.corpus.grid import Grid
 from tb_export.corpus.sheet import Origin, Sheet, check_column_count, is_filled, numbered_names
 from tb_export.corpus.text import first_lines, line_numbers, split_lines
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 _TAG = r"(?:O|[BIESLUM](?:[-_]\S+)?)"
 # "#" is also a word, so a comment is known by its "key =".

@@ -10,7 +10,7 @@ import pyarrow as pa
 from tb_export.corpus.records import records_to_sheet
 from tb_export.corpus.sheet import Origin, Sheet
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 FIELDS = ("word_id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 KEPT_FIELDS = ("word_id", "lemma", "upos", "xpos", "feats", "head", "deprel")

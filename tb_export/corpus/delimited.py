@@ -20,7 +20,7 @@ from tb_export.corpus.names import TEXT_NAMES, fold, is_known_header, looks_like
 from tb_export.corpus.sheet import Origin, Sheet, is_filled
 from tb_export.corpus.text import MAX_FILE_CHARACTERS, blocks, first_lines, line_numbers, split_lines
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 FORMAT_NAMES = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 

@@ -17,7 +17,7 @@ from tb_export.corpus.sheet import Origin, Sheet
 from tb_export.corpus.text import first_lines, read_text
 from tb_export.corpus.workbook import read_workbook
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 STANDARD_INPUT = Path("-")
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tb_export.corpus.names import column_number, fold, is_known_header, looks_like_name
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count, is_filled, numbered_names
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 # How far down the header may be.
 TOP_ROWS = 30

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 # Names are compared by `fold`, so "sentence1" also stands for "Sentence 1" and "sentence_1".
 TEXT_NAMES = ("text", "sentence", "texts", "sentences", "utterance")

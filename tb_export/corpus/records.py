@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count
 from tb_export.corpus.text import line_numbers
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 # Raw keeps 1.50 and 1e3 as they are written.
 _JSON = json.JSONDecoder(parse_float=msgspec.Raw, strict=False)

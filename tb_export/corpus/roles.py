@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tb_export.corpus import names
 from tb_export.corpus.sheet import Sheet
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from tb_export.corpus.roles import Roles, find_roles
 from tb_export.corpus.sheet import MAX_ROW_CHARACTERS, Sheet, is_filled, repeated, row_too_long, take_words
 from tb_export.corpus.spellings import look_alikes
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
 # The names of the token table, and of the projector's metadata.

@@ -17,7 +17,7 @@ from tb_export.corpus.sheet import Origin, Sheet
 from tb_export.corpus.text import line_numbers
 from tb_export.corpus.translations import translation_groups
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 class ArrowStream(Protocol):

@@ -12,7 +12,7 @@ from tb_export.corpus.records import cell_text
 from tb_export.corpus.sheet import Origin, Sheet, check_column_count
 from tb_export.corpus.text import line_numbers
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> Sheet:

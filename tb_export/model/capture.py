@@ -16,7 +16,7 @@ from tb_export.layers import LOOKUP, Layer
 from tb_export.model.architecture import Architecture
 from tb_export.model.products import FastProducts
 from tb_export.model.source import Source, load_weights
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch
 

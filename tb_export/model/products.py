@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from tb_export.options import Precision
+from tb_export.options.export import Precision
 
 Product = Callable[[Tensor], Tensor]
 

@@ -18,7 +18,9 @@ _FITTED_POINTS = 2000
 _GRID = 5000
 
 
-def write_bookmarks(path: Path, tensor: Floats, metadata: Metadata, special: Flags | None, several_layers: bool) -> None:
+def write_bookmarks(
+    path: Path, tensor: Floats, metadata: Metadata, special: Flags | None, several_layers: bool
+) -> None:
     label, sentence = metadata.label, "sentence_id" if "sentence_id" in metadata.colourable else "row"
     states = [_state("By language", "lang", label), _state("By sentence", sentence, label)]
     if several_layers:
@@ -36,11 +38,13 @@ def _layout(tensor: Floats, shown: Flags) -> msgspec.Raw:
     centre = fitted.mean(0)
     fitted -= centre
     fitted /= np.linalg.norm(fitted, axis=1, keepdims=True).clip(1e-20)
-    axes = leading_eigenvectors(fitted.T @ fitted, 3)[1]
+    axes = leading_eigenvectors((fitted.T @ fitted)[None], 3)[1][0]
     blocks = (tensor[start : start + 256] - centre for start in range(0, len(tensor), 256))
     points = np.concatenate([block @ axes / np.sqrt(np.vecdot(block, block)).clip(1e-20)[:, None] for block in blocks])
     x, y, z = (pa.array(axis).cast(pa.string()) for axis in np.rint(_GRID * points.T).astype(np.int32))
-    objects = pc.if_else(shown, pc.binary_join_element_wise('{"pca-0":', x, ',"pca-1":', y, ',"pca-2":', z, "}", ""), "{}")
+    objects = pc.if_else(
+        shown, pc.binary_join_element_wise('{"pca-0":', x, ',"pca-1":', y, ',"pca-2":', z, "}", ""), "{}"
+    )
     return msgspec.Raw(f"[{','.join(objects.to_pylist())}]")
 
 

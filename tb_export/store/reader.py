@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tb_export.arrays import Flags, Floats, Ints, offsets_of
+from tb_export.arrays import Flags, Floats, Ints, first_identical, offsets_of
 from tb_export.attention_sums import AttentionSums
 from tb_export.errors import DamagedRunError, RunError
 from tb_export.layers import Layer, from_name
+from tb_export.store.cache import Cache
 from tb_export.store.layout import Layout
 from tb_export.store.manifest import read_manifest
 
@@ -27,6 +28,8 @@ class Store:
         with self._reading(self.layout.manifest):
             self.manifest = read_manifest(self.layout)
         self.layers: list[Layer] = [from_name(name) for name in self.manifest.widths]
+        self.cache = Cache(self.layout.cache)
+        self.coded_columns: dict[str, tuple[Ints, list[str]]] = {}
 
     @cached_property
     def rows(self) -> pa.Table:
@@ -48,6 +51,10 @@ class Store:
     @cached_property
     def ordinary(self) -> Flags:
         return ordinary_tokens(self.tokens)
+
+    @cached_property
+    def first_identical_row(self) -> Ints:
+        return first_identical(self.tokens["token_id"].to_numpy(), self.token_offsets)
 
     @cached_property
     def attention_offsets(self) -> Ints:
@@ -73,6 +80,14 @@ class Store:
             raise RunError(f"This run has no row {row}. Its rows are 0 to {self.manifest.rows - 1}.")
         start, end = self.token_offsets[row : row + 2].tolist()
         return self.tokens.slice(start, end - start)
+
+    def attention_layer(self, layer: int | str) -> int:
+        """The index of a block that people count from 1."""
+        if str(layer) not in map(str, range(1, self.manifest.attention_layers + 1)):
+            raise RunError(
+                f"This run has no attention at layer {layer}. Its blocks are 1 to {self.manifest.attention_layers}."
+            )
+        return int(layer) - 1
 
     def attention(self, row: int) -> NDArray[np.float16]:
         """(layer, head, query, key), mapped from disk."""

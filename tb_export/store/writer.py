@@ -58,13 +58,20 @@ class StoreWriter:
     def create(self) -> None:
         shelves, layout = self._shelves, self._layout
         layout.store.mkdir(parents=True, exist_ok=True)
-        for layer, width in shelves.widths.items():
-            _allocate(layout.vectors(layer), (int(shelves.token_offsets[-1]), width), shelves.dtype)
-        _allocate(layout.attention, (int(self._map_offsets[-1]),), "float16")
+        for array in self._arrays():
+            _allocate(*array)
         np.save(layout.attention_offsets, np.where(shelves.map_sizes > 0, self._map_offsets[:-1], -1)[shelves.original])
 
     def exists(self) -> bool:
-        return self._layout.attention_offsets.exists()
+        """Whether every file is there at its full size."""
+        sizes = {path: _HEADER + math.prod(shape) * np.dtype(dtype).itemsize for path, shape, dtype in self._arrays()}
+        whole = all(path.is_file() and path.stat().st_size == size for path, size in sizes.items())
+        return whole and self._layout.attention_offsets.exists()
+
+    def _arrays(self) -> Iterator[tuple[Path, tuple[int, ...], str]]:
+        for layer, width in self._shelves.widths.items():
+            yield self._layout.vectors(layer), (int(self._shelves.token_offsets[-1]), width), self._shelves.dtype
+        yield self._layout.attention, (int(self._map_offsets[-1]),), "float16"
 
     def keeps_maps(self, rows: Ints) -> Flags:
         return self._shelves.map_sizes[rows] > 0

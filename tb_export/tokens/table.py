@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tb_export.arrays import Flags, Ints, positions_in
 from tb_export.kinds import Kind
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.tokens.labels import piece_labels
 from tb_export.tokens.parts import Parts
 from tb_export.tokens.pieces import typed_specials

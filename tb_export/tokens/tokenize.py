@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tb_export.arrays import Ints, codes, offsets_of, positions_in
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.tokens.parts import fit
 from tb_export.tokens.pieces import Pieces, encode
 from tb_export.tokens.table import tabulate

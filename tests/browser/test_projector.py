@@ -19,6 +19,8 @@ def test_a_moved_run_opens_colours_searches_isolates_and_finds_neighbours(export
     english = run.tokens["row"].to_numpy() % 2 == 0
     with tensorboard(logdir, tensorflow=tensorflow) as url:
         page.goto(url)
+        expect(page.locator('iframe[src*="plugin_entry"]').first).to_be_visible(timeout=60_000)
+        page.get_by_role("tab", name="projector").click()
         projector = Projector(page)
         projector.wait_for(5 * len(tokens))
         projector.open_tensor("layer_02", len(tokens))
@@ -50,7 +52,7 @@ def test_bookmarks_show_their_views_of_the_open_layer(export, page):
     special = run.tokens["special"].to_pylist()
     drawn = "p.dataSet.points.map(point => Number.isFinite(point.projections['pca-0']))"
     with tensorboard(run.path.parent) as url:
-        page.goto(url)
+        page.goto(url + "#projector")
         projector = Projector(page)
         projector.wait_for(5 * len(special))
         for number, column in enumerate(["lang", "sentence_id", "layer"]):
@@ -71,13 +73,18 @@ PLAIN = ["7", "1.5", "-3", "0.000001", "NaN", "null", '"quoted', "=1+1", "<img s
 def test_every_label_reaches_the_screen_as_written(export, page):
     notes = [*AWKWARD, *PLAIN, "tab\there", "cr\rhere"]
     corpus = [
-        {"text": "007 1e5 桜は春の初めに咲く。", "note": notes[row % 25], "gloss": "春𠮷" * (60 + row % 7), "score": f"{row / 8:.3f}"}
+        {
+            "text": "007 1e5 桜は春の初めに咲く。",
+            "note": notes[row % 25],
+            "gloss": "春𠮷" * (60 + row % 7),
+            "score": f"{row / 8:.3f}",
+        }
         for row in range(500)
     ]
     run = export(corpus, layers="1")
     assert (run.path / "projector" / "layer_01.tsv").stat().st_size > 3_000_000
     with tensorboard(run.path.parent) as url:
-        page.goto(url)
+        page.goto(url + "#projector")
         projector = Projector(page)
         projector.wait_for(len(run.tokens))
         columns = "['token', 'note', 'gloss', 'score', 'context']"

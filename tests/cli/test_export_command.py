@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -63,7 +64,7 @@ def test_each_model_gets_a_run_and_a_summary(tiny, capsys):
 def test_a_default_name_gets_a_number_and_a_chosen_name_is_refused(tiny, capsys):
     command = ["--model", str(tiny("bert")), str(CORPUS), "--no-checkpoint"]
     assert [cli.run(command), cli.run(command), cli.run([*command, "--name", "tiny-bert-ambiguity"])] == [0, 0, 2]
-    assert sorted(os.listdir("runs")) == ["tiny-bert-ambiguity", "tiny-bert-ambiguity-2"]
+    assert sorted(run.name for run in Path("runs").iterdir()) == ["tiny-bert-ambiguity", "tiny-bert-ambiguity-2"]
     assert "never overwritten" in capsys.readouterr().err
 
 

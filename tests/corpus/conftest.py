@@ -1,7 +1,7 @@
 import pytest
 
 from tb_export.corpus import read_corpus
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 @pytest.fixture(scope="session")

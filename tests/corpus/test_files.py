@@ -9,7 +9,7 @@ import pytest
 from tb_export.corpus import read_corpus, text
 from tb_export.corpus.sheet import MAX_COLUMNS, MAX_ROW_CHARACTERS
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 def pipe(monkeypatch, content):
@@ -111,7 +111,7 @@ def test_reading_works_in_an_ascii_locale_and_loads_no_model_library(save):
     script = """
 import sys
 from tb_export.corpus import read_corpus
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 corpus = read_corpus(sys.argv[1], CorpusOptions())
 assert (corpus.name, corpus.rows["text"].to_pylist()) == ("\\u96e8", ["\\u96e8"])
 assert not {"torch", "transformers", "python_calamine"} & set(sys.modules)

@@ -7,7 +7,7 @@ import pytest
 
 from tb_export.corpus import read_corpus
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 EXPECTED = SHARED / "inputs" / "expected.json"

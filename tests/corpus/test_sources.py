@@ -5,7 +5,7 @@ import pytest
 
 from tb_export.corpus import read_corpus
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 COLUMNS = {"text": ["It rains.", "NA"], "n": [1, None]}
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tb_export.corpus import read_corpus
 from tb_export.errors import CorpusError
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 
 
 def word(number, form, upos="X", misc="_"):

@@ -4,7 +4,7 @@ import pytest
 import transformers as hf
 
 from tb_export.corpus import read_corpus
-from tb_export.options import ExportOptions
+from tb_export.options.export import ExportOptions
 from tb_export.tokens.tokenize import tokenize
 
 MECAB_PIECES = [

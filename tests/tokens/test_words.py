@@ -4,7 +4,7 @@ import transformers as hf
 
 from tb_export.corpus import read_corpus
 from tb_export.corpus.rows import RESERVED_NAMES
-from tb_export.options import CorpusOptions
+from tb_export.options.export import CorpusOptions
 from tests.support.models import FAMILIES, SENTENCES, Direct
 from tests.tokens.views import SCHEMES, column, ids, own_tokens, read_metadata
 

@@ -1,0 +1,87 @@
+"""The contextuality of one layer (Ethayarajh 2019), exact, in linear time and bounded memory.
+
+No pairs are sampled: over n unit vectors u, the cosines of all ordered pairs sum to ‖Σu‖² − Σ‖u‖².
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from tb_export.analysis.explained import VARIANTS, Scatter, mev_of_groups, mev_of_scatter
+from tb_export.analysis.occurrences import Occurrences
+from tb_export.analysis.pooling import group_sums
+from tb_export.analysis.vectors import BLOCK, Reader, blocks, inverse_norms
+from tb_export.arrays import Floats
+
+
+@dataclass(frozen=True)
+class LayerMeasures:
+    """NaN stands for undefined."""
+
+    dimensions: Floats  # (dim,): each dimension's part of the anisotropy, which is their sum
+    row_anisotropy: Floats  # (row,): mean cosine between the row's tokens and all other rows'
+    intra_similarity: Floats  # (row,)
+    self_similarity: Floats  # (type,)
+    mev: Floats  # (type, variant)
+    mev_baseline: Floats  # (variant,)
+
+
+def measure_layer(read: Reader, width: int, occurrences: Occurrences) -> LayerMeasures:
+    index, offsets = occurrences.index, occurrences.row_offsets
+    sizes = np.diff(offsets).astype(np.float64)
+    scatter, total, within_rows = Scatter(), np.zeros(width), np.zeros(width)
+    intra, own_pairs, scales = np.empty(len(sizes)), np.empty(len(sizes)), np.empty(len(index), np.float32)
+    cuts = np.unique([*np.searchsorted(offsets, np.arange(0, len(index), BLOCK)), len(sizes)])
+    for low, high in pairwise(cuts):
+        span = slice(offsets[low], offsets[high])
+        vectors = read(index[span])
+        scatter.add(vectors)
+        scales[span] = inverse_norms(vectors)
+        members, row = np.arange(len(vectors)), np.repeat(np.arange(high - low), np.diff(offsets[low : high + 1]))
+        sums = group_sums(vectors, members, row, high - low)
+        units = group_sums(vectors, members, row, high - low, scales[span]).astype(np.float64)
+        intra[low:high] = np.vecdot(units, sums) * inverse_norms(sums) / sizes[low:high]
+        total += units.sum(0)
+        within_rows += np.square(units).sum(0)
+        own_pairs[low:high] = np.vecdot(units, units)
+    intra[sizes < 2] = np.nan
+
+    dimensions, row_anisotropy = np.full(width, np.nan), np.full(len(sizes), np.nan)
+    if len(sizes) > 1:
+        dimensions = (total**2 - within_rows) / (len(index) ** 2 - np.sum(sizes**2))
+        towards_all = scales * np.concatenate([read(block) @ total.astype(np.float32) for block in blocks(index)])
+        row_anisotropy = (np.add.reduceat(towards_all, offsets[:-1]) - own_pairs) / (sizes * (len(index) - sizes))
+    baseline = mev_of_scatter(scatter) if len(index) > 1 else np.full(len(VARIANTS), np.nan)
+    return LayerMeasures(dimensions, row_anisotropy, intra, *_measure_types(read, width, occurrences), baseline)
+
+
+def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[Floats, Floats]:
+    starts, counts = occurrences.type_offsets[:-1], np.diff(occurrences.type_offsets)
+    cosines, mev = np.empty(len(counts)), np.empty((len(counts), len(VARIANTS)))
+
+    for frequent in np.flatnonzero(counts > width):
+        scatter, units, nonzero = Scatter(), np.zeros(width), 0
+        for block in blocks(occurrences.by_type[starts[frequent] :][: counts[frequent]]):
+            vectors = read(block)
+            scatter.add(vectors)
+            scales = inverse_norms(vectors)
+            units += scales @ vectors
+            nonzero += int(np.count_nonzero(scales))
+        cosines[frequent], mev[frequent] = units @ units - nonzero, mev_of_scatter(scatter)
+
+    # The rarer types are many, and are taken in stacks of about one size.
+    bands = np.where(counts > width, -1, np.ceil(np.log(counts) / np.log(1.15)))
+    for band in np.unique(bands[bands >= 0]):
+        members = np.flatnonzero(bands == band)
+        size = int(counts[members].max())
+        for types in blocks(members, max(1, BLOCK // 4 // size)):
+            real = np.arange(size) < counts[types, None]
+            vectors = read(occurrences.by_type[starts[types, None] + np.arange(size) * real])
+            scales = inverse_norms(vectors) * real
+            sums = (scales[:, None] @ vectors)[:, 0].astype(np.float64)
+            cosines[types], mev[types] = (
+                np.vecdot(sums, sums) - np.count_nonzero(scales, 1),
+                mev_of_groups(vectors, real),
+            )
+    return cosines / (counts * (counts - 1.0)), mev

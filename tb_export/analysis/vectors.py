@@ -1,0 +1,63 @@
+"""Read stored vectors a block at a time, as they are or transformed."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import threadpoolctl
+
+from tb_export.arrays import Floats, Ints
+from tb_export.layers import Layer
+from tb_export.store.cache import Arrays, digest
+from tb_export.store.reader import Store
+
+# Vectors read at a time: enough for quick products, and few enough to stay in the processor's cache.
+BLOCK = 2048
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Reader = Callable[[Ints], Floats]
+
+
+def blocks(index: Ints, size: int = BLOCK) -> Iterator[Ints]:
+    return (index[start : start + size] for start in range(0, len(index), size))
+
+
+def inverse_norms(vectors: Floats) -> Floats:
+    """0 for a zero vector, whose cosine with anything then counts as 0."""
+    norms = np.sqrt(np.vecdot(vectors, vectors))
+    return np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+
+
+def raw(vectors: Floats) -> Reader:
+    return lambda index: vectors.take(index, 0).astype(np.float32, copy=False)
+
+
+def mean_of(read: Reader, index: Ints) -> Floats:
+    return np.asarray(sum(read(block).sum(0, dtype=np.float64) for block in blocks(index)) / max(1, len(index)), "f4")
+
+
+def standardised(store: Store, layer: Layer | str, index: Ints) -> Reader:
+    """Each dimension with mean 0 and variance 1 over these tokens (Timkey and van Schijndel 2021)."""
+    read = raw(store.vectors(layer))
+
+    def moments() -> Arrays:
+        mean = mean_of(read, index)
+        deviation = np.sqrt(mean_of(lambda block: np.square(read(block) - mean), index))
+        return {"mean": mean, "scale": np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)}
+
+    known = store.cache.get("moments", (str(layer), digest(index)), moments)
+    return lambda block: (read(block) - known["mean"]) * known["scale"]
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """One item a core. For many small products this beats giving every core to each product."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    pool = ThreadPoolExecutor(min(cores, 8))
+    with threadpoolctl.threadpool_limits(max(1, cores // 8), "blas"):
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

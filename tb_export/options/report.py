@@ -1,0 +1,39 @@
+"""The options of tb-export report."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    """What a report is about."""
+
+    layer: str | None = None
+    """For words and attention. Default: the last layer for words, and every layer for attention."""
+
+    by: str | None = None
+    """For contextuality: measure each value of this column on its own."""
+
+    standardised: bool = False
+    """For contextuality and words: first give every dimension mean 0 and variance 1."""
+
+    row: int | None = None
+    """For attention. Default: the first row whose maps were kept."""
+
+    head: int | None = None
+    """For attention, counted from 1. Default: every head in a table, and their mean in a chart."""
+
+    hide_special: bool = False
+    """For attention: leave out special tokens, and renormalise."""
+
+    words: bool = False
+    """For attention: merge pieces into words."""
+
+    rollout: bool = False
+    """For attention: follow it back to the input through every layer so far."""
+
+    unusual: bool = False
+    """For attention: subtract what the head does on average over the corpus."""
+
+    @property
+    def switches(self) -> dict[str, bool]:
+        return {name: getattr(self, name) for name in ("hide_special", "words", "rollout", "unusual")}

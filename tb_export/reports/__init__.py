@@ -1,0 +1,1 @@
+"""A run's results as files: CSV, JSON, workbooks and charts."""

@@ -1,0 +1,50 @@
+"""Tables for spreadsheets, in which a token such as =1+1 stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from tb_export.errors import RunError
+
+# What a spreadsheet would evaluate. A lone sign and a plain number are harmless, and are common tokens.
+_FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)(?:\s*[=+\-@].|[\t\r])", re.DOTALL)
+_SHEET_LINES = 1_048_575
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    """With a byte-order mark, without which Excel misreads UTF-8."""
+
+    def safe(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(safe, line) for line in _lines(table))
+    return text.getvalue().encode("utf-8-sig")
+
+
+def workbook_bytes(tables: Mapping[str, pa.Table]) -> bytes:
+    """A sheet for each table."""
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+        bold = workbook.add_format({"bold": True})
+        for name, table in tables.items():
+            if len(table) > _SHEET_LINES:
+                raise RunError(f"The table {name} has more lines than a sheet holds. Write it to a .csv file.")
+            sheet = workbook.add_worksheet(name)
+            sheet.freeze_panes(1, 0)
+            sheet.set_row(0, None, bold)
+            sheet.set_column(0, table.num_columns - 1, 18)
+            for row, line in enumerate(_lines(table)):
+                for column, cell in enumerate(line):
+                    (sheet.write_string if isinstance(cell, str) else sheet.write)(row, column, cell)
+    return content.getvalue()
+
+
+def _lines(table: pa.Table) -> list[Any]:
+    return [table.column_names, *zip(*(column.to_pylist() for column in table.columns), strict=True)]

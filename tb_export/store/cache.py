@@ -1,0 +1,65 @@
+"""Results that are slow to compute, kept in memory and, where the run can be written, in its cache folder."""
+
+import contextlib
+import hashlib
+import threading
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+# Raise it when a formula or a result's layout changes, so that older caches are passed over.
+_VERSION = 1
+_MEMORY = 200_000_000
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._memory: dict[Path, Arrays] = {}
+        self._locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+    def get(self, name: str, settings: tuple[Any, ...], compute: Callable[[], Arrays]) -> Arrays:
+        """The result for these settings. Threads that ask for the same one wait for a single computation."""
+        path = self._folder / f"{name}-{hashlib.sha256(repr((_VERSION, settings)).encode()).hexdigest()[:16]}.npz"
+        with self._locks[path]:
+            result = self._memory.pop(path, None) or _load(path) or _save(path, compute())
+            self._memory[path] = result
+        size = 0
+        for older, arrays in reversed(list(self._memory.items())):
+            size += sum(array.nbytes for array in arrays.values())
+            if size > _MEMORY and older != path:
+                self._memory.pop(older, None)
+        return result
+
+
+def digest(array: NDArray[Any]) -> str:
+    """A short stand-in for an array among a result's settings."""
+    return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+
+
+def _load(path: Path) -> Arrays | None:
+    try:
+        with path.open("rb") as file:
+            return dict(np.load(file))
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+
+
+def _save(path: Path, arrays: Arrays) -> Arrays:
+    draft = path.with_name(f"{uuid.uuid4().hex}.npz")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        np.savez(draft, allow_pickle=False, **arrays)
+        draft.replace(path)
+    except OSError:  # a read-only or full disk costs only the time to compute again
+        with contextlib.suppress(OSError):
+            draft.unlink()
+    return arrays

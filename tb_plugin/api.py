@@ -1,0 +1,39 @@
+"""api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py.
+
+A route takes a `Query` and returns a table, or anything made of JSON values, arrays and tables. With `format=csv`, the
+table, or the one under the key "table", comes as a download.
+"""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import pyarrow as pa
+from werkzeug import Request, Response
+
+from tb_export.errors import ExportError
+from tb_export.reports.spreadsheets import csv_bytes
+from tb_plugin import routes, wire
+from tb_plugin.catalogue import Catalogue, UnknownRunError
+from tb_plugin.query import Query
+
+
+class Api:
+    def __init__(self, context: Any) -> None:
+        self._catalogue = Catalogue(context)
+        self._modules = {module.name for module in pkgutil.iter_modules(routes.__path__)}
+
+    def answer(self, path: str, request: Request) -> Response:
+        module, _, name = path.partition("/")
+        known = importlib.import_module(f"{routes.__name__}.{module}").ROUTES if module in self._modules else []
+        route = next((route for route in known if route.__name__ == name), None)
+        if route is None:
+            return Response("There is no such route.", 404)
+        try:
+            result = route(Query(request.values, self._catalogue))
+        except ExportError as error:
+            return Response(str(error), 404 if isinstance(error, UnknownRunError) else 400)
+        table = result.get("table") if isinstance(result, dict) else result
+        if request.args.get("format") == "csv" and isinstance(table, pa.Table):
+            return Response(csv_bytes(table), mimetype="text/csv", headers={"Content-Disposition": "attachment"})
+        return Response(wire.encode(result), mimetype="application/octet-stream", headers={"Cache-Control": "no-store"})

@@ -1,0 +1,42 @@
+"""The runs in TensorBoard's logdir."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from tensorboard.context import RequestContext
+
+from tb_export.errors import RunError
+from tb_export.store.layout import Layout
+from tb_export.store.reader import Store
+
+
+class UnknownRunError(RunError):
+    pass
+
+
+class Catalogue:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def folders(self) -> dict[str, Path]:
+        """By name. Only these are ever opened, so no name leads outside the logdir."""
+        if not self._context.logdir:
+            return {}
+        logdir = Path(self._context.logdir).expanduser()
+        names = sorted(
+            run.run_name for run in self._context.data_provider.list_runs(RequestContext(), experiment_id="")
+        )
+        return {name: logdir / name for name in names if Layout(logdir / name).events.exists()}
+
+    def open(self, name: str) -> Store:
+        folder = self.folders().get(name)
+        if folder is None:
+            raise UnknownRunError(f"There is no run {name!r} in this logdir. Choose another, or press reload.")
+        # A run never changes, but one may be deleted and another given its name.
+        return _open(folder, Layout(folder).events.stat().st_ctime_ns)
+
+
+@functools.lru_cache(8)
+def _open(folder: Path, created: int) -> Store:
+    return Store(folder.resolve())

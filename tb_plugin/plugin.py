@@ -1,0 +1,54 @@
+"""The plugin: static files, and an API whose libraries load at its first request."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tensorboard.plugins import base_plugin
+from werkzeug import Request, Response
+
+if TYPE_CHECKING:
+    from tb_plugin.api import Api
+
+STATIC = Path(__file__).with_name("static")
+_TYPES = {".js": "text/javascript", ".css": "text/css"}
+
+
+class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
+    plugin_name = "transformer"
+
+    def __init__(self, context: base_plugin.TBContext) -> None:
+        self._context = context
+
+    def is_active(self) -> bool:
+        return False  # TensorBoard activates a plugin by itself once an event file names it, as every run's does
+
+    def frontend_metadata(self) -> base_plugin.FrontendMetadata:
+        return base_plugin.FrontendMetadata(es_module_path="/static/index.js", tab_name="Transformer")
+
+    def get_plugin_apps(self) -> dict[str, Any]:
+        return {"/static/*": Request.application(self._static), "/api/*": Request.application(self._answer)}
+
+    def _static(self, request: Request) -> Response:
+        # Only names that are found in the folder are served, so no path leads out of it.
+        files = {file.relative_to(STATIC).as_posix(): file for file in STATIC.rglob("*") if file.suffix in _TYPES}
+        file = files.get(self._tail(request, "static"))
+        if file is None:
+            return Response("There is no such file.", 404)
+        response = Response(file.read_bytes(), mimetype=_TYPES[file.suffix], headers={"Cache-Control": "no-cache"})
+        response.add_etag()
+        return response.make_conditional(request)
+
+    def _answer(self, request: Request) -> Response:
+        response = self._api.answer(self._tail(request, "api"), request)
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    def _tail(self, request: Request, folder: str) -> str:
+        return request.path.partition(f"/{self.plugin_name}/{folder}/")[2]
+
+    @cached_property
+    def _api(self) -> "Api":
+        from tb_plugin.api import Api
+
+        return Api(self._context)

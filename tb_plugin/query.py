@@ -1,0 +1,70 @@
+"""A request's parameters, checked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import msgspec
+import pyarrow as pa
+
+from tb_export.errors import ExportError
+from tb_export.store.reader import Store
+from tb_plugin.catalogue import Catalogue
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Query:
+    parameters: Mapping[str, str]
+    catalogue: Catalogue
+
+    @cached_property
+    def store(self) -> Store:
+        return self.catalogue.open(self.text("run"))
+
+    def across_runs(self, table_of: Callable[[Store], pa.Table]) -> pa.Table:
+        """The tables of the run and of those in `overlay`, one under another, each line with its run and depth.
+
+        An overlaid run that fails gives a line with only a `problem`, and does not take the others with it.
+        """
+        tables, overlay = [], self.json("overlay", list[str]) if self.optional("overlay") else []
+        for name in dict.fromkeys([self.text("run"), *overlay]):
+            try:
+                store = self.catalogue.open(name)
+                table = table_of(store)
+                table = table.append_column("model_depth", pa.repeat(store.manifest.model.depth, len(table)))
+            except ExportError as error:
+                if not tables:
+                    raise
+                table = pa.table({"problem": [f"{name}: {error}"]})
+            tables.append(table.add_column(0, "run_name", pa.repeat(name, len(table))))
+        return pa.concat_tables(tables, promote_options="default")
+
+    def optional(self, name: str) -> str | None:
+        return self.parameters.get(name) or None
+
+    def text(self, name: str) -> str:
+        if (value := self.optional(name)) is None:
+            raise ExportError(f"The request lacks {name}.")
+        return value
+
+    def flag(self, name: str) -> bool:
+        return self.optional(name) == "1"
+
+    def number(self, name: str, low: int = 0, high: int = 2**31 - 1) -> int:
+        value = self.json(name, int)
+        if not low <= value <= high:
+            raise ExportError(f"{name} is {value}, and must be from {low} to {high}.")
+        return value
+
+    def json(self, name: str, kind: type[Value]) -> Value:
+        try:
+            return msgspec.json.decode(self.text(name), type=kind)
+        except msgspec.MsgspecError as error:
+            raise ExportError(f"{name} cannot be {self.text(name)!r}: {error}.") from error
+
+    def where(self, name: str = "where") -> dict[str, list[str]]:
+        """For each column, the values that it may have."""
+        return self.json(name, dict[str, list[str]]) if self.optional(name) else {}

@@ -1,0 +1,41 @@
+"""The contextuality panel."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from tb_export.analysis import contextuality
+from tb_export.analysis.alike import compare_occurrences
+from tb_export.analysis.contexts import context_table
+from tb_plugin.query import Query
+
+
+def curves(query: Query) -> pa.Table:
+    return query.across_runs(
+        lambda store: contextuality.curves_table(store, _settings(query), query.optional("by"), spread=True)
+    )
+
+
+def words(query: Query) -> pa.Table:
+    return contextuality.words_table(query.store, _settings(query), query.text("layer"))
+
+
+def word(query: Query) -> pa.Table:
+    return contextuality.word_curve(query.store, _settings(query), query.number("word"))
+
+
+def likeness(query: Query) -> dict[str, Any]:
+    alike = compare_occurrences(query.store, query.number("word"), query.text("layer"), query.flag("standardised"))
+    table = context_table(query.store, alike.index).append_column("mean_cosine", pa.array(alike.mean_cosine))
+    return {"total": alike.total, "cosines": alike.cosines, "table": table}
+
+
+def dimensions(query: Query) -> pa.Table:
+    return contextuality.dimensions_table(query.store, _settings(query))
+
+
+def _settings(query: Query) -> contextuality.Settings:
+    return contextuality.Settings(standardised=query.flag("standardised"))
+
+
+ROUTES = [curves, words, word, likeness, dimensions]

@@ -1,0 +1,95 @@
+// Ask the plugin's routes. The format of their answers is described in wire.py.
+import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
+
+/**
+ * @typedef {Record<string, string | number | boolean | null | undefined>} Parameters
+ * @typedef {{data: any, asked: any, error: string | null, loading: boolean, csv: string}} Answer
+ *   `asked` holds the parameters that `data` answers, which are the previous ones while `loading`.
+ */
+
+/** @type {Record<string, any>} */
+const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array };
+const REMEMBERED = 60;
+
+/** @type {Map<string, Promise<any>>} */
+const answers = new Map();
+/** @type {Set<() => void>} */
+const refreshers = new Set();
+
+/** @type {(route: string, parameters: Parameters) => string} */
+function address(route, parameters) {
+  const url = new URL(`../api/${route}`, import.meta.url);
+  for (const [name, value] of Object.entries(parameters)) {
+    if (value || value === 0) url.searchParams.set(name, value === true ? "1" : String(value));
+  }
+  return url.href;
+}
+
+/** @param {string} url */
+async function load(url) {
+  const response = await fetch(url).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
+  if (response.status >= 500) throw new Error("The plugin failed. TensorBoard's terminal shows why.");
+  if (!response.ok) throw new Error(await response.text());
+  const buffer = await response.arrayBuffer();
+  const length = new DataView(buffer).getUint32(0, true);
+  return JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)), (_, value) =>
+    ARRAYS[value?.$array] ? new ARRAYS[value.$array](buffer, 4 + length + value.at, value.length) : value,
+  );
+}
+
+/** @type {(route: string, parameters: Parameters) => Promise<any>} */
+export function ask(route, parameters) {
+  const url = address(route, parameters);
+  const answer = answers.get(url) ?? load(url);
+  answers.delete(url);
+  answers.set(url, answer);
+  answer.catch(() => answers.delete(url));
+  if (answers.size > REMEMBERED) answers.delete([...answers.keys()][0]);
+  return answer;
+}
+
+/** Forget every answer, and ask again for those on screen. */
+export function refresh() {
+  answers.clear();
+  refreshers.forEach((refresher) => refresher());
+}
+
+/**
+ * A route's answer. The last one stays on screen until the next arrives, and only the newest wish waits behind a
+ * request that is under way, so a held key never queues up work. Null parameters ask nothing.
+ * @type {(route: string, parameters: Parameters | null) => Answer}
+ */
+export function useApi(route, parameters) {
+  const [round, setRound] = useState(0);
+  const [busy, setBusy] = useState(false);
+  const [last, setLast] = useState({ key: "", data: null, asked: parameters, error: null });
+  const key = parameters ? `${round} ${address(route, parameters)}` : "";
+
+  useEffect(() => {
+    const refresher = () => setRound((count) => count + 1);
+    refreshers.add(refresher);
+    return () => void refreshers.delete(refresher);
+  }, []);
+  useLayoutEffect(() => {
+    if (!parameters || busy || key === last.key) return;
+    setBusy(true);
+    ask(route, parameters)
+      .then((data) => setLast({ key, data, asked: parameters, error: null }))
+      .catch((error) => setLast({ key, data: null, asked: parameters, error: error.message }))
+      .finally(() => setBusy(false));
+  }, [key, busy, last.key]);
+
+  if (!parameters) return { data: null, asked: null, error: null, loading: false, csv: "" };
+  return { ...last, loading: key !== last.key, csv: address(route, { ...last.asked, format: "csv" }) };
+}
+
+/**
+ * A table's lines as objects.
+ * @type {(table: Record<string, ArrayLike<any>>) => any[]}
+ */
+export function records(table) {
+  const columns = Object.entries(table);
+  return Array.from(columns[0][1], (_, line) =>
+    Object.fromEntries(columns.map(([name, cells]) => [name, cells[line]])),
+  );
+}

@@ -1,0 +1,78 @@
+// Colour scales that are perceptually uniform and safe for colour-blind readers, and their legend.
+import { html, interpolateRdBu, interpolateViridis, rgb } from "../vendor/libraries.js";
+
+/** @typedef {{low: number, high: number, diverging?: boolean, root?: boolean}} Scale */
+
+// Okabe and Ito's palette, then Tol's muted one.
+export const CATEGORIES = [
+  ...["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"],
+  ...["#999933", "#aa4499", "#44aa99", "#882255", "#7766cc", "#888888"],
+];
+export const MISSING = 0xff999999;
+
+/** @type {(colour: string) => number} the bytes of a canvas pixel */
+export function pixelOf(colour) {
+  const { r, g, b } = rgb(colour);
+  return (0xff000000 | (b << 16) | (g << 8) | r) >>> 0;
+}
+
+/** @type {(scale: Scale) => (share: number) => string} */
+export const ramp = (scale) => (scale.diverging ? (share) => interpolateRdBu(1 - share) : interpolateViridis);
+
+const PIXELS = [false, true].map((diverging) =>
+  Uint32Array.from({ length: 255 }, (_, step) => pixelOf(ramp({ low: 0, high: 1, diverging })(step / 254))),
+);
+
+/**
+ * Where a value lies along its scale, from 0 to 1. A diverging scale runs from -high to high.
+ * @type {(scale: Scale) => (value: number) => number}
+ */
+export function position({ low, high, diverging, root }) {
+  const [origin, span] = diverging ? [0, high || 1] : [low, high - low || 1];
+  return (value) => {
+    const share = Math.min(1, Math.abs(value - origin) / span);
+    const bent = (root ? Math.sqrt(share) : share) * (value < origin ? -1 : 1);
+    return diverging ? (bent + 1) / 2 : Math.max(0, bent);
+  };
+}
+
+/** @type {(scale: Scale) => (value: number) => number} */
+export function pixelScale(scale) {
+  const [place, pixels] = [position(scale), PIXELS[Number(Boolean(scale.diverging))]];
+  return (value) => (value === value ? pixels[Math.round(254 * place(value))] : MISSING);
+}
+
+/**
+ * Pixels as an image for an SVG.
+ * @type {(width: number, height: number, paint: (pixels: Uint32Array) => void) => string}
+ */
+export function picture(width, height, paint) {
+  const image = new ImageData(width, height);
+  paint(new Uint32Array(image.data.buffer));
+  const canvas = Object.assign(document.createElement("canvas"), { width, height });
+  canvas.getContext("2d", { willReadFrequently: true })?.putImageData(image, 0, 0);
+  return canvas.toDataURL();
+}
+
+export const LEGEND_HEIGHT = 46;
+
+/** @param {{scale: Scale, label: string, x: number, y: number, width: number}} props */
+export function Legend({ scale, label, x, y, width }) {
+  const colours = PIXELS[Number(Boolean(scale.diverging))];
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
+    const signed = scale.diverging ? 2 * share - 1 : share;
+    const straight = scale.root ? signed * Math.abs(signed) : signed;
+    return [share, scale.diverging ? straight * scale.high : scale.low + straight * (scale.high - scale.low)];
+  });
+  return html`<g class="legend" transform="translate(${x},${y})">
+    <text y="11">${label}${scale.root ? " (square-root scale)" : ""}</text>
+    <image
+      y="16"
+      width=${width}
+      height="10"
+      preserveAspectRatio="none"
+      href=${picture(255, 1, (pixels) => pixels.set(colours))}
+    />
+    ${ticks.map(([share, value]) => html`<text x=${share * width} y="39" text-anchor="middle">${+value.toPrecision(3)}</text>`)}
+  </g>`;
+}

@@ -1,0 +1,135 @@
+import { clamp } from "../selection.js";
+import { area, html, line, scaleLinear } from "../vendor/libraries.js";
+import { CATEGORIES } from "./colours.js";
+import { shorten, show, textWidth } from "./text.js";
+import { hideTip, showTip } from "./tooltip.js";
+
+/**
+ * @typedef {{x: number, label: string, y: number, low?: number, high?: number}} Point
+ * @typedef {{name: string, points: Point[], colour?: string, dashed?: boolean}} Series
+ * @typedef {{title: string, ticks: [number, string][]}} Axis
+ */
+
+const MARGIN = { left: 50, right: 14, top: 10, bottom: 36 };
+
+/**
+ * Axes, a legend, and whatever `children` draws between them with the two scales.
+ * @param {{axis: Axis, extent: number[], range: number[], quantity: string, width: number, height: number,
+ *   keys: {name: string, colour: string, dashed?: boolean}[], children: (x: any, y: any) => any}} props
+ */
+export function Frame({ axis, extent, range, quantity, width, height, keys, children }) {
+  const x = scaleLinear(extent, [MARGIN.left + 8, width - MARGIN.right]);
+  const y = scaleLinear(range[0] < range[1] ? range.map((end) => +end.toPrecision(4)) : [0, 1], [
+    height - MARGIN.bottom,
+    MARGIN.top,
+  ]).nice(5);
+  let [left, top, free] = [MARGIN.left, height + 8, -Infinity];
+  const legend = keys.map(({ name, colour, dashed }) => {
+    const text = shorten(name, Math.floor((width - 90) / 5.6));
+    if (left > MARGIN.left && left + textWidth(text) + 24 > width) [left, top] = [MARGIN.left, top + 15];
+    const place = `translate(${left},${top})`;
+    left += textWidth(text) + 36;
+    return html`<g transform=${place}
+      ><path d="M0,-4h16" stroke=${colour} stroke-width="3" stroke-dasharray=${dashed && "4 2"} /><text x="21"
+        >${text}</text
+      ></g
+    >`;
+  });
+  const ticks = axis.ticks.filter(([at, label]) => {
+    const fits = x(at) - textWidth(label) / 2 > free;
+    if (fits) free = x(at) + textWidth(label) / 2 + 4;
+    return fits;
+  });
+  return html`<svg width=${width} height=${top + 8} role="img" aria-label=${quantity}>
+    ${y
+      .ticks(5)
+      .map(
+        (value) =>
+          html`<path class="grid" d="M${MARGIN.left},${y(value)}H${width - MARGIN.right}" />
+            <text x=${MARGIN.left - 6} y=${y(value) + 4} text-anchor="end">${y.tickFormat(5)(value)}</text>`,
+      )}
+    ${ticks.map(([at, label]) => html`<text x=${x(at)} y=${height - 21} text-anchor="middle">${label}</text>`)}
+    <text class="axis-title" x=${(MARGIN.left + width) / 2} y=${height - 6} text-anchor="middle">${axis.title}</text>
+    <text
+      class="axis-title"
+      transform="translate(11,${(height - MARGIN.bottom + MARGIN.top) / 2}) rotate(-90)"
+      text-anchor="middle"
+    >
+      ${quantity}
+    </text>
+    ${children(x, y)} ${legend}
+  </svg>`;
+}
+
+/**
+ * Lines with optional bands. Hovering gives the values, and a click picks the first series' nearest point.
+ * @param {{series: Series[], axis: Axis, quantity: string, width: number, height?: number, marked?: string,
+ *   onPick?: (label: string) => void}} props
+ */
+export function Curves({ series, axis, quantity, width, height = 220, marked, onPick }) {
+  const points = series.flatMap(({ points }) => points);
+  const xs = points.map(({ x }) => x);
+  const ys = [0, ...points.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y]).filter(Number.isFinite)];
+  const keys = series.map((one, index) => ({ colour: CATEGORIES[index % CATEGORIES.length], ...one }));
+  const draw = (/** @type {any} */ x, /** @type {any} */ y) => {
+    const path = line(
+      (/** @type {Point} */ point) => x(point.x),
+      (point) => y(point.y),
+    ).defined((point) => Number.isFinite(point.y));
+    const band = area(
+      (/** @type {Point} */ point) => x(point.x),
+      (point) => y(point.low),
+      (point) => y(point.high),
+    ).defined((point) => Number.isFinite(point.low));
+    /** @type {(event: MouseEvent, points: Point[]) => Point} */
+    const nearest = (event, points) => {
+      const at = x.invert(
+        clamp(event.clientX - /** @type {Element} */ (event.currentTarget).getBoundingClientRect().left, 0, width),
+      );
+      return points.reduce((best, point) => (Math.abs(point.x - at) < Math.abs(best.x - at) ? point : best));
+    };
+    const tip = (/** @type {MouseEvent} */ event) =>
+      showTip(
+        event,
+        series
+          .map(({ name, points }) => `${name}, ${nearest(event, points).label}: ${show(nearest(event, points).y)}`)
+          .join("\n"),
+      );
+    const mark = series[0]?.points.find(({ label }) => label === marked);
+    return html`${mark && html`<path class="rule on-screen" d="M${x(mark.x)},${y.range()[0]}V${y.range()[1]}" />`}
+      ${keys.map(({ points, colour }) => html`<path d=${band(points)} fill=${colour} opacity="0.15" />`)}
+      ${keys.map(
+        ({ name, points, colour, dashed }) =>
+          html`<g class="series" data-name=${name}>
+            <path
+              d=${path(points)}
+              fill="none"
+              stroke=${colour}
+              stroke-width=${dashed ? 1.2 : 2}
+              stroke-dasharray=${dashed && "4 3"}
+            />
+            ${!dashed && points.filter((point) => Number.isFinite(point.y)).map((point) => html`<circle cx=${x(point.x)} cy=${y(point.y)} r="2.5" fill=${colour} />`)}
+          </g>`,
+      )}
+      <rect
+        class="on-screen"
+        width=${width}
+        height=${height}
+        fill="transparent"
+        onPointerMove=${tip}
+        onPointerLeave=${hideTip}
+        onClick=${(/** @type {MouseEvent} */ event) => onPick?.(nearest(event, series[0].points).label)}
+      />`;
+  };
+  if (!points.length) return null;
+  return html`<${Frame}
+    axis=${axis}
+    extent=${[Math.min(...xs), Math.max(...xs)]}
+    range=${[Math.min(...ys), Math.max(...ys)]}
+    quantity=${quantity}
+    width=${width}
+    height=${height}
+    keys=${keys}
+    >${draw}<//
+  >`;
+}

@@ -1,0 +1,169 @@
+import { clamp } from "../selection.js";
+import { html, useMemo, useRef, useState } from "../vendor/libraries.js";
+import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "./colours.js";
+import { shorten, show, textWidth } from "./text.js";
+import { hideTip, showTip } from "./tooltip.js";
+
+const [SMALLEST_FONT, FONT] = [8, 11];
+const LARGEST_CELL = 44;
+
+/**
+ * A labelled matrix with a legend. It zooms once its labels no longer fit, with the buttons or Ctrl and the wheel, and
+ * then pans by dragging. `marked` outlines a row or a cell, and `boundary` draws a line before that row and column.
+ * @param {{values: ArrayLike<number>, rows: string[], columns: string[], rowTitle: string, columnTitle: string,
+ *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
+ *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean,
+ *   describe?: (row: number, column: number) => string, onPick?: (row: number, column: number) => void}} props
+ */
+export function Heatmap(props) {
+  const { values, rows, columns, scale, width, boundary, marked, caption } = props;
+  const [zoom, setZoom] = useState({ factor: 1, x: 0, y: 0 });
+  const drag = useRef(/** @type {{x: number, y: number, from: typeof zoom, moved: boolean} | null} */ (null));
+  const [across, down] = [columns, rows].map(({ length }) => Math.ceil(length / zoom.factor));
+  const [x0, y0] = [
+    clamp(Math.round(zoom.x), 0, columns.length - across),
+    clamp(Math.round(zoom.y), 0, rows.length - down),
+  ];
+
+  const [rowRoom, columnRoom] = useMemo(
+    () => [rows, columns].map((labels) => Math.max(...labels.map((label) => textWidth(shorten(label, 14))))),
+    [rows, columns],
+  );
+  const upright = columnRoom < Math.min(LARGEST_CELL, (width - rowRoom - 40) / across) - 2;
+  const [left, top] = [rowRoom + 26, (upright ? 12 : columnRoom) + (caption ? 44 : 24)];
+  const largest = Math.min((width - left - 16) / columns.length, (props.height ?? 560) / rows.length, LARGEST_CELL);
+  const [plotWidth, plotHeight] = [columns, rows].map(({ length }) => Math.max(1, Math.round(largest * length)));
+  const [cellWidth, cellHeight] = [plotWidth / across, plotHeight / down];
+
+  const image = useMemo(() => {
+    // Where cells outnumber pixels, the strongest shows, so that nothing thin disappears.
+    const [w, h] = [
+      Math.min(across, Math.floor(plotWidth * devicePixelRatio)),
+      Math.min(down, Math.floor(plotHeight * devicePixelRatio)),
+    ];
+    const shown = new Float32Array(w * h).fill(NaN);
+    for (let y = 0; y < down; y++) {
+      const [from, to] = [(y0 + y) * columns.length + x0, Math.floor((y * h) / down) * w];
+      for (let x = 0; x < across; x++) {
+        const at = to + Math.floor((x * w) / across);
+        if (!(Math.abs(shown[at]) >= Math.abs(values[from + x]))) shown[at] = values[from + x];
+      }
+    }
+    const colour = pixelScale(scale);
+    return picture(w, h, (pixels) => shown.forEach((value, at) => (pixels[at] = colour(value))));
+  }, [values, x0, y0, across, down, plotWidth, JSON.stringify(scale)]);
+
+  /** @param {MouseEvent} event */
+  const cellAt = (event) => {
+    const box = /** @type {Element} */ (event.currentTarget).getBoundingClientRect();
+    const row = y0 + clamp(Math.floor((event.clientY - box.top) / cellHeight), 0, down - 1);
+    return [row, x0 + clamp(Math.floor((event.clientX - box.left) / cellWidth), 0, across - 1)];
+  };
+  /** @type {(by: number, row?: number, column?: number) => void} */
+  const zoomBy = (by, row = y0 + down / 2, column = x0 + across / 2) => {
+    const factor = clamp(zoom.factor * by, 1, Math.max(1, Math.min(rows.length, columns.length) / 4));
+    const ratio = zoom.factor / factor;
+    setZoom({ factor, x: column - (column - x0) * ratio, y: row - (row - y0) * ratio });
+  };
+  const pointer = {
+    onPointerDown: (/** @type {PointerEvent} */ event) => {
+      drag.current = { x: event.clientX, y: event.clientY, from: { ...zoom, x: x0, y: y0 }, moved: false };
+    },
+    onPointerMove: (/** @type {PointerEvent} */ event) => {
+      const start = event.buttons && drag.current;
+      if (start && Math.hypot(event.clientX - start.x, event.clientY - start.y) > 4) {
+        start.moved = true;
+        const [dx, dy] = [(event.clientX - start.x) / cellWidth, (event.clientY - start.y) / cellHeight];
+        setZoom({ ...zoom, x: start.from.x - dx, y: start.from.y - dy });
+      }
+      const [row, column] = cellAt(event);
+      const place =
+        props.describe?.(row, column) ?? `${props.rowTitle} ${rows[row]}, ${props.columnTitle} ${columns[column]}`;
+      showTip(event, `${place}\n${show(values[row * columns.length + column])}`);
+    },
+    onPointerLeave: hideTip,
+    onClick: (/** @type {MouseEvent} */ event) => {
+      const [row, column] = cellAt(event);
+      if (!drag.current?.moved) props.onPick?.(row, column);
+    },
+    onWheel: (/** @type {WheelEvent} */ event) => {
+      if (!props.zoomable || !(event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      zoomBy(event.deltaY < 0 ? 1.25 : 0.8, ...cellAt(event));
+    },
+  };
+
+  /** @type {(labels: string[], first: number, count: number, size: number) => [number, string][]} */
+  const ticks = (labels, first, count, size) => {
+    const step = Math.ceil(SMALLEST_FONT / size);
+    return Array.from({ length: Math.ceil(count / step) }, (_, n) => [
+      (n * step + 0.5) * size,
+      shorten(labels[first + n * step], 14),
+    ]);
+  };
+  const font = Math.min(FONT, Math.ceil(SMALLEST_FONT / cellHeight) * cellHeight + 0.5);
+  return html`<div class="heatmap">
+    ${
+      props.zoomable &&
+      html`<div class="chips zoom">
+        <button aria-label="Zoom in" onClick=${() => zoomBy(2)}>+</button>
+        <button aria-label="Zoom out" disabled=${zoom.factor === 1} onClick=${() => zoomBy(0.5)}>−</button>
+      </div>`
+    }
+    <svg width=${width} height=${top + plotHeight + LEGEND_HEIGHT + 8} role="img" aria-label=${props.quantity}>
+      ${caption && html`<text class="caption" y="12">${caption}</text>`}
+      <text class="axis-title" x=${left + plotWidth / 2} y=${caption ? 32 : 12} text-anchor="middle">
+        ${props.columnTitle}
+      </text>
+      <text class="axis-title" transform="translate(11,${top + plotHeight / 2}) rotate(-90)" text-anchor="middle">
+        ${props.rowTitle}
+      </text>
+      <g transform="translate(${left},${top})" style=${{ "--font": `${font}px` }}>
+        ${ticks(rows, y0, down, cellHeight).map(([y, label]) => html`<text class="row-label" x="-5" y=${y + 4} text-anchor="end">${label}</text>`)}
+        ${ticks(columns, x0, across, cellWidth).map(([x, label]) =>
+          upright
+            ? html`<text x=${x} y="-5" text-anchor="middle">${label}</text>`
+            : html`<text transform="translate(${x + 4},-5) rotate(-90)">${label}</text>`,
+        )}
+        <image
+          class="cells"
+          href=${image}
+          width=${plotWidth}
+          height=${plotHeight}
+          preserveAspectRatio="none"
+          style="image-rendering: pixelated"
+          ...${pointer}
+        />
+        <svg width=${plotWidth} height=${plotHeight} pointer-events="none">
+          ${
+            boundary &&
+            html`<path
+              class="boundary"
+              d="M${(boundary - x0) * cellWidth},0 V${plotHeight} M0,${(boundary - y0) * cellHeight} H${plotWidth}"
+              stroke-dasharray="5 3"
+            />`
+          }
+          ${
+            marked &&
+            marked.row >= 0 &&
+            html`<rect
+              class="marked on-screen"
+              stroke-width="2"
+              y=${(marked.row - y0) * cellHeight}
+              height=${cellHeight}
+              x=${marked.column === undefined ? 0 : (marked.column - x0) * cellWidth}
+              width=${marked.column === undefined ? plotWidth : cellWidth}
+            />`
+          }
+        </svg>
+      </g>
+      <${Legend}
+        scale=${scale}
+        label=${props.quantity}
+        x=${left}
+        y=${top + plotHeight + 6}
+        width=${Math.min(280, width - left - 24)}
+      />
+    </svg>
+  </div>`;
+}

@@ -1,0 +1,82 @@
+import { useApi } from "../api.js";
+import { useKeys } from "../keys.js";
+import { clamp, select } from "../selection.js";
+import { html, useRef } from "../vendor/libraries.js";
+import { Search, Switch } from "./controls.js";
+import { Filters } from "./filters.js";
+import { pickable } from "./table.js";
+import { Virtual } from "./virtual.js";
+
+/** @param {import("../shell.js").PanelProps} props */
+export function selectedRow({ info, state }) {
+  return clamp(Number.parseInt(state.row ?? info.firstRow) || 0, 0, info.manifest.rows - 1);
+}
+
+/**
+ * The searchable list of rows. j and k move through it, and / goes to its search box.
+ * @param {import("../shell.js").PanelProps} props
+ */
+export function RowList(props) {
+  const { run, info, state } = props;
+  const section = useRef(/** @type {any} */ (null));
+  const row = selectedRow(props);
+  const sampled = info.rowsWithMaps < info.manifest.rows;
+  const filter = { run, search: state.search, where: state.where, with_maps: sampled && state.all_rows !== "1" };
+  const first = useApi("shell/rows", { ...filter, page: 0 });
+  const place = useApi("shell/place", { ...filter, row });
+  const step = (/** @type {string} */ way) => () => place.data && select({ row: place.data[way], token: null });
+  useKeys({ j: step("next"), k: step("previous"), "/": () => section.current.querySelector("input").focus() });
+
+  return html`<section class="rows" ref=${section}>
+    <${Search}
+      label="Search rows"
+      value=${state.search}
+      onChange=${(/** @type {string} */ search) => select({ search })}
+    />
+    <${Filters} ...${props} />
+    ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" state=${state} />`}
+    <p class="hint">
+      ${first.error ?? `${first.data?.total.toLocaleString() ?? "…"} of ${info.manifest.rows.toLocaleString()} rows`}
+    </p>
+    <div class="list" role="listbox" aria-label="Rows">
+      ${
+        first.data &&
+        html`<${Virtual} count=${first.data.total} lineHeight=${40} reveal=${place.data?.place}>
+          ${(/** @type {number} */ from, /** @type {number} */ end) => {
+            const size = first.data.pageSize;
+            const pages = new Set([Math.floor(from / size), Math.floor(Math.max(from, end - 1) / size)]);
+            return [...pages].map(
+              (page) =>
+                html`<${Page}
+                  key=${page % 2}
+                  filter=${first.asked}
+                  page=${page}
+                  row=${row}
+                  from=${Math.max(0, from - page * size)}
+                  end=${Math.min(size, end - page * size)}
+                />`,
+            );
+          }}
+        <//>`
+      }
+    </div>
+  </section>`;
+}
+
+/** @param {{filter: import("../api.js").Parameters, page: number, from: number, end: number, row: number}} props */
+function Page({ filter, page, from, end, row }) {
+  const { data, asked } = useApi("shell/rows", { ...filter, page });
+  return Array.from({ length: end - from }, (_, line) => {
+    const number = asked.page === page ? data?.row[from + line] : undefined;
+    if (number === undefined) return html`<div class="line" />`;
+    return html`<div
+      class="line ${data.hasMaps[from + line] ? "" : "dim"}"
+      role="option"
+      aria-selected=${number === row}
+      ...${pickable(() => select({ row: number, token: null }))}
+    >
+      <span class="hint">${number}<br />${data.lang[from + line].replace(/^und$/, "")}</span
+      ><span class="text" dir="auto">${data.text[from + line]}</span>
+    </div>`;
+  });
+}

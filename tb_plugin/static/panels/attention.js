@@ -1,0 +1,72 @@
+import { useApi } from "../api.js";
+import { Switch } from "../components/controls.js";
+import { RowList, selectedRow } from "../components/rows.js";
+import { useKeys } from "../keys.js";
+import { clamp, select } from "../selection.js";
+import { html } from "../vendor/libraries.js";
+import { Detail } from "./attention/detail.js";
+import { averaged } from "./attention/names.js";
+import { HeadStatistics } from "./attention/statistics.js";
+import { Thumbnails } from "./attention/thumbnails.js";
+
+const SWITCHES = [
+  ["hide_special", "Hide special tokens", "Each token's remaining attention is renormalised to sum to 1."],
+  ["words", "Merge pieces into words", "Summed over a key's pieces, and averaged over a query's."],
+  ["mean", "Mean over heads", "One map a layer."],
+  ["rollout", "Rollout", "Attention followed back to the input through every layer so far, with heads averaged."],
+  ["unusual", "What is unusual here", "This row's map minus what the head does on average over the corpus."],
+];
+
+/** @param {import("../shell.js").PanelProps} props */
+function Sidebar(props) {
+  return html`<section>
+      ${SWITCHES.map(([name, label, hint]) => html`<${Switch} name=${name} label=${label} hint=${hint} state=${props.state} />`)}
+      <${Switch}
+        name="linear"
+        label="Linear colour scale"
+        hint="The default square-root scale shows weak attention too."
+        state=${props.state}
+      />
+    </section>
+    <${RowList} ...${props} />
+    <p class="hint keys">Keys: ← → head, ↑ ↓ layer, j k row, [ ] token, / search</p>`;
+}
+
+/** @param {import("../shell.js").PanelProps} props */
+function Main(props) {
+  const { run, info, state } = props;
+  const [layers, heads] = [info.manifest.attention_layers, info.manifest.model.heads];
+  const layer = clamp(Number.parseInt(state.layer) || 1, 1, layers);
+  const head = clamp(Number.parseInt(state.head) || 1, 1, heads);
+  const view = {
+    run,
+    row: selectedRow(props),
+    ...Object.fromEntries(SWITCHES.map(([name]) => [name, state[name] === "1"])),
+  };
+  const map = useApi("attention/head", { ...view, layer, head });
+
+  // The selected token is a position in the row. Under some switches it lies inside a word, or is hidden.
+  const positions = map.data?.positions ?? [];
+  const query = state.token
+    ? positions.findLastIndex((/** @type {number} */ position) => position <= Number(state.token))
+    : -1;
+  const stepToken = (/** @type {number} */ by) => () =>
+    select({ token: positions[clamp(query + by, 0, positions.length - 1)] });
+  useKeys({
+    ArrowLeft: () => select({ head: Math.max(1, head - 1) }),
+    ArrowRight: () => select({ head: Math.min(heads, head + 1) }),
+    ArrowUp: () => select({ layer: Math.max(1, layer - 1) }),
+    ArrowDown: () => select({ layer: Math.min(layers, layer + 1) }),
+    "[": stepToken(-1),
+    "]": stepToken(1),
+  });
+
+  const shared = { view, layer, head, heads, root: state.linear !== "1" };
+  return html`<${Thumbnails} ...${shared} />
+    <${Detail} ...${shared} map=${map} query=${query} shown=${state.show ?? "heatmap"} />
+    <${HeadStatistics} run=${run} state=${state} layer=${layer} head=${head} heads=${heads} />
+    ${!averaged(view) && html`<${Thumbnails} ...${shared} oneLayer />`}`;
+}
+
+/** @type {import("../shell.js").Panel} */
+export const panel = { id: "attention", title: "Attention", order: 1, Sidebar, Main };

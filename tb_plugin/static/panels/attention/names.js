@@ -1,0 +1,22 @@
+// What a map shows, in words. Each function takes the parameters that the map was asked with.
+
+/** @type {(asked: any) => boolean} */
+export const averaged = (asked) => asked.mean || asked.rollout;
+
+/** @type {(asked: any) => string} */
+export const headName = (asked) =>
+  asked.rollout
+    ? `Rollout to layer ${asked.layer}`
+    : asked.mean
+      ? `Layer ${asked.layer}, mean over heads`
+      : `Head ${asked.layer}-${asked.head}`;
+
+/** @type {(asked: any) => string} */
+export const quantityName = (asked) =>
+  [
+    asked.rollout ? "rollout" : "attention",
+    asked.unusual && "minus the usual",
+    asked.hide_special && "renormalised without special tokens",
+  ]
+    .filter(Boolean)
+    .join(", ");

@@ -1,0 +1,136 @@
+import { useApi } from "../../api.js";
+import { Card } from "../../components/card.js";
+import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "../../components/colours.js";
+import { hideTip, showTip } from "../../components/tooltip.js";
+import { clamp } from "../../selection.js";
+import { html, useMemo, useState } from "../../vendor/libraries.js";
+import { openHead } from "./detail.js";
+import { averaged, quantityName } from "./names.js";
+
+const GAP = 2;
+const [LEFT, TOP] = [34, 32];
+
+/**
+ * Every head of every layer, or one layer's heads side by side.
+ * @param {{view: any, layer: number, head: number, heads: number, root: boolean, oneLayer?: boolean}} props
+ */
+export function Thumbnails(props) {
+  const { view, layer, heads, oneLayer } = props;
+  const [width, setWidth] = useState(0);
+  const columns = oneLayer ? Math.min(heads, heads % 6 ? 8 : 6) : averaged(view) ? 4 : heads;
+  const side = clamp(Math.floor((width - (oneLayer ? 0 : LEFT)) / columns) - GAP, 8, 200);
+  const size = Math.round(side * devicePixelRatio);
+  const answer = useApi("attention/thumbnails", width ? { ...view, size, layer: oneLayer && layer } : null);
+  const name = oneLayer ? "layer" : "overview";
+  return html`<${Card}
+    name=${name}
+    answer=${answer}
+    wide=${oneLayer}
+    chart="${name}-row-${view.row}"
+    onWidth=${setWidth}
+    title=${oneLayer ? `The heads of layer ${answer.asked?.layer ?? layer}` : `Row ${answer.asked?.row ?? view.row}: every head`}
+    hint="Each map is scaled to its own peak, and each pixel shows its strongest cell. Click one to open it."
+  >
+    ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} asked=${answer.asked} width=${width} side=${side} columns=${columns} />`}
+  <//>`;
+}
+
+/** @param {{data: any, asked: any, layer: number, head: number, root: boolean, oneLayer?: boolean, width: number, side: number, columns: number}} props */
+function Grid({ data, asked, layer, head, root, oneLayer, width, side, columns }) {
+  const count = data.layers.length * data.heads;
+  const matrix = !oneLayer && data.heads > 1; // labelled by its axes; otherwise each map has a caption
+  const [left, top] = matrix ? [LEFT, TOP] : [0, 16];
+  const [pitchX, pitchY] = [side + GAP, side + (matrix ? GAP : 20)];
+  const lines = Math.ceil(count / columns);
+  const scale = { low: 0, high: 1, diverging: asked.unusual, root };
+
+  const image = useMemo(() => {
+    const colour = pixelScale(scale);
+    const palette = Uint32Array.from({ length: 255 }, (_, code) =>
+      colour(((code - 127) * Math.abs(code - 127)) / 127 ** 2),
+    );
+    const [w, h, size] = [columns * pitchX, lines * pitchY, side].map((length) =>
+      Math.round(length * devicePixelRatio),
+    );
+    return picture(w, h, (pixels) => {
+      for (let map = 0; map < count; map++) {
+        const corner =
+          Math.round(Math.floor(map / columns) * pitchY * devicePixelRatio) * w +
+          Math.round((map % columns) * pitchX * devicePixelRatio);
+        for (let y = 0; y < size; y++) {
+          const from = (map * data.side + Math.floor((y * data.side) / size)) * data.side;
+          for (let x = 0; x < size; x++)
+            pixels[corner + y * w + x] = palette[data.pixels[from + Math.floor((x * data.side) / size)] + 127];
+        }
+      }
+    });
+  }, [data, side, columns, root]);
+
+  /** @type {(map: number) => {layer: number, head?: number}} */
+  const headOf = (map) => ({
+    layer: data.layers[Math.floor(map / data.heads)],
+    ...(data.heads > 1 && { head: (map % data.heads) + 1 }),
+  });
+  /** @type {(map: number) => string} */
+  const nameOf = (map) =>
+    data.heads > 1 ? `Head ${headOf(map).layer}-${headOf(map).head}` : `Layer ${headOf(map).layer}`;
+  /** @param {MouseEvent} event */
+  const mapAt = (event) => {
+    const box = /** @type {Element} */ (event.currentTarget).getBoundingClientRect();
+    return clamp(
+      Math.floor((event.clientY - box.top) / pitchY) * columns + Math.floor((event.clientX - box.left) / pitchX),
+      0,
+      count - 1,
+    );
+  };
+  /** @type {(map: number) => number[]} */
+  const corner = (map) => [(map % columns) * pitchX, Math.floor(map / columns) * pitchY];
+  const chosen = data.layers.indexOf(layer) * data.heads + (data.heads > 1 ? head - 1 : 0);
+  const numbers = (/** @type {number} */ length) => Array.from({ length }, (_, index) => index);
+  return html`<svg width=${width} height=${top + lines * pitchY + LEGEND_HEIGHT} role="img" aria-label="Attention maps">
+    <g transform="translate(${left},${top})">
+      ${
+        matrix
+          ? html`<text class="axis-title" x=${(columns * pitchX) / 2} y="-20" text-anchor="middle">head</text>
+              <text
+                class="axis-title"
+                transform="translate(-23,${(lines * pitchY) / 2}) rotate(-90)"
+                text-anchor="middle"
+                >layer</text
+              >
+              ${numbers(columns).map((x) => html`<text x=${x * pitchX + side / 2} y="-5" text-anchor="middle">${x + 1}</text>`)}
+              ${numbers(lines).map((y) => html`<text x="-5" y=${y * pitchY + side / 2 + 4} text-anchor="end">${y + 1}</text>`)}`
+          : numbers(count).map((map) => html`<text x=${corner(map)[0]} y=${corner(map)[1] - 4}>${nameOf(map)}</text>`)
+      }
+      <image
+        class="cells"
+        href=${image}
+        width=${columns * pitchX}
+        height=${lines * pitchY}
+        style="image-rendering: pixelated"
+        onPointerMove=${(/** @type {MouseEvent} */ event) => showTip(event, nameOf(mapAt(event)))}
+        onPointerLeave=${hideTip}
+        onClick=${(/** @type {MouseEvent} */ event) => openHead(headOf(mapAt(event)))}
+      />
+      ${
+        chosen >= 0 &&
+        html`<rect
+          class="marked on-screen"
+          x=${corner(chosen)[0] - 1}
+          y=${corner(chosen)[1] - 1}
+          width=${side + 2}
+          height=${side + 2}
+          stroke-width="3"
+          pointer-events="none"
+        />`
+      }
+    </g>
+    <${Legend}
+      scale=${scale}
+      label="${quantityName(asked)}, share of peak"
+      x=${LEFT}
+      y=${top + lines * pitchY + 2}
+      width=${Math.min(280, width - 60)}
+    />
+  </svg>`;
+}

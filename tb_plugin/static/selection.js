@@ -1,0 +1,62 @@
+// The one selection that all panels share, with each panel's switches. All of it is text, and lives in the URL.
+import { readAddress, writeAddress } from "./host.js";
+import { useEffect, useState } from "./vendor/libraries.js";
+
+/** @typedef {Record<string, string>} State */
+
+let state = readAddress();
+let timer = 0;
+/** @type {Set<(state: State) => void>} */
+const listeners = new Set();
+
+parent.addEventListener("hashchange", () => {
+  const typed = readAddress();
+  if (Object.keys(typed).length) publish(typed);
+});
+
+/** @param {State} next */
+function publish(next) {
+  state = next;
+  listeners.forEach((listener) => listener(state));
+}
+
+/**
+ * Change some of the selection. true is kept as "1"; false, null and "" remove their key.
+ * @param {Record<string, string | number | boolean | null | undefined>} changes
+ */
+export function select(changes) {
+  const entries = Object.entries({ ...state, ...changes }).filter(([, value]) => value || value === 0);
+  publish(Object.fromEntries(entries.map(([key, value]) => [key, value === true ? "1" : String(value)])));
+  // Browsers limit how often the address may change, and a held key would pass that limit.
+  clearTimeout(timer);
+  timer = setTimeout(() => writeAddress(state), 100);
+}
+
+export function useSelection() {
+  const [current, setCurrent] = useState(state);
+  useEffect(() => {
+    listeners.add(setCurrent);
+    setCurrent(state);
+    return () => void listeners.delete(setCurrent);
+  }, []);
+  return current;
+}
+
+/**
+ * A list or an object from the selection. A mistyped address gives the fallback.
+ * @template T
+ * @param {string | undefined} text
+ * @param {T} fallback
+ * @returns {T}
+ */
+export function parsed(text, fallback) {
+  try {
+    const value = JSON.parse(text ?? "");
+    return value?.constructor === /** @type {object} */ (fallback).constructor ? value : fallback;
+  } catch {
+    return fallback;
+  }
+}
+
+/** @type {(value: number, low: number, high: number) => number} */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));

@@ -1,0 +1,80 @@
+// The frame around every panel: the tabs, the run picker and the sidebar.
+import { refresh, useApi } from "./api.js";
+import { Choice } from "./components/controls.js";
+import { useKeys } from "./keys.js";
+import { select, useSelection } from "./selection.js";
+import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
+
+/**
+ * A file in panels/ exports one of these as `panel`, and is found by the server.
+ * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function}} Panel
+ * Both components get these.
+ * @typedef {{run: string, runs: string[], info: any, state: import("./selection.js").State}} PanelProps
+ */
+
+// These name things in one run, and would mean something else in another.
+const OF_ONE_RUN = ["token", "word", "where", "by", "colour", "lasso", "span", "target", "cell"];
+
+/** @param {{panels: Panel[]}} props */
+export function Shell({ panels }) {
+  const state = useSelection();
+  const runs = useApi("shell/runs", {});
+  const run = state.run ?? runs.data?.[0];
+  const info = useApi("shell/run", run ? { run } : null);
+  const panel = panels.find(({ id }) => id === state.panel) ?? panels[0];
+  const [fault, clearFault] = useErrorBoundary((error) => console.error(error));
+  useEffect(() => void (fault && clearFault()), [state]);
+  useKeys(Object.fromEntries(panels.map(({ id }, index) => [index + 1, () => select({ panel: id })])));
+  useEffect(() => {
+    if (runs.data?.length && !state.run) select({ run });
+    // TensorBoard may still be scanning its logdir.
+    const timer = runs.data?.length === 0 ? setTimeout(refresh, 2000) : 0;
+    return () => clearTimeout(timer);
+  }, [runs.data]);
+
+  if (runs.data?.length === 0) {
+    return html`<div class="empty">
+      <h2>No runs yet</h2>
+      <p>Export one into this logdir, and it will appear here:</p>
+      <pre>tb-export --model bert-base-cased corpus.tsv</pre>
+    </div>`;
+  }
+  const ready = runs.data && info.data && info.asked.run === run && !fault;
+  const props = { run, runs: runs.data, info: info.data, state };
+  const error = runs.error ?? (fault ? `This panel failed: ${fault.message}` : info.loading ? null : info.error);
+  /** @param {string} name */
+  const pick = (name) => select({ ...Object.fromEntries(OF_ONE_RUN.map((key) => [key, null])), run: name });
+  return html`<div class="shell">
+    <aside>
+      <section>
+        <${Choice} label="Run" value=${run} options=${runs.data ?? []} onChange=${pick} />
+        ${ready && html`<p class="hint">${describe(info.data.manifest)}</p>`}
+      </section>
+      ${ready && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
+    </aside>
+    <div class="content">
+      <nav role="tablist">
+        ${panels.map(
+          ({ id, title }, index) =>
+            html`<button
+              role="tab"
+              aria-selected=${id === panel.id}
+              title="Key ${index + 1}"
+              onClick=${() => select({ panel: id })}
+            >
+              ${title}
+            </button>`,
+        )}
+      </nav>
+      <main key=${run + panel.id}>
+        ${error && html`<p class="error" role="alert">${error}</p>`} ${ready && html`<${panel.Main} ...${props} />`}
+      </main>
+    </div>
+  </div>`;
+}
+
+/** @param {any} manifest */
+function describe({ model, rows, tokens, options }) {
+  const size = `${rows.toLocaleString()} rows, ${tokens.toLocaleString()} ${options.unit}s`;
+  return `${model.name}: ${model.depth} layers, ${model.heads} heads. ${size}.`;
+}
