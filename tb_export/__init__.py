@@ -6,13 +6,33 @@ from typing import TYPE_CHECKING, Any
 from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 
 if TYPE_CHECKING:
+    from tb_export.ablation.experiment import ablate
+    from tb_export.ablation.result import Ablation, open_ablation
     from tb_export.pipeline import export
     from tb_export.run import Run, open_run
 
-__all__ = ["CorpusError", "ExportError", "ModelError", "Run", "RunError", "export", "open_run"]
+__all__ = [
+    "Ablation",
+    "CorpusError",
+    "ExportError",
+    "ModelError",
+    "Run",
+    "RunError",
+    "ablate",
+    "export",
+    "open_ablation",
+    "open_run",
+]
 
 # Imported on first use, so that `tb-export --help` and TensorBoard's start stay quick.
-_HOMES = {"export": "pipeline", "open_run": "run", "Run": "run"}
+_HOMES = {
+    "export": "pipeline",
+    "open_run": "run",
+    "Run": "run",
+    "ablate": "ablation.experiment",
+    "open_ablation": "ablation.result",
+    "Ablation": "ablation.result",
+}
 
 
 def __getattr__(name: str) -> Any:

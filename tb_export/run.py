@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,10 @@ from tb_export.analysis.attention import Map, RowAttention, Switches, top_table
 from tb_export.analysis.contextuality import Settings, curves_table, dimensions_table, words_table
 from tb_export.analysis.heads import heads_table
 from tb_export.analysis.occurrences import MIN_CONTEXTS
+from tb_export.analysis.syntax import syntax_table
 from tb_export.layers import Layer
+from tb_export.options.probe import ProbeOptions
+from tb_export.probing.probe import Probe
 from tb_export.store.manifest import Manifest
 from tb_export.store.reader import Store
 from tb_export.summary import summarise
@@ -95,6 +99,21 @@ class Run:
     def dimensions(self, top: int = 5) -> pa.Table:
         """For each layer, the dimensions that add most to its anisotropy."""
         return dimensions_table(self.store, Settings(), top)
+
+    def probe(self, target: str, **options: Any) -> pa.Table:
+        """A line for each layer: how well a linear probe reads a column, or "segmentation", beside its baselines.
+
+        The options are those of `tb-export probe`, such as `train_lang="en"`.
+        """
+        return self.probe_details(target, **options).scores()
+
+    def probe_details(self, target: str, **options: Any) -> Probe:
+        """The same probe, with its scores by label, confusion matrix, errors and segmented sentences."""
+        return Probe(self.store, target, ProbeOptions(**options))
+
+    def syntax(self, relation: str | None = None, top: int | None = 1) -> pa.Table:
+        """The `top` heads, or all, for each dependency relation and direction, beside the best fixed offset."""
+        return syntax_table(self.store, relation, top)
 
     def summary(self) -> str:
         """What the command line prints after an export."""

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from tb_export.options.probe import ProbeOptions
+
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions:
+class ReportOptions(ProbeOptions):
     """What a report is about."""
 
     layer: str | None = None
-    """For words and attention. Default: the last layer for words, and every layer for attention."""
+    """For words (default: the last), attention (default: all) and a probe's details (default: the best)."""
 
     by: str | None = None
     """For contextuality: measure each value of this column on its own."""
@@ -33,6 +35,12 @@ class ReportOptions:
 
     unusual: bool = False
     """For attention: subtract what the head does on average over the corpus."""
+
+    target: str | None = None
+    """For probe, probe_labels, probe_confusion and probe_errors: a column, or segmentation."""
+
+    relation: str | None = None
+    """For syntax: list every head for this relation. Default: the best head for each relation."""
 
     @property
     def switches(self) -> dict[str, bool]:

@@ -57,6 +57,11 @@ class Text:
     def slices(self, starts: Ints, ends: Ints) -> list[str]:
         return [self.string[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
+    def unspaced_rows(self) -> Flags:
+        """The rows that hold a script which is written without spaces."""
+        found: Flags = np.logical_or.reduceat(self.classes == UNSPACED, self.starts[:, 0])
+        return found
+
     def skip(self, positions: Ints, character_class: int) -> Ints:
         """Each position moved right, past any characters of this class."""
         others = np.flatnonzero(self.classes != character_class)

@@ -13,6 +13,7 @@ from tb_export.arrays import Ints, codes, offsets_of, positions_in
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
+from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
 from tb_export.tokens.parts import fit
 from tb_export.tokens.pieces import Pieces, encode
 from tb_export.tokens.table import tabulate
@@ -41,6 +42,7 @@ class _Chunk:
 
     source_rows: Ints
     texts: pa.Array
+    boundaries_seen: pa.Array
     tokens: pa.Table  # whose `row` counts from the chunk's first
     inputs: NDArray[np.void]
     input_lengths: Ints
@@ -52,8 +54,10 @@ class _Chunk:
 def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions) -> Tokenized:
     """Tokenise the corpus for a model that reads at most `limit` pieces at a time."""
     vocabulary = Vocabulary(tokenizer)
-    segmented = [] if corpus.words is not None else segmented_languages(corpus.rows)
-    attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, segmented, options) for span in _spans(corpus.rows))
+    hidden = getattr(options, "hide_boundaries", False)
+    corpus = hide_boundaries(corpus) if hidden else corpus
+    spaced = segmented_languages(corpus.rows)
+    attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options) for span in _spans(corpus.rows))
     chunks = [chunk for chunk in attempts if chunk]
     if not chunks:
         raise CorpusError("The tokenizer finds no tokens in any row. Check the text column and --encoding.")
@@ -69,6 +73,9 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions)
     rows = _with_numbers(rows, "row", np.arange(len(rows)))
     if part_counts.max() > 1:
         rows = rows.append_column("part", pa.array(positions_in(part_counts), pa.int32()))
+    seen = pa.chunked_array(chunk.boundaries_seen for chunk in chunks)
+    if seen.null_count < len(seen):
+        rows = rows.append_column("boundaries_seen", seen)
 
     lengths = np.concatenate([np.bincount(chunk.tokens["row"].to_numpy()) for chunk in chunks])
     tokens = pa.concat_tables(chunk.tokens for chunk in chunks).combine_chunks()
@@ -87,8 +94,10 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions)
         f"Special tokens typed in the text ({counts}; --plain-specials reads them as text)": source[typed["row"]],
     }
     notes = [_note(corpus, np.unique(listed), what) for what, listed in affected.items() if len(listed)]
-    if segmented:
-        notes.append(f"Spaces mark the words in rows of language {', '.join(segmented)}.")
+    if spaced and corpus.words is None:
+        notes.append(f"Spaces mark the words in rows of language {', '.join(spaced)}.")
+    if hidden:
+        notes.append("The model read the text without its word boundaries, which are in the column 'segmented'.")
     input_offsets = offsets_of(gathered("input_lengths"))
     return Tokenized(rows, tokens, offsets_of(lengths), gathered("inputs"), input_offsets, source, tuple(notes))
 
@@ -101,7 +110,7 @@ def _spans(rows: pa.Table) -> list[range]:
 
 
 def _tokenize_chunk(
-    corpus: Corpus, span: range, vocabulary: Vocabulary, limit: int, segmented: list[str], options: ExportOptions
+    corpus: Corpus, span: range, vocabulary: Vocabulary, limit: int, spaced: list[str], options: ExportOptions
 ) -> _Chunk | None:
     rows = corpus.rows.slice(span.start, len(span))
     text = Text.join(rows["text"].to_pylist(), rows["text_pair"].to_pylist())
@@ -124,12 +133,16 @@ def _tokenize_chunk(
         )
 
     entries = vocabulary.look_up(pieces["id"])
-    is_segmented = pc.is_in(rows["lang"], pa.array(segmented, pa.string())).to_numpy()
-    parts = fit(pieces, word_starts(pieces, entries, text, is_segmented, given), entries.marker, text, limit)
+    is_spaced, is_given = pc.is_in(rows["lang"], pa.array(spaced, pa.string())).to_numpy(), given is not None
+    seen = boundaries_seen(text, pieces, is_spaced | is_given, is_spaced, vocabulary, options.plain_specials)
+    seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary
+    first = word_starts(pieces, entries, text, is_spaced & (not is_given), given)
+    parts = fit(pieces, first, entries.marker, text, limit)
     tokens, inputs = tabulate(parts, text, vocabulary, given, options)
     return _Chunk(
         source_rows=span.start + parts.source,
         texts=pa.array(text.slices(parts.starts[:, 0], parts.ends[:, 0]), pa.string()),
+        boundaries_seen=seen.take(parts.source),
         tokens=tokens,
         inputs=inputs,
         input_lengths=np.bincount(parts.pieces["row"]),

@@ -75,7 +75,7 @@ def word_starts(pieces: Pieces, entries: Entries, text: Text, segmented: Flags, 
     start = pieces["start"]
     here, before = text.classes[start], text.classes[text.skip_back(start, MARK) - 1]
     # Rows of other scripts may share the language, if the corpus names none.
-    segmented = segmented & np.logical_or.reduceat(text.classes == UNSPACED, text.starts[:, 0])
+    segmented = segmented & text.unspaced_rows()
     joins = ((here == LETTER) & (before == LETTER)) | (here == MARK) | entries.continuation | segmented[pieces["row"]]
     first: Flags = ~joins | np.isin(before, (SPACE, EDGE)) | np.isin(here, (SPACE, EDGE))
     if given is not None:

@@ -1,0 +1,1 @@
+"""Linear probes on a run's stored vectors."""

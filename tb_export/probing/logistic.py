@@ -1,0 +1,88 @@
+"""Multinomial logistic regression with scikit-learn's objective, arranged for many tall matrices.
+
+Reading the vectors is the cost, so the probe and its control task share each pass over them, and the weights are
+searched in coordinates that undo the correlations between dimensions, which takes far fewer passes.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from tb_export.arrays import Floats, Ints, offsets_of
+
+# The log-probability of a label that training never saw. It is finite, so that Viterbi always finds a path.
+UNSEEN = -1e4
+
+_BLOCK = 256  # vectors that stay in the processor's cache between their two products
+_MOST_STEPS = 300
+_TOLERANCE = 1e-5
+# About p(1 - p) over the training set near the optimum. It sets only the speed, not the result.
+_CURVATURE = 0.01
+
+
+def fit_predict(train: Floats, tasks: Sequence[Ints], test: Floats, labels: int, penalty: float) -> list[Floats]:
+    """(test example, label) log-probabilities for each task's training labels. The vectors are overwritten."""
+    import scipy.special
+
+    _standardise(train, test)
+    seen, answers = zip(*(np.unique(task, return_inverse=True) for task in tasks), strict=True)
+    edges = offsets_of(np.array([len(classes) for classes in seen]))
+    weights, bias = _fit(train, answers, edges, penalty)
+    results = []
+    for classes, logits in zip(seen, np.split(test @ weights.T + bias, edges[1:-1], axis=1), strict=True):
+        results.append(np.full((len(test), labels), UNSEEN, np.float32))
+        results[-1][:, classes] = scipy.special.log_softmax(logits, 1)
+    return results
+
+
+def _standardise(train: Floats, test: Floats) -> None:
+    mean = train.mean(0, dtype=np.float64).astype(np.float32)
+    train -= mean
+    test -= mean
+    deviation = np.sqrt(np.einsum("nd,nd->d", train, train) / len(train))
+    # What is left of a constant dimension is rounding, which must not be blown up.
+    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-6 * np.abs(mean))
+    train *= scale
+    test *= scale
+
+
+def _fit(vectors: Floats, answers: Sequence[Ints], edges: Ints, penalty: float) -> tuple[Floats, Floats]:
+    """(class, dim) weights and (class,) biases. Task k has the classes from `edges[k]` to `edges[k + 1]`."""
+    import scipy.linalg
+    import scipy.optimize
+
+    count, width = vectors.shape
+    sample = vectors[:: max(1, count // (8 * width))]
+    hessian = (sample.T @ sample).astype(np.float64) / len(sample)
+    hessian += np.eye(width) * max(penalty / count / _CURVATURE, 1e-3)
+    undo = scipy.linalg.solve_triangular(np.linalg.cholesky(hessian), np.eye(width), lower=True).astype(np.float32)
+    right = np.stack(answers) + edges[:-1, None]  # (task, example)
+
+    def unpack(point: Floats) -> tuple[Floats, Floats]:
+        table = point.reshape(-1, width + 1).astype(np.float32)
+        return table[:, :-1] @ undo, table[:, -1]
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        weights, bias = unpack(point)
+        loss, slope, bias_slope = penalty / 2 * float(np.sum(weights**2)), penalty * weights, np.zeros(len(bias))
+        for start in range(0, count, _BLOCK):
+            block = vectors[start : start + _BLOCK]
+            cells = right[:, start : start + _BLOCK], np.arange(len(block))
+            errors = weights @ block.T + bias[:, None]  # (class, example): logits first
+            for low, high in pairwise(edges):
+                errors[low:high] -= errors[low:high].max(0)
+            loss -= float(errors[cells].sum())
+            np.exp(np.maximum(errors, -50, out=errors), out=errors)  # denormal numbers are slow
+            for low, high in pairwise(edges):
+                total = errors[low:high].sum(0)
+                errors[low:high] /= total
+                loss += float(np.log(total).sum())
+            errors[cells] -= 1
+            slope += errors @ block
+            bias_slope += errors.sum(1)
+        return loss / count, np.column_stack([slope @ undo.T, bias_slope]).ravel() / count
+
+    limits = {"maxiter": _MOST_STEPS, "ftol": _TOLERANCE, "gtol": 0}
+    origin = np.zeros(edges[-1] * (width + 1))
+    return unpack(scipy.optimize.minimize(objective, origin, jac=True, method="L-BFGS-B", options=limits).x)
