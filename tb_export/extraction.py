@@ -1,116 +1,150 @@
-"""The model stage: run every shard that is not yet in the store, writing one batch while the next is computed."""
+"""The model stage: run every shard that is not yet in the store."""
 
 import hashlib
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator
+from concurrent.futures import Future
 from functools import reduce
 
 import numpy as np
 
 from tb_export.arrays import Ints
 from tb_export.attention_sums import AttentionSums
-from tb_export.errors import ModelError
-from tb_export.model.capture import Capture
+from tb_export.errors import ExportError, ModelError, RunError
+from tb_export.model.capture import Capture, OutOfMemoryError
+from tb_export.model.devices import count_workers, free_memory, start_workers
 from tb_export.plan import Plan
 from tb_export.progress import MODEL_STAGE, Progress
 from tb_export.store.shards import ShardLog
 from tb_export.store.staging import Staging
 from tb_export.store.writer import Captured, StoreWriter
+from tb_export.team import Team
 from tb_export.tokens.batches import SHARD_BATCHES, assemble, plan_batches
 
-# Batches that may wait for the disk, which bounds the memory.
-_BACKLOG = 2
+# A batch's checksum and attention sums.
+Outcome = tuple[int, AttentionSums]
 
 
-def extract(plan: Plan, staging: Staging, progress: Progress) -> list[str]:
+def extract(plan: Plan, staging: Staging, team: Team, progress: Progress) -> list[str]:
     """Fill the store with vectors and attention, and return any notes for the summary."""
     progress("Loading the model", 0, 0)
-    capture = Capture(
-        plan.source, plan.architecture, plan.device, plan.layers, plan.blocks, plan.batch_tokens, plan.options
-    )
-    writer, log = StoreWriter(staging.layout, plan.shelves), ShardLog(staging.shards)
-    shards = _plan_shards(plan, capture, writer)
-    fingerprint = _fingerprint(plan, capture, shards)
-    if not (log.belongs_to(fingerprint) and writer.exists()):
-        log.clear()
-        staging.clear()
-        writer.create()
-        log.begin(fingerprint)
-
-    tokens = np.diff(plan.shelves.token_offsets) * writer.copies
-    waiting = [index for index, shard in enumerate(shards) if not _is_done(index, shard, log, writer)]
-    total = sum(int(tokens[batch].sum()) for index in waiting for batch in shards[index])
-    done = 0
-    progress(MODEL_STAGE, done, total)
-    with ThreadPoolExecutor(1, "tb-export-writer") as pool:
-        backlog: deque[Future[None]] = deque()
-        for index in waiting:
-            shard = _ShardWriter(index, len(shards[index]), writer, log)
-            for rows in shards[index]:
-                captured = capture.run(assemble(plan.tokenized, rows), writer.copies[rows], writer.keeps_maps(rows))
-                if not captured.finite:
-                    raise _not_finite(plan, captured)
-                backlog.append(pool.submit(shard.write, captured))
-                if len(backlog) > _BACKLOG:
-                    backlog.popleft().result()
-                done += int(tokens[rows].sum())
-                progress(MODEL_STAGE, done, total)
-        for future in backlog:
-            future.result()
-
-    sums = reduce(AttentionSums.merge, map(log.sums, range(len(shards))))
-    np.savez(staging.layout.attention_sums, **vars(sums.in_float32()))
-    resumed = int(tokens.sum()) - total
+    stage = team.privately(lambda: _ModelStage(plan, staging))
+    if len(set(team.each(lambda: stage.fingerprint))) > 1:
+        raise ExportError("The processes have different models, corpora or options. Give each machine the same ones.")
+    waiting = team.lead(stage.prepare)
+    team.each(lambda: stage.run(waiting[team.rank :: team.size], progress))
+    team.lead(lambda: stage.finish(waiting if team.size > 1 else []))
+    resumed = stage.tokens_in(set(range(len(stage.shards))) - set(waiting))
     return [f"Resumed an interrupted export, which had finished {resumed:,} tokens."] * bool(resumed)
 
 
-class _ShardWriter:
-    def __init__(self, index: int, batches: int, writer: StoreWriter, log: ShardLog) -> None:
-        self._index, self._left, self._writer, self._log = index, batches, writer, log
-        self._checksum = 0
-        self._sums: AttentionSums | None = None
+class _ModelStage:
+    def __init__(self, plan: Plan, staging: Staging) -> None:
+        self._plan, self._staging, self._capture = plan, staging, Capture(plan)
+        self._writer, self._log = StoreWriter(staging.layout, plan.shelves), ShardLog(staging.shards)
+        self._tokens = np.diff(plan.shelves.token_offsets) * self._writer.copies
+        self._lengths = np.diff(plan.tokenized.input_offsets)
+        originals = np.flatnonzero(self._writer.copies)
+        batches = plan_batches(originals, self._lengths, plan.batch_tokens, self._capture.may_pad)
+        self.shards = [batches[start : start + SHARD_BATCHES] for start in range(0, len(batches), SHARD_BATCHES)]
+        # Bytes that one batch may take. Batches past it run in halves, and it falls whenever memory runs out.
+        self._room = free_memory(plan.device) // 2
 
-    def write(self, captured: Captured) -> None:
-        self._checksum += self._writer.write(captured)
-        self._sums = self._sums.merge(captured.sums) if self._sums else captured.sums
-        self._left -= 1
-        if not self._left:
-            self._log.record(self._index, self._checksum, self._sums.in_float32())
+        # It changes with anything that changes what this stage writes, or where.
+        digest, shelves = hashlib.sha256(self._capture.fingerprint().encode()), plan.shelves
+        digest.update(repr((shelves.widths, shelves.dtype, plan.options.precision, plan.options.unit)).encode())
+        for array in (plan.tokenized.inputs, self._lengths, shelves.map_sizes, np.array(list(map(len, batches)))):
+            digest.update(array.tobytes())
+        self.fingerprint = digest.hexdigest()
+
+    def prepare(self) -> list[int]:
+        """Take up what an interrupted export of the same job left, or start afresh. Gives the shards still to run."""
+        if not (self._log.belongs_to(self.fingerprint) and self._writer.exists()):
+            self._log.clear()
+            self._staging.clear()
+            self._writer.create()
+            self._log.begin(self.fingerprint)
+        return [shard for shard in range(len(self.shards)) if not self._is_done(shard)]
+
+    def tokens_in(self, shards: list[int] | set[int]) -> int:
+        return sum(int(self._tokens[batch].sum()) for shard in shards for batch in self.shards[shard])
+
+    def run(self, shards: list[int], progress: Progress) -> None:
+        if not self._log.belongs_to(self.fingerprint):
+            raise RunError(f"This machine does not see the files in {self._staging.folder}. Use a shared --logdir.")
+        done, total = 0, self.tokens_in(shards)
+        progress(MODEL_STAGE, done, total)
+        outcomes = self._run_batches([batch for shard in shards for batch in self.shards[shard]])
+        try:
+            for shard in shards:
+                finished = None
+                for rows in self.shards[shard]:
+                    finished = _together(finished, next(outcomes))
+                    done += int(self._tokens[rows].sum())
+                    if rows is self.shards[shard][-1]:
+                        self._log.record(shard, finished[0], finished[1].in_float32())
+                    progress(MODEL_STAGE, done, total)
+        finally:
+            outcomes.close()
+
+    def finish(self, shards_to_check: list[int]) -> None:
+        if not all(map(self._is_done, shards_to_check)):
+            raise RunError(f"Some of what the other processes wrote is missing from {self._staging.folder}. Try again.")
+        sums = reduce(AttentionSums.merge, map(self._log.sums, range(len(self.shards))))
+        np.savez(self._staging.layout.attention_sums, **vars(sums.in_float32()))
+
+    def _is_done(self, shard: int) -> bool:
+        checksum = self._log.checksum(shard)
+        return checksum is not None and checksum == self._writer.checksum(np.concatenate(self.shards[shard]))
+
+    def _run_batches(self, batches: list[Ints]) -> Generator[Outcome, None, None]:
+        """Outcomes in order, so that sums do not depend on which worker was quicker."""
+        plan = self._plan
+        count = count_workers(plan.device, min(len(batches), self._room // self._memory_for(batches[0][:1])))
+        self._room //= count
+        with start_workers(plan.device, count, plan.options.precision == "tf32") as pool:
+            pending: deque[Future[Outcome]] = deque()
+            for rows in batches:
+                pending.append(pool.submit(self._run_batch, rows))
+                if len(pending) > 2 * count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def _memory_for(self, rows: Ints) -> int:
+        return len(rows) * self._plan.architecture.memory_for(int(self._lengths[rows].max()))
+
+    def _run_batch(self, rows: Ints) -> Outcome:
+        plan, writer = self._plan, self._writer
+        if len(rows) == 1 or self._memory_for(rows) <= self._room:
+            try:
+                captured = self._capture.run(
+                    assemble(plan.tokenized, rows), writer.copies[rows], writer.keeps_maps(rows)
+                )
+            except OutOfMemoryError:
+                if len(rows) == 1:
+                    raise plan.too_long(int(rows[0])) from None
+                self._room = min(self._room, self._memory_for(rows) // 2)
+            else:
+                if not captured.finite:
+                    raise _not_finite(plan, captured)
+                return writer.write(captured), captured.sums
+        first, second = np.array_split(rows, 2)
+        return _together(self._run_batch(first), self._run_batch(second))
 
 
-def _plan_shards(plan: Plan, capture: Capture, writer: StoreWriter) -> list[list[Ints]]:
-    inputs, offsets = plan.tokenized.inputs, plan.tokenized.input_offsets
-    lengths = np.diff(offsets)
-    probe = inputs[offsets[lengths.argmax()] :][: min(8, lengths.max())]
-    pad = len(probe) > 2 and capture.ignores_padding(probe)
-    batches = plan_batches(np.flatnonzero(writer.copies), lengths, plan.batch_tokens, pad)
-    return [batches[start : start + SHARD_BATCHES] for start in range(0, len(batches), SHARD_BATCHES)]
-
-
-def _fingerprint(plan: Plan, capture: Capture, shards: list[list[Ints]]) -> str:
-    """Changes with anything that changes what the model stage writes, or where."""
-    tokenized, shelves = plan.tokenized, plan.shelves
-    digest = hashlib.sha256(capture.fingerprint(np.unique(tokenized.inputs["id"])).encode())
-    digest.update(repr((shelves.widths, shelves.dtype, plan.options.precision, plan.options.unit)).encode())
-    sizes = np.array([len(batch) for shard in shards for batch in shard])
-    for array in (tokenized.inputs, tokenized.input_offsets, shelves.map_sizes, sizes):
-        digest.update(array.tobytes())
-    return digest.hexdigest()
-
-
-def _is_done(index: int, shard: list[Ints], log: ShardLog, writer: StoreWriter) -> bool:
-    checksum = log.checksum(index)
-    return checksum is not None and checksum == writer.checksum(np.concatenate(shard))
+def _together(first: Outcome | None, second: Outcome) -> Outcome:
+    return second if first is None else (first[0] + second[0], first[1].merge(second[1]))
 
 
 def _not_finite(plan: Plan, captured: Captured) -> ModelError:
     owners = np.repeat(captured.rows, np.diff(plan.shelves.token_offsets)[captured.rows])
     bad = [~np.isfinite(vectors).all(1) for vectors in captured.vectors]
     first = int(np.argmax([tokens.any() for tokens in bad]))
-    where = plan.corpus.where(int(plan.tokenized.source_rows[owners[bad[first].argmax()]]))
+    place = f"at layer {plan.layers[first]} for {plan.where(int(owners[bad[first].argmax()]))}"
+    if plan.options.store == "float16" and not np.isnan(captured.vectors[first]).any():
+        return ModelError(f"{plan.source.name} gives values past float16's 65,504 {place}. Use --store float32.")
     remedy = "Check the model's weights: training may have diverged."
-    if plan.options.precision != "float32":
-        remedy = f"Use --precision float32 instead of {plan.options.precision}."
-    return ModelError(
-        f"{plan.source.name} gives NaN or infinite vectors at layer {plan.layers[first]} for {where}. {remedy}"
-    )
+    if plan.options.precision == "float16":
+        remedy = "Use --precision float32 or bfloat16."
+    return ModelError(f"{plan.source.name} gives NaN or infinite vectors {place}. {remedy}")

@@ -1,5 +1,6 @@
 """The export: plan, run, commit."""
 
+import contextlib
 import dataclasses
 import hashlib
 import importlib.metadata
@@ -25,6 +26,7 @@ from tb_export.store import manifest
 from tb_export.store.reader import Store
 from tb_export.store.staging import Staging, check_destination, claim, default_name
 from tb_export.summary import unknown_warning
+from tb_export.team import ALONE, Team
 
 if TYPE_CHECKING:
     from tb_export.plan import Plan
@@ -64,28 +66,33 @@ def export(
 
 
 def export_each(
-    models: Sequence[Any], source: CorpusSource, tokenizer: Any, options: ExportOptions, progress: Progress
+    models: Sequence[Any],
+    source: CorpusSource,
+    tokenizer: Any,
+    options: ExportOptions,
+    progress: Progress,
+    team: Team = ALONE,
 ) -> Iterator[Run]:
-    """One run for each model. All of them are checked before the first one runs."""
+    """One run for each model, given to the team's leader. All of them are checked before the first one runs."""
     logdir = options.logdir.expanduser()
     try:
-        check_destination(logdir, options.name if len(models) == 1 else None)
+        team.lead(lambda: check_destination(logdir, options.name if len(models) == 1 else None))
         progress("Reading the corpus", 0, 0)
-        corpus = read_corpus(source, options)
-        with start_tensorflow(options.checkpoint) as checkpoint:
-            progress("Tokenising", 0, 0)
-            from tb_export.plan import check_disk, plan_export  # torch loads here, beside TensorFlow
+        corpus = team.privately(lambda: read_corpus(source, options))
+        with start_tensorflow(options.checkpoint and team.leads) as checkpoint:
+            progress("Finding the model", 0, 0)
+            from tb_export.plan import plan_export  # torch loads here, beside TensorFlow
 
-            plans = [plan_export(model, tokenizer, corpus, options) for model in models]
+            plans = team.privately(
+                lambda: [plan_export(model, tokenizer, corpus, options, team, progress) for model in models]
+            )
             names = [_name(plan, several=len(plans) > 1) for plan in plans]
-            for name in names if options.name else ():
-                check_destination(logdir, name)
-            for index, (plan, name) in enumerate(zip(plans, names, strict=True)):
-                with claim(logdir, name, number_if_taken=options.name is None or name in names[:index]) as staging:
-                    check_disk(logdir, sum(plan.disk_needed for plan in plans[index:]) - staging.disk_used())
-                    _write_run(plan, staging, checkpoint, progress)
-                    staging.commit()
-                yield Run(staging.destination)
+            team.lead(lambda: [check_destination(logdir, name) for name in names if options.name])
+            for index, name in enumerate(names):
+                number_if_taken = options.name is None or name in names[:index]
+                staging = _export_first(plans[index:], logdir, name, number_if_taken, checkpoint, team, progress)
+                if team.leads:
+                    yield Run(staging.destination)
     except OSError as error:
         raise RunError(
             f"Cannot write the run in {logdir}: {error.strerror or error}. Nothing of it was kept. "
@@ -93,17 +100,42 @@ def export_each(
         ) from error
 
 
+def _export_first(
+    plans: list["Plan"],
+    logdir: Path,
+    name: str,
+    number_if_taken: bool,
+    checkpoint: CheckpointWriter | None,
+    team: Team,
+    progress: Progress,
+) -> Staging:
+    from tb_export.extraction import extract
+    from tb_export.plan import check_disk
+
+    with contextlib.ExitStack() as claims:
+
+        def claim_with_room() -> str:
+            own = claims.enter_context(claim(logdir, name, number_if_taken))
+            check_disk(logdir, sum(plan.disk_needed for plan in plans) - own.disk_used())
+            return own.name
+
+        staging = Staging(logdir, team.lead(claim_with_room))
+        notes = extract(plans[0], staging, team, progress)
+        team.lead(lambda: _finish(plans[0], staging, notes, checkpoint, progress))
+    return staging
+
+
 def _name(plan: "Plan", several: bool) -> str:
     name = plan.options.name
     return name if name and not several else default_name(plan.source.name, name or plan.corpus.name)
 
 
-def _write_run(plan: "Plan", staging: Staging, checkpoint: CheckpointWriter | None, progress: Progress) -> None:
-    from tb_export.extraction import extract
+def _finish(
+    plan: "Plan", staging: Staging, notes: list[str], checkpoint: CheckpointWriter | None, progress: Progress
+) -> None:
     from tb_export.projector.files import write_events, write_projector
 
-    layout = staging.layout
-    notes = [*plan.notes, *extract(plan, staging, progress)]
+    layout, notes = staging.layout, [*plan.notes, *notes]
     if plan.options.checkpoint and not (checkpoint and checkpoint.works()):
         reason = "is installed but cannot be imported" if checkpoint else "is not installed"
         notes.append(f"TensorFlow {reason}, so the tensors have no checkpoint index. The projector opens them anyway.")
@@ -113,11 +145,13 @@ def _write_run(plan: "Plan", staging: Staging, checkpoint: CheckpointWriter | No
             pq.write_table(table, file)
     manifest.write_manifest(layout, _describe(plan, notes))
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
-    store = Store(layout.root)
+    store = Store(layout.root.absolute())
     progress("Measuring contextuality", 0, 0)
     contextuality.measure(store, contextuality.Settings())
-    write_projector(store, plan.views, checkpoint, progress)
+    progress("Writing the projector's files", 0, 0)
+    write_projector(store, plan.views, checkpoint)
     write_events(layout, ["projector", "transformer"])
+    staging.commit()
 
 
 def _describe(plan: "Plan", notes: list[str]) -> manifest.Manifest:

@@ -11,16 +11,18 @@ import numpy as np
 from tb_export.arrays import first_identical
 from tb_export.attention_sums import bin_shape
 from tb_export.corpus import Corpus
-from tb_export.errors import CorpusError, ModelError, RunError
+from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 from tb_export.layers import Layer, level, select_layers
 from tb_export.model.architecture import Architecture, describe
 from tb_export.model.devices import choose_device, free_memory
 from tb_export.model.source import Source, find_model
 from tb_export.options.export import ExportOptions
+from tb_export.progress import Progress, ignore_progress
 from tb_export.projector.views import View, plan_views
 from tb_export.sampling import even_sample, sentence_groups
 from tb_export.store.writer import Shelves
 from tb_export.summary import size_text
+from tb_export.team import ALONE, Team
 from tb_export.tokens.batches import SHARD_BATCHES
 from tb_export.tokens.tokenize import Tokenized, tokenize
 
@@ -46,6 +48,17 @@ class Plan:
     views: list[View]
     notes: list[str]
 
+    def where(self, row: int) -> str:
+        return self.corpus.where(int(self.tokenized.source_rows[row]))
+
+    def too_long(self, row: int) -> CorpusError:
+        length = int(np.diff(self.tokenized.input_offsets)[row])
+        return CorpusError(
+            f"The row at {self.where(row)} has {length:,} tokens and needs about "
+            f"{size_text(self.architecture.memory_for(length))} of memory, more than is free on {self.device}. "
+            "Split long rows with a smaller --max-length."
+        )
+
     @property
     def disk_needed(self) -> int:
         """Bytes, at the peak."""
@@ -55,15 +68,23 @@ class Plan:
         shards = 2 + len(self.tokenized.inputs) // (SHARD_BATCHES * self.batch_tokens)
         typical = int(np.average(lengths, weights=lengths))
         sums = 4 * self.blocks * self.architecture.heads * math.prod(bin_shape(typical)) * shards
-        return int(self.shelves.size + sum(projector) + max(projector, default=0) + tables + sums)
+        return int(self.shelves.size + sum(projector) + tables + sums)
 
 
-def plan_export(model: Any, tokenizer: Any, corpus: Corpus, options: ExportOptions) -> Plan:
-    device = choose_device(options.device)
+def plan_export(
+    model: Any,
+    tokenizer: Any,
+    corpus: Corpus,
+    options: ExportOptions,
+    team: Team = ALONE,
+    progress: Progress = ignore_progress,
+) -> Plan:
+    device = choose_device(options.device, team.local_rank)
     source = find_model(model, tokenizer, options.trust_remote_code)
     architecture = describe(source)
     layers = select_layers(options.layers, architecture.depth)
     blocks = max(1, level(layers[-1]))
+    progress("Tokenising", 0, 0)
     tokenized = tokenize(corpus, source.tokenizer, architecture.row_limit(options.max_length), options)
     _check_fit(source, architecture, tokenized)
 
@@ -79,16 +100,26 @@ def plan_export(model: Any, tokenizer: Any, corpus: Corpus, options: ExportOptio
         source=source,
         architecture=architecture,
         device=device,
-        batch_tokens=options.batch_tokens or (768 if device.type == "cpu" else 8192),
+        batch_tokens=options.batch_tokens or _batch_tokens(device, len(tokenized.inputs)),
         layers=layers,
         blocks=blocks,
         tokenized=tokenized,
-        shelves=Shelves(widths, "float32", tokenized.token_offsets, original, map_sizes),
+        shelves=Shelves(widths, options.store, tokenized.token_offsets, original, map_sizes),
         views=views,
         notes=[*corpus.notes, *tokenized.notes, *view_notes],
     )
-    _check_memory(plan)
+    lengths = np.diff(tokenized.input_offsets)
+    if options.precision == "tf32" and device.type != "cuda":
+        raise ExportError(f"--precision tf32 needs an NVIDIA GPU, and the device is {device}. Use float32 or bfloat16.")
+    # The part that grows with the square of the length. A model too large in itself fails when it loads.
+    if architecture.memory_for(int(lengths.max())) - lengths.max() * architecture.memory_for(1) > free_memory(device):
+        raise plan.too_long(int(lengths.argmax()))
     return plan
+
+
+def _batch_tokens(device: "torch.device", tokens: int) -> int:
+    # On a CPU, a small corpus is cut finer, so that every worker has something to do until the end.
+    return min(768, max(128, tokens // 8)) if device.type == "cpu" else 16_384
 
 
 def free_disk(logdir: Path) -> int:
@@ -108,16 +139,4 @@ def _check_fit(source: Source, architecture: Architecture, tokenized: Tokenized)
         raise ModelError(
             f"The tokenizer gives token {largest}, but {source.name} has only {architecture.vocabulary_size:,} "
             "embeddings. Use the tokenizer that the model was trained with."
-        )
-
-
-def _check_memory(plan: Plan) -> None:
-    lengths = np.diff(plan.tokenized.input_offsets)
-    # transformers holds every layer's float32 attention at once, and we hold a float16 copy.
-    needed = 6 * (plan.architecture.depth + 3) * plan.architecture.heads * int(lengths.max()) ** 2
-    if needed > free_memory(plan.device):
-        where = plan.corpus.where(int(plan.tokenized.source_rows[lengths.argmax()]))
-        raise CorpusError(
-            f"The row at {where} has {lengths.max():,} tokens, whose attention needs {size_text(needed)} of memory, "
-            "more than is free. Split long rows with a smaller --max-length, such as 512."
         )

@@ -43,7 +43,7 @@ def mev_of_scatter(scatter: Scatter) -> Floats:
     uncentred = centred + np.outer(scatter.mean, scatter.count * scatter.mean)
     values, vectors = leading_eigenvectors(uncentred[None], 1)
     direction = vectors[0, :, 0]
-    return _ratios(uncentred[None], centred[None], values[:, 0], direction @ centred @ direction)[0]
+    return _ratios(uncentred[None], centred[None], values[:, 0], direction @ centred @ direction).ravel()
 
 
 def mev_of_groups(vectors: Floats, real: Flags) -> Floats:

@@ -28,7 +28,8 @@ def blocks(index: Ints, size: int = BLOCK) -> Iterator[Ints]:
 def inverse_norms(vectors: Floats) -> Floats:
     """0 for a zero vector, whose cosine with anything then counts as 0."""
     norms = np.sqrt(np.vecdot(vectors, vectors))
-    return np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+    inverse: Floats = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+    return inverse
 
 
 def raw(vectors: Floats) -> Reader:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from tb_export.cli.process import tune_process
 from tb_export.options.export import ExportOptions
 
 _DEFAULTS = ExportOptions()
@@ -40,13 +41,17 @@ def export(
 
     from tb_export.cli.progress import ProgressDisplay
     from tb_export.pipeline import export_each
+    from tb_export.progress import ignore_progress
+    from tb_export.team import torchrun_team
 
-    with ProgressDisplay() as display:
-        for run in export_each(model, corpus, tokenizer, options, display.update):
+    tune_process()
+    with torchrun_team() as team, ProgressDisplay() as display:
+        progress = display.update if team.leads else ignore_progress
+        for run in export_each(model, corpus, tokenizer, options, progress, team):
             display.pause()
             sys.stdout.write(f"{run.summary()}\n")
             sys.stdout.flush()
-    if serve:
+    if serve and team.leads:
         # In place of this process, which frees the model's memory.
         logdir = str(options.logdir.expanduser())
         command = [sys.executable, "-P", "-m", "tensorboard.main", "--logdir", logdir, "--host", "127.0.0.1"]

@@ -26,6 +26,10 @@ class Architecture:
     def width_of(self, layer: Layer) -> int:
         return self.lookup_width if layer == LOOKUP else self.width
 
+    def memory_for(self, length: int) -> int:
+        """Bytes that a row takes. transformers holds every layer's vectors and attention, and we hold a copy."""
+        return (self.depth + 4) * length * (8 * self.heads * length + 12 * self.width)
+
     def row_limit(self, wanted: int | None) -> int:
         if wanted and self.length_limit and wanted > self.length_limit:
             raise ModelError(f"--max-length is {wanted:,}, but the model reads at most {self.length_limit:,} tokens.")

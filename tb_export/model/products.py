@@ -5,6 +5,7 @@ sent to oneDNN with the weights packed once, which on AMD processors is up to tw
 applies --precision to these products alone, so sums, norms and softmax stay float32.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -20,9 +21,10 @@ Product = Callable[[Tensor], Tensor]
 class FastProducts(TorchFunctionMode):
     def __init__(self, precision: Precision, batch_tokens: int) -> None:
         super().__init__()
-        self._dtype = getattr(torch, precision)
+        self._dtype = torch.float32 if precision == "tf32" else getattr(torch, precision)
         self._batch_tokens = batch_tokens
         self._products: dict[Tensor, Product] = {}
+        self._packing = threading.Lock()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not kwargs:
@@ -38,15 +40,21 @@ class FastProducts(TorchFunctionMode):
                 return product.unflatten(-1, weight.shape[1:]).expand(-1, x.shape[1], -1, -1)
             if func is torch.einsum and args[0] == "ibnd,hnd->ibh" and _is_weight(args[2]):
                 return self._multiply(args[1].flatten(2), args[2], args[2].flatten(1))
+            if (
+                func is torch.index_select and args[1] == 3 and _is_prefix(args[2])
+            ):  # XLNet's relative shift, which needs no copy
+                return args[0].narrow(args[1], 0, len(args[2]))
         return func(*args, **(kwargs or {}))
 
     def _multiply(self, x: Tensor, weight: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
         """x @ matrix.T + bias, where `matrix` is a view of `weight`."""
         if weight not in self._products:
-            self._products[weight] = self._prepare(matrix.to(self._dtype), bias)
+            with self._packing:
+                if weight not in self._products:
+                    self._products[weight] = self.prepare(matrix.to(self._dtype), bias)
         return self._products[weight](x.to(self._dtype)).float()
 
-    def _prepare(self, matrix: Tensor, bias: Tensor | None) -> Product:
+    def prepare(self, matrix: Tensor, bias: Tensor | None) -> Product:
         bias = None if bias is None else bias.to(self._dtype)
         if not _can_pack(matrix):
             return lambda x: torch.nn.functional.linear(x, matrix, bias)
@@ -56,6 +64,10 @@ class FastProducts(TorchFunctionMode):
 
 def _is_weight(operand: Any) -> bool:
     return type(operand) is torch.nn.Parameter
+
+
+def _is_prefix(index: Tensor) -> bool:
+    return index.device.type == "cpu" and torch.equal(index, torch.arange(len(index), dtype=index.dtype))
 
 
 def _can_pack(matrix: Tensor) -> bool:

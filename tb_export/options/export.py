@@ -6,7 +6,7 @@ from typing import Literal, get_args, get_origin
 
 from tb_export.errors import ExportError
 
-Precision = Literal["float32", "bfloat16", "float16"]
+Precision = Literal["float32", "tf32", "bfloat16", "float16"]
 
 # The projector loads no more than this many points of a tensor.
 PROJECTOR_POINT_LIMIT = 100_000
@@ -76,7 +76,10 @@ class ExportOptions(CorpusOptions):
     """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
 
     precision: Precision = "float32"
-    """The precision of the model's matrix products. Vectors are stored as float32."""
+    """The precision of the model's matrix products. tf32 needs an NVIDIA GPU."""
+
+    store: Literal["float32", "float16"] = "float32"
+    """The type that vectors are stored in. float16 halves their size."""
 
     max_points: int = 30_000
     """The most points in one projector tensor, up to 100,000. Larger tensors show a sample of whole rows."""
@@ -88,7 +91,7 @@ class ExportOptions(CorpusOptions):
     """Make the projector's tensors a TensorFlow checkpoint, if TensorFlow is installed."""
 
     batch_tokens: int | None = None
-    """Tokens in one batch, padding included. Default: 768 on a CPU, 8,192 on a GPU."""
+    """Tokens in one batch, padding included. Default: 768 on a CPU and 16,384 on a GPU, or what memory allows."""
 
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""

@@ -19,16 +19,18 @@ _GRID = 5000
 
 
 def write_bookmarks(
-    path: Path, tensor: Floats, metadata: Metadata, special: Flags | None, several_layers: bool
+    path: Path, metadata: Metadata, several_layers: bool, specials: tuple[Floats, Flags] | None
 ) -> None:
+    """`specials` is the tensor, and which of its points are special tokens."""
     label, sentence = metadata.label, "sentence_id" if "sentence_id" in metadata.colourable else "row"
     states = [_state("By language", "lang", label), _state("By sentence", sentence, label)]
     if several_layers:
         states.append(_state("By layer", "layer", label))
-    if special is not None and special.any() and np.sum(~special) > 2:
+    if specials and np.sum(~specials[1]) > 2:
         # A bookmark could filter instead, but the projector keeps a filter's tensor after another is opened, and the
         # next bookmark then shows the old layer under the new name. Points with no coordinates are simply not drawn.
-        states.append(_state("Without special tokens", "lang", label) | {"projections": _layout(tensor, ~special)})
+        layout = _layout(specials[0], ~specials[1])
+        states.append(_state("Without special tokens", "lang", label) | {"projections": layout})
     path.write_bytes(msgspec.json.encode(states))
 
 

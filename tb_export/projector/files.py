@@ -1,5 +1,6 @@
 """Write everything that the projector reads."""
 
+import contextlib
 import shutil
 
 import numpy as np
@@ -8,53 +9,51 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from tb_export.analysis.pooling import group_means
-from tb_export.arrays import Floats, Ints, members
-from tb_export.progress import Progress
+from tb_export.analysis.vectors import in_parallel
+from tb_export.arrays import members
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
 from tb_export.projector.metadata import Metadata, sentence_metadata, token_metadata
+from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.projector.views import View
 from tb_export.store.layout import Layout
 from tb_export.store.reader import Store
 
 
-def write_projector(store: Store, views: list[View], checkpoint: CheckpointWriter | None, progress: Progress) -> None:
+def write_projector(store: Store, views: list[View], checkpoint: CheckpointWriter | None) -> None:
     layout = store.layout
     shutil.rmtree(layout.projector, ignore_errors=True)  # an interrupted export's
     layout.checkpoint_state.unlink(missing_ok=True)
     layout.projector.mkdir()
+    recipes = [_recipe(store, view) for view in views]
+    files = [layout.projector / f"{view.name}.f32" for view in views]
+    saving = checkpoint.saving(layout, recipes) if checkpoint and views else contextlib.nullcontext(files)
     config = ProjectorConfig()
-    files = []
-    metadata: dict[bytes, Metadata] = {}  # the layers' tensors share their points
-    for done, view in enumerate(views):
-        progress("Writing the projector's files", done, len(views))
-        index = members(store.token_offsets, view.rows)
-        tensor = _tensor(store, view, index)
-        file, labels, bookmarks = (layout.projector / f"{view.name}.{ending}" for ending in ("f32", "tsv", "json"))
-        if (points := bytes([view.sentences]) + view.rows.tobytes()) not in metadata:
-            metadata[points] = sentence_metadata(store, view.rows) if view.sentences else token_metadata(store, index)
-        metadata[points].write(labels, view.layers)
-        special = None if view.sentences else np.tile(store.tokens["special"].to_numpy()[index], len(view.layers))
-        write_bookmarks(bookmarks, tensor, metadata[points], special, len(view.layers) > 1)
-        # TensorBoard tries the file as text first, and fails on floats that happen to be valid UTF-8. No text starts
-        # with 0xFF, which moves one number by at most 3e-5 of its value.
-        tensor.view(np.uint8)[0, 0] = 0xFF
-        file.write_bytes(tensor.data)
-        files.append(file)
-        if checkpoint:
-            checkpoint.add(view.name, file, view.shape)
+    with saving as files:
+        # The layers' tensors share their points.
+        alike = {(view.sentences, view.rows.tobytes()): view for view in views}
+        metadata = {points: _metadata(store, view) for points, view in alike.items()}
+
+        def write_view(place: int) -> None:
+            view, recipe = views[place], recipes[place]
+            labels = metadata[view.sentences, view.rows.tobytes()]
+            labels.write(layout.projector / f"{view.name}.tsv", view.layers)
+            special = np.tile(store.tokens["special"].to_numpy()[recipe.index], len(view.layers))
+            hidden = (make_tensor(recipe), special) if special.any() else None
+            write_bookmarks(layout.projector / f"{view.name}.json", labels, len(view.layers) > 1, hidden)
+            if not checkpoint:
+                files[place].write_bytes((hidden[0] if hidden else make_tensor(recipe)).data)
+
+        in_parallel(write_view, range(len(views)))
+    for view, file in zip(views, files, strict=True):
+        stem = (layout.projector / view.name).relative_to(layout.root).as_posix()
         config.embeddings.add(
             tensor_name=view.name,
             tensor_shape=view.shape,
-            metadata_path=labels.relative_to(layout.root).as_posix(),
-            bookmarks_path=bookmarks.relative_to(layout.root).as_posix(),
+            tensor_path=file.relative_to(layout.root).as_posix(),
+            metadata_path=f"{stem}.tsv",
+            bookmarks_path=f"{stem}.json",
         )
-
-    if checkpoint and views:
-        files = checkpoint.finish(layout)
-    for embedding, file in zip(config.embeddings, files, strict=True):
-        embedding.tensor_path = file.relative_to(layout.root).as_posix()
     layout.projector_config.write_text(text_format.MessageToString(config))
 
 
@@ -73,10 +72,16 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
             records.write(record.SerializeToString())
 
 
-def _tensor(store: Store, view: View, index: Ints) -> Floats:
-    tensor = np.empty(view.shape, np.float32)
+def _recipe(store: Store, view: View) -> Recipe:
+    index = members(store.token_offsets, view.rows)
+    sources = [store.layout.vectors(layer) for layer in view.layers]
+    if not view.sentences:
+        return Recipe(view.name, sources, index, None)
     ordinary = index[store.ordinary[index]]
-    for layer, part in zip(view.layers, np.split(tensor, len(view.layers)), strict=True):
-        vectors = store.vectors(layer)
-        part[:] = group_means(vectors, ordinary, store.token_rows[ordinary]) if view.sentences else vectors[index]
-    return tensor
+    return Recipe(view.name, sources, ordinary, store.token_rows[ordinary])
+
+
+def _metadata(store: Store, view: View) -> Metadata:
+    if view.sentences:
+        return sentence_metadata(store, view.rows)
+    return token_metadata(store, members(store.token_offsets, view.rows))

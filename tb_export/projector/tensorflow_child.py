@@ -1,40 +1,43 @@
-"""A script that turns raw float32 files into a TensorFlow checkpoint, one tensor a shard.
+"""The process that saves the projector's tensors as a TensorFlow checkpoint, one tensor a shard.
 
-It runs as its own process, so that TensorFlow's slow import overlaps the export and never shares a GPU or an allocator
-with torch. Requests arrive as lines of JSON; each is answered with a line, "ok" or the error.
+Its slow import overlaps the export, and it shares neither a GPU nor an allocator with torch. Each request from the
+parent is a checkpoint's path and its recipes, and is answered with a line: "ok", or the error.
 """
 
-import json
 import os
+import pickle
 import sys
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever TensorFlow prints is no answer
 
-    import numpy as np
     import tensorflow as tf
 
+    from tb_export.projector.tensors import Recipe, make_tensor
+
+    def save(recipe: Recipe) -> str:
+        tensor = make_tensor(recipe)
+        # DLPack spares a copy, but TensorFlow takes only aligned memory that way, as a whole mapped layer is.
+        tensors = [tensor if tensor.ctypes.data % 64 else tf.experimental.dlpack.from_dlpack(tensor.__dlpack__())]
+        tf.raw_ops.SaveV2(prefix=f"./{recipe.name}", tensor_names=[recipe.name], shape_and_slices=[""], tensors=tensors)
+        return f"./{recipe.name}"
+
     print("ok", file=answers)
-    for line in sys.stdin:
-        request = json.loads(line)
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
+        prefix, recipes = pickle.load(sys.stdin.buffer)
         try:
-            os.chdir(request["folder"])  # TensorFlow reads some characters of a path as a pattern
-            if "merge" in request:
-                tf.raw_ops.MergeV2Checkpoints(
-                    checkpoint_prefixes=request["merge"], destination_prefix=request["into"], delete_old_dirs=False
-                )
-            else:
-                raw = Path(request["file"])
-                tensor = np.fromfile(raw, np.float32).reshape(request["shape"])
-                raw.unlink()
-                name = request["name"]
-                tf.raw_ops.SaveV2(prefix=f"./{name}", tensor_names=[name], shape_and_slices=[""], tensors=[tensor])
+            os.chdir(prefix.parent)  # TensorFlow reads some characters of a path as a pattern
+            with ThreadPoolExecutor(2) as pool:
+                shards = list(pool.map(save, recipes))
+            tf.raw_ops.MergeV2Checkpoints(
+                checkpoint_prefixes=shards, destination_prefix=f"./{prefix.name}", delete_old_dirs=False
+            )
             print("ok", file=answers)
         except (OSError, tf.errors.OpError) as error:
-            print(json.dumps(str(error)), file=answers)
+            print(" ".join(str(error).split()), file=answers)
 
 
 if __name__ == "__main__":

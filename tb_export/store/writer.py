@@ -1,6 +1,8 @@
 """Write vectors and attention maps at their places in the store, in whatever order the batches come."""
 
 import math
+import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,7 +81,9 @@ class StoreWriter:
     def write(self, captured: Captured) -> int:
         """Write a batch, and return its checksum."""
         ends = np.cumsum(np.diff(self._shelves.token_offsets)[captured.rows]).tolist()
-        pieces = [[layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors]
+        pieces: list[list[NDArray[Any]]] = [
+            [layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors
+        ]
         checksum = 0
         for (path, places), arrays in zip(self._places(captured.rows), [*pieces, captured.maps], strict=True):
             with path.open("r+b") as file:
@@ -118,7 +122,10 @@ def _allocate(path: Path, shape: tuple[int, ...], dtype: Any) -> None:
     with path.open("wb") as file:
         write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
         assert file.tell() == _HEADER
-        file.truncate(_HEADER + math.prod(shape) * np.dtype(dtype).itemsize)
+        size = _HEADER + math.prod(shape) * np.dtype(dtype).itemsize
+        file.truncate(size)
+        if sys.platform == "linux":  # reserved space fills quicker, and nothing else can take it meanwhile
+            os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _checksum(data: NDArray[np.uint8]) -> int:

@@ -23,8 +23,9 @@ def plan_batches(rows: Ints, lengths: Ints, budget: int, pad: bool = True) -> li
     while len(rows):
         longest = lengths[rows[0]]
         batch = rows[: max(1, budget // longest)]
-        # Past a quarter of padding, a row costs less in the next batch.
-        batches.append(batch[lengths[batch] >= (0.75 * longest if pad else longest)])
+        # Once a batch is large enough to be efficient, a row that needs much padding costs less in the next one.
+        shortest = np.where(np.arange(len(batch)) * longest < budget / 3, 0.75, 0.93) if pad else 1
+        batches.append(batch[lengths[batch] >= shortest * longest])
         rows = rows[len(batches[-1]) :]
     return batches
 

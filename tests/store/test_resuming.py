@@ -120,3 +120,9 @@ def test_a_failed_attempt_to_resume_costs_no_work(finish, job, leftover, tmp_pat
     with pytest.raises(ModelError):
         tb_export.export(**job | {"model": weightless}, logdir=leftover.parent, name="a")
     assert finish() < 1 / 3
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:999])])
+def test_leftovers_that_lost_a_file_start_afresh(finish, leftover, damage):
+    damage(next(leftover.rglob("vectors-3.npy")))
+    assert finish() == 1

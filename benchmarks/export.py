@@ -1,0 +1,77 @@
+"""The export beside the alternatives: whole processes, and the model stage."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.inputs import XLNET_LARGE, join_rows, random_model, write_corpus
+from benchmarks.measure import flops_a_token, print_table, product_limit, run_process, run_way
+
+MULTILINGUAL = "bert-base-multilingual-cased"
+STAGES = ("start-up", "tokenising", "model", "metrics", "writing")
+
+
+def whole_process(sentences: list[str], work: Path) -> None:
+    """Multilingual BERT over the corpus, with all default outputs."""
+    corpus, out = write_corpus(work / "all.tsv", sentences), work / "out"
+    few = write_corpus(work / "few.tsv", sentences[:64])
+    run_way("bare", MULTILINGUAL, few, out)  # downloads the model, and warms the disk cache
+    results = {
+        "tb-export": run_way("ours", MULTILINGUAL, corpus, out),
+        "tb-export --precision bfloat16": run_way("ours", MULTILINGUAL, corpus, out, "--precision", "bfloat16"),
+        "tuned script": run_way("tuned", MULTILINGUAL, corpus, out),
+        "usual script": run_way("usual", MULTILINGUAL, corpus, out),
+    }
+    lines = [
+        {"way": way, "seconds": result["seconds"], "× usual": results["usual script"]["seconds"] / result["seconds"]}
+        | {"tokens/s in the model stage": result["tokens"] / result["model"]}
+        | {"memory, GB": result["memory"], "disk, GB": result["disk"]}
+        | {stage: result[stage] for stage in STAGES if "metrics" in result}
+        for way, result in results.items()
+    ]
+    print_table(f"Whole process: {len(sentences):,} rows, {results['tb-export']['tokens']:,} tokens", lines)
+
+
+def start_up(sentences: list[str], work: Path) -> None:
+    """64 rows against just importing, loading and running; and --help."""
+    few = write_corpus(work / "few.tsv", sentences[:64])
+    bare, ours = (
+        min(run_way(way, MULTILINGUAL, few, work / "out")["seconds"] for _ in range(2)) for way in ("bare", "ours")
+    )
+    helped = min(run_process(sys.executable, "-m", "tb_export", "--help")["seconds"] for _ in range(3))
+    print_table(
+        "64 rows, seconds", [{"tb-export": ours, "import, load and run": bare, "more": ours - bare, "--help": helped}]
+    )
+
+
+def model_stage(sentences: list[str], work: Path) -> None:
+    """Short, long, mixed and paired rows, through BERT-base, XLNet-large and GPT-2."""
+    xlnet = random_model(work / "xlnet", "xlnet", sentences, **XLNET_LARGE)
+    workloads = [
+        ("BERT-base, short rows", "bert-base-cased", sentences[:300], None),
+        ("BERT-base, long rows", "bert-base-cased", join_rows(sentences, [400] * 12), None),
+        ("BERT-base, mixed rows", "bert-base-cased", join_rows(sentences, [8, 20, 12, 200, 30, 16, 60, 10] * 8), None),
+        ("BERT-base, pairs", "bert-base-cased", sentences[:120], sentences[120:240]),
+        ("GPT-2, short rows", "gpt2", sentences[:300], None),
+        ("XLNet-large, 32 rows of 200", xlnet, join_rows(sentences, [198] * 32), None),
+    ]
+    limit, lines = product_limit(), []
+    for name, model, texts, pairs in workloads:
+        corpus = write_corpus(work / "corpus.tsv", texts, pairs)
+        ours = run_way("ours", model, corpus, work / "out")
+        rate = ours["tokens"] / ours["model"]
+        words = [len(f"{text} {pairs[row] if pairs else ''}".split()) for row, text in enumerate(texts)]
+        length = sum(count**2 for count in words) / sum(words) ** 2 * ours["tokens"]  # of the average token's row
+        line = {
+            "workload": name,
+            "tokens/s": rate,
+            "of the limit": f"{rate * flops_a_token(model, length) / limit:.0%}",
+        }
+        ways = {"tuned": "× tuned", "usual_model_stage": "× usual"} | (
+            {"minicons": "× minicons"} if find_spec("minicons") else {}
+        )
+        for way, title in ways.items():
+            other = run_way(way, model, corpus, work / "out")
+            line[title] = rate / (other["tokens"] / other["model"])
+        lines.append(line | {"memory, GB": ours["memory"]} | {stage: ours[stage] for stage in STAGES})
+    print_table(f"Model stage, float32: the limit is {limit / 1e9:,.0f} GFLOP/s", lines)

@@ -1,0 +1,52 @@
+"""Ways to do less work, each kept only if a short probe row comes out as it does from the whole, unpadded model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers.activations import NewGELUActivation
+
+from tb_export.arrays import Flags
+
+# Gives every layer's (row, token, dim) vectors for inputs and their mask.
+Forward = Callable[[NDArray[np.void], Flags], list[Tensor]]
+
+
+def take_shortcuts(model: Any, forward: Forward, probe: NDArray[np.void], blocks: int) -> bool:
+    """Trim the model to what `blocks` needs, and tell whether rows may be padded. MobileBERT's, for one, may not."""
+    length = max(1, len(probe) - 2)
+    whole = forward(probe[None, :length], np.ones((1, length), bool))
+
+    def agrees(pad: bool) -> bool:
+        inputs = probe[None, : len(probe) if pad else length]
+        states = forward(inputs, np.arange(inputs.shape[1])[None] < length)
+        return bool((states[blocks][:, :length] - whole[blocks]).abs().max() <= 5e-5 * whole[blocks].abs().max())
+
+    # GPT-2's GELU is written as eight separate passes over its input.
+    for module in model.modules():
+        for name, child in module.named_children():
+            if type(child) is NewGELUActivation:
+                setattr(module, name, torch.nn.GELU("tanh"))
+
+    # GPT-2 and ModernBERT normalise their last block's output, so they keep one block more.
+    depth = len(whole) - 1
+    stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList) and len(module) == depth]
+    members = [list(stack) for stack in stacks]
+    for kept in dict.fromkeys((blocks, min(depth, blocks + 1), depth)):
+        model.config.num_hidden_layers = kept
+        for stack, modules in zip(stacks, members, strict=True):
+            del stack[:]
+            stack.extend(modules[:kept])
+        if kept == depth or _holds(lambda: agrees(pad=False)):
+            break
+    return len(probe) > length and agrees(pad=True)
+
+
+def _holds(check: Callable[[], bool]) -> bool:
+    try:
+        return check()
+    except (IndexError, ValueError, RuntimeError):  # a list as long as the stack of blocks was something else
+        return False
