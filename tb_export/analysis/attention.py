@@ -1,15 +1,17 @@
 """One row's attention maps, as stored or through the panel's switches."""
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse
 from numpy.typing import NDArray
 
+from tb_export.analysis.products import small_product
 from tb_export.arrays import Floats, Ints
 from tb_export.attention_sums import cell_bins
 from tb_export.errors import RunError
@@ -17,8 +19,9 @@ from tb_export.store.reader import Store
 
 TOP = 5
 
-# Every float16 as a float32. Looking them up is several times quicker than numpy's conversion.
-_FLOAT32 = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+# Cells worked on at a time: few enough to stay in the processor's cache through every step.
+_CELLS = 2**18
+_THREADS = min(8, os.cpu_count() or 1)
 
 Heads = slice
 # Gives (head, query, key) maps of a block.
@@ -38,6 +41,7 @@ class Map:
     labels: list[str]
     positions: list[int]  # of each label's first token in the row
     values: Floats  # (query, key)
+    boundary: int | None  # in a pair, the first label of the second sentence
 
 
 class RowAttention:
@@ -54,8 +58,12 @@ class RowAttention:
         self.positions = np.flatnonzero(first & shown)
         self.segments = segment[self.positions]
         self.labels: list[str] = self._tokens["word" if switches.words else "token"].take(self.positions).to_pylist()
-        unit, tokens = np.cumsum(first & shown)[shown] - 1, np.flatnonzero(shown)
-        self._members = scipy.sparse.csr_array((np.ones(len(unit), "f4"), (unit, tokens)), (unit[-1] + 1, len(word)))
+        self._sizes = np.bincount(np.cumsum(first & shown)[shown] - 1)  # pieces under each label
+
+    @property
+    def causal(self) -> bool:
+        """Whether later tokens are masked, as in a decoder."""
+        return not self._maps[0, :, 0, 1:].any()
 
     def map(self, layer: int | str, head: int | None) -> Map:
         """One head, counted from 1, or the mean over heads."""
@@ -63,12 +71,13 @@ class RowAttention:
         if head is not None:
             if not 1 <= head <= count:
                 raise RunError(f"This model has no head {head}. Its heads are 1 to {count}.")
-            heads = heads if self.switches.rollout else slice(head - 1, head)
-        (values,) = self.layers([self.store.attention_layer(layer)], heads, mean=True)
-        return Map(self.labels, self.positions.tolist(), values[0])
+            heads = slice(head - 1, head)
+        (values,) = self.layers([self.store.attention_layer(layer)], heads, mean=head is None)
+        first = int(np.sum(self.segments == 0))
+        return Map(self.labels, self.positions.tolist(), values[0], first if 0 < first < len(self.labels) else None)
 
     def layers(self, blocks: list[int], heads: Heads = slice(None), mean: bool = False) -> Iterator[Floats]:
-        """(head, query, key) for each of these blocks, in ascending order. A mean or a rollout has one head."""
+        """(head, query, key) for each of these blocks, in ascending order. A mean or a rollout is of all heads."""
         observed = self._through_switches(self._observed, blocks, heads, mean)
         if not self.switches.unusual:
             return observed
@@ -77,42 +86,76 @@ class RowAttention:
 
     def thumbnails(self, blocks: list[int], size: int, mean: bool) -> Floats:
         """(layer, head, query, key), at most `size` a side. Each pixel keeps its strongest cell, so thin lines last."""
-        if not mean and self.switches == Switches():
-            # Attention is never negative, so its bits compare as its values do, and only the result is converted.
-            return np.stack([_FLOAT32[_strongest(self._maps[block].view(np.uint16), size)] for block in blocks])
-        result = []
-        for maps in self.layers(blocks, mean=mean):
-            high = _strongest(maps, size)
-            low = _strongest(-maps, size) if self.switches.unusual else high
-            result.append(np.where(high >= low, high, -low))
-        return np.stack(result)
+        if self.switches.rollout:
+            return np.stack([self._pooled(maps, size) for maps in self.layers(blocks)])
+
+        def one_block(block: int) -> Floats:
+            if mean:
+                return self._pooled(next(self.layers([block], mean=True)), size)
+            if self.switches == Switches():
+                # Attention is never negative, so its bits compare as its values do, and only the result is converted.
+                return widened(strongest(self._maps[block].view(np.uint16), size).view(np.float16))
+            return np.concatenate([self._pooled(next(self.layers([block], heads)), size) for heads in self._batches])
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return np.stack(list(pool.map(one_block, blocks)))
+
+    def _pooled(self, maps: Floats, size: int) -> Floats:
+        high = strongest(maps, size)
+        if not self.switches.unusual:
+            return high
+        low = strongest(maps, size, np.minimum)
+        return np.where(high >= -low, high, low)
+
+    @property
+    def _batches(self) -> list[Heads]:
+        step = max(1, _CELLS // len(self._tokens) ** 2)
+        return [slice(first, first + step) for first in range(0, self._maps.shape[1], step)]
+
+    def _mean(self, source: Source, block: int) -> Floats:
+        total = np.zeros((1, *self._maps.shape[2:]), np.float32)
+        for heads in self._batches:
+            for one in source(block, heads):
+                total += one
+        total /= self._maps.shape[1]
+        return total
 
     def _through_switches(self, source: Source, blocks: list[int], heads: Heads, mean: bool) -> Iterator[Floats]:
         if self.switches.rollout:
             flow = np.eye(len(self._tokens), dtype=np.float32)[None]
             for block in range(blocks[-1] + 1):
-                flow = (source(block, slice(None)).mean(0) @ flow + flow) / 2  # half goes by the residual connection
+                step = small_product(self._mean(source, block), flow)
+                flow = (step + flow) / 2  # half goes by the residual connection
                 if block in blocks:
                     yield self._regroup(flow)
         else:
             for block in blocks:
-                maps = source(block, heads)
-                yield self._regroup(maps.mean(0, keepdims=True) if mean and len(maps) > 1 else maps)
+                yield self._regroup(self._mean(source, block) if mean else source(block, heads))
 
     def _regroup(self, maps: Floats) -> Floats:
         if len(self.positions) == len(self._tokens):
             return maps
-        merged = np.stack([(self._members @ (self._members @ one).T).T for one in maps])
-        return _normalised(merged) if self.switches.hide_special else merged / self._members.sum(1)[:, None]
+        merged = self._sum_pieces(self._sum_pieces(maps, 1), 2)
+        if self.switches.hide_special:
+            return _normalised(merged)
+        merged /= self._sizes.astype(np.float32)[:, None]
+        return merged
+
+    def _sum_pieces(self, maps: Floats, axis: int) -> Floats:
+        sums = maps.take(self.positions, axis, mode="wrap")  # the default mode checks every index, and is slower
+        for piece in range(1, self._sizes.max()):
+            longer = np.flatnonzero(self._sizes > piece)
+            sums.swapaxes(0, axis)[longer] += maps.swapaxes(0, axis)[self.positions[longer] + piece]
+        return sums
 
     def _observed(self, block: int, heads: Heads) -> Floats:
-        return _FLOAT32.take(self._maps[block, heads].view(np.uint16))
+        return widened(self._maps[block, heads])
 
     def _expected(self, block: int, heads: Heads) -> Floats:
         """Each cell gets the head's corpus mean for its bin, and each query is then scaled to sum to 1."""
         sums = self.store.attention_sums
         means = sums.mass[block, heads] / np.maximum(sums.cells, 1)
-        return _normalised(means.reshape(len(means), -1).take(self._bins, 1))
+        return _normalised(means.reshape(len(means), -1).take(self._bins, 1, mode="wrap"))
 
     @cached_property
     def _bins(self) -> Ints:
@@ -123,18 +166,31 @@ class RowAttention:
 
 
 def _normalised(maps: Floats) -> Floats:
-    maps /= maps.sum(-1, keepdims=True).clip(1e-30)
+    maps *= 1 / np.einsum("hqk->hq", maps).clip(1e-30)[..., None]
     return maps
 
 
-def _strongest(maps: NDArray[Any], size: int) -> NDArray[Any]:
+def widened(halves: NDArray[np.float16]) -> Floats:
+    """Finite float16 values that are not negative, as float32. Exact, and several times quicker than numpy's cast."""
+    bits = halves.view(np.uint16).astype(np.uint32)
+    bits <<= 13
+    bits += (127 - 15) << 23  # from one exponent's bias to the other's
+    values = bits.view(np.float32)
+    # That reads a subnormal x as x/2 + 2⁻¹⁵. Undoing it lowers those, and would raise every other value.
+    undone = values + values
+    undone -= 2.0**-14
+    return np.minimum(values, undone, out=values)
+
+
+def strongest(maps: NDArray[Any], size: int, pick: np.ufunc = np.maximum) -> NDArray[Any]:
+    """(head, query, key) maps cut down to at most `size` a side, each pixel with the largest of its cells."""
     if maps.shape[-1] <= size:
         return maps
     edges = np.arange(size + 1) * maps.shape[-1] // size
     for _ in ("queries", "keys"):
         pooled = maps[:, edges[:-1]]
         for step in range(1, np.diff(edges).max()):
-            np.maximum(pooled, maps[:, np.minimum(edges[:-1] + step, edges[1:] - 1)], out=pooled)
+            pick(pooled, maps[:, np.minimum(edges[:-1] + step, edges[1:] - 1)], out=pooled)
         maps = np.ascontiguousarray(pooled.mT)
     return maps
 
@@ -148,13 +204,15 @@ def top_keys(values: Floats) -> Ints:
     return np.stack(keys, 1)
 
 
-def top_columns(drawn: Map) -> dict[str, list[Any]]:
-    """For each token, its top keys as `token{position} (probability)`."""
+def top_columns(drawn: Map) -> dict[str, Any]:
+    """For each token, its top keys as `token{position} (probability)`. Keys that get nothing, such as a decoder's
+    later tokens, are left out."""
     keys = top_keys(drawn.values)
     names = [f"{label}{{{position}}}" for label, position in zip(drawn.labels, drawn.positions, strict=True)]
-    columns: dict[str, list[Any]] = {"position": drawn.positions, "token": drawn.labels}
+    columns: dict[str, Any] = {"position": drawn.positions, "token": drawn.labels}
     for rank, (key, value) in enumerate(zip(keys.T, np.take_along_axis(drawn.values, keys, 1).T, strict=True), 1):
-        columns[f"top_{rank}"] = [f"{names[k]} ({v:.3f})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]
+        cells = [f"{names[k]} ({v:.3f})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]
+        columns[f"top_{rank}"] = pa.array(cells, mask=value <= 0)
     return columns
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from tb_export.analysis.tables import make_table, notes
 from tb_export.arrays import Floats
-from tb_export.attention_sums import OTHER_SENTENCE, SAME_SENTENCE, AttentionSums
+from tb_export.attention_sums import OTHER_SENTENCE, RELATIONS, SAME_SENTENCE, AttentionSums
 from tb_export.kinds import Kind
 
 NEARBY = 3
@@ -30,9 +30,11 @@ def heads_table(sums: AttentionSums) -> pa.Table:
     layers, heads = sums.entropy.shape
     mass = sums.mass.reshape(layers * heads, len(sums.cells), -1)
     by_offset = mass.sum(2, dtype=np.float64)
-    by_key = mass.sum(1, dtype=np.float64).reshape(-1, *sums.cells.shape[1:])  # (head, relation, kind)
+    # (head, relation, kind). Bins that tell more about a key than its kind are added up.
+    by_key = mass.sum(1, dtype=np.float64).reshape(layers * heads, len(RELATIONS), -1, len(Kind)).sum(2)
     offset = np.arange(1 - sums.length, sums.length)
-    own_cells = sums.cells[sums.length - 1].astype(np.float64)  # every query has one cell at offset 0
+    # Every query has one cell at offset 0.
+    own_cells = sums.cells[sums.length - 1].reshape(len(RELATIONS), -1, len(Kind)).sum(1, dtype=np.float64)
     queries, pair_queries = own_cells.sum(), own_cells[SAME_SENTENCE].sum()
 
     def share_in_pairs(relation: int) -> Floats:
