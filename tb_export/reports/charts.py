@@ -42,5 +42,7 @@ def numbers(table: pa.Table, name: str) -> Floats:
 
 def label_layers(axes: Any, layers: list[str]) -> None:
     step = 1 + len(layers) // 16
-    axes.set_xticks(range(0, len(layers), step), ["lk" if name == "lookup" else name for name in layers[::step]])
-    axes.set_xlabel("layer (lk: lookup)" if "lookup" in layers else "layer")
+    axes.set_xticks(range(0, len(layers), step), layers[::step])
+    axes.set_xlabel("layer")
+    if layers[0] == "lookup":  # centred, it would run into layer 0
+        axes.get_xticklabels()[0].set_horizontalalignment("right")

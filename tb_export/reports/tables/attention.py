@@ -1,5 +1,6 @@
 """Heads over the corpus, and one row's attention."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,11 +30,14 @@ def _top_attended(run: Run, options: ReportOptions) -> pa.Table:
 
 
 def draw_heads(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
-    figure.set_size_inches(14, 9)
+    names = [name for name in STATISTICS if not table[name].null_count]
+    columns = 4 if len(names) % 3 else 3
+    lines = math.ceil(len(names) / columns)
+    figure.set_size_inches(3.5 * columns, 3 * lines)
     figure.suptitle(run.path.name)
     layers, heads = run.manifest.attention_layers, run.manifest.model.heads
-    for place, name in enumerate((name for name in STATISTICS if not table[name].null_count), 1):
-        axes = figure.add_subplot(3, 4, place, title=name, xlabel="head", ylabel="layer")
+    for place, name in enumerate(names, 1):
+        axes = figure.add_subplot(lines, columns, place, title=name.replace("_", " "), xlabel="head", ylabel="layer")
         extent = (0.5, heads + 0.5, layers + 0.5, 0.5)
         figure.colorbar(axes.imshow(numbers(table, name).reshape(layers, heads), vmin=0, extent=extent, aspect="auto"))
         axes.locator_params(integer=True)
@@ -44,17 +48,22 @@ def draw_attention(figure: "Figure", run: Run, options: ReportOptions, table: pa
     drawn = run.attention_view(row, layer, options.head, **options.switches)
     figure.set_size_inches(10, 9)
     head = "mean over heads" if options.head is None or options.rollout else f"head {options.head}"
-    title = ", ".join([f"row {row}", f"layer {layer}", head, *(name for name, on in options.switches.items() if on)])
+    title = f"row {row}, layer {layer}, {head}"
     axes = figure.add_subplot(title=f"{run.path.name}\n{title}", xlabel="key", ylabel="query")
     peak = float(np.abs(drawn.values).max())
     image = axes.imshow(
         drawn.values, "RdBu_r" if options.unusual else "viridis", vmin=-peak * options.unusual, vmax=peak
     )
-    quantity = "attention" + " (renormalised)" * options.hide_special + " minus the usual" * options.unusual
+    if drawn.boundary:
+        for line in (axes.axhline, axes.axvline):
+            line(drawn.boundary - 0.5, color="#e91e63", linestyle="--")
+    quantity = ("rollout" if options.rollout else "attention") + ", minus the usual" * options.unusual
+    quantity += ", renormalised without special tokens" * options.hide_special
     figure.colorbar(image, label=quantity, shrink=0.7)
     ticks = range(0, len(drawn.labels), 1 + len(drawn.labels) // _MOST_LABELS)
-    axes.set_xticks(ticks, [drawn.labels[tick] for tick in ticks], rotation=90, fontsize=8)
-    axes.set_yticks(ticks, [drawn.labels[tick] for tick in ticks], fontsize=8)
+    labels, size = [drawn.labels[tick] for tick in ticks], min(12, 460 // len(ticks))
+    axes.set_xticks(ticks, labels, rotation=90, fontsize=size)
+    axes.set_yticks(ticks, labels, fontsize=size)
 
 
 REPORTS = {

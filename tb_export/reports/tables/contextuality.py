@@ -16,6 +16,16 @@ from tb_export.run import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_WORDS_AT_EACH_END = 20
+_TITLES = {
+    "anisotropy": "Anisotropy",
+    "self_similarity": "Self-similarity",
+    "intra_similarity": "Intra-sentence similarity",
+    "mev": "MEV (uncentred)",
+    "mev_centred": "MEV (centred)",
+    "mev_truncated_svd": "MEV (truncated SVD)",
+}
+
 
 def draw_curves(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
     figure.set_size_inches(13, 7)
@@ -24,13 +34,14 @@ def draw_curves(figure: "Figure", run: Run, options: ReportOptions, table: pa.Ta
     for axes, name in zip(figure.subplots(2, 3).flat, MEASURES, strict=True):
         for start in range(0, len(table), len(layers)):
             part = table.slice(start, len(layers))
-            group = f"{part[0][0]}, " if options.by else ""
+            group = f"{options.by} = {part[0][0]}, " if options.by else ""
             colour = axes.plot(numbers(part, name), "o-", markersize=3, label=f"{group}raw")[0].get_color()
             band = (numbers(part, f"{name}_q{quartile}") for quartile in (1, 3))
             axes.fill_between(range(len(layers)), *band, color=colour, alpha=0.15, linewidth=0)
             if name != "anisotropy":
                 axes.plot(numbers(part, f"{name}_adjusted"), "--", color=colour, label=f"{group}adjusted")
-        axes.set_ylabel(name)
+        axes.set_title(_TITLES[name])
+        axes.set_ylabel("share of variance" if name.startswith("mev") else "mean cosine")
         label_layers(axes, layers)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
 
@@ -39,11 +50,9 @@ def draw_words(figure: "Figure", run: Run, options: ReportOptions, table: pa.Tab
     if not len(table):
         raise NotApplicableError("No word occurs in 5 different rows, so there is none to draw. Export more rows.")
     figure.set_size_inches(10, 6)
-    figure.suptitle(f"{run.path.name}, layer {table['layer'][0]}")
-    ends = {
-        "Most context-dependent": table.slice(0, 20),
-        "Least context-dependent": table.slice(max(0, len(table) - 20)),
-    }
+    figure.suptitle(f"{run.path.name}, layer {table['layer'][0]}{', standardised' * options.standardised}")
+    count = min(_WORDS_AT_EACH_END, (len(table) + 1) // 2)
+    ends = {"Most context-dependent": table[:count], "Least context-dependent": table[::-1][:count]}
     for axes, (title, part) in zip(figure.subplots(1, 2, sharex=True), ends.items(), strict=True):
         axes.barh(range(len(part)), numbers(part, "self_similarity"), tick_label=part["token"].to_pylist())
         axes.invert_yaxis()
