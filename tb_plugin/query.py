@@ -14,6 +14,9 @@ from tb_plugin.catalogue import Catalogue
 
 Value = TypeVar("Value")
 
+# What `across_runs` adds to a table, in which a column of the corpus may have the same name.
+_ADDED = {"run_name", "model_depth", "problem"}
+
 
 @dataclass
 class Query:
@@ -34,6 +37,7 @@ class Query:
             try:
                 store = self.catalogue.open(name)
                 table = table_of(store)
+                table = table.rename_columns({name: f"corpus_{name}" for name in _ADDED & {*table.column_names}})
                 table = table.append_column("model_depth", pa.repeat(store.manifest.model.depth, len(table)))
             except ExportError as error:
                 if not tables:

@@ -21,7 +21,8 @@ def thumbnails(query: Query) -> dict[str, Any]:
     maps = row.thumbnails(blocks, min(largest, query.number("size", 1)), query.flag("mean"))
     peaks = np.abs(maps).max((2, 3), keepdims=True)
     pixels = np.rint(127 * np.copysign(np.sqrt(np.abs(maps) / peaks.clip(1e-30)), maps)).astype(np.int8)
-    return {"layers": [block + 1 for block in blocks], "heads": maps.shape[1], "side": maps.shape[2], "pixels": pixels}
+    shape = {"layers": [block + 1 for block in blocks], "heads": maps.shape[1], "side": maps.shape[2]}
+    return shape | {"pixels": pixels, "causal": row.causal}
 
 
 def head(query: Query) -> dict[str, Any]:
@@ -32,7 +33,8 @@ def head(query: Query) -> dict[str, Any]:
         "positions": drawn.positions,
         "values": drawn.values,
         "peak": np.abs(drawn.values).max(),
-        "boundary": np.searchsorted(row.segments, 1) if row.segments.any() else None,
+        "boundary": drawn.boundary,
+        "causal": row.causal,
     }
 
 

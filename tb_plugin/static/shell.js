@@ -66,7 +66,7 @@ export function Shell({ panels }) {
             </button>`,
         )}
       </nav>
-      <main key=${run + panel.id}>
+      <main key=${run + panel.id} aria-busy=${runs.loading || info.loading}>
         ${error && html`<p class="error" role="alert">${error}</p>`} ${ready && html`<${panel.Main} ...${props} />`}
       </main>
     </div>

@@ -1,5 +1,6 @@
 // Colour scales that are perceptually uniform and safe for colour-blind readers, and their legend.
-import { html, interpolateRdBu, interpolateViridis, rgb } from "../vendor/libraries.js";
+import { html, interpolateRdBu, interpolateViridis, rgb, scaleLinear } from "../vendor/libraries.js";
+import { textWidth } from "./text.js";
 
 /** @typedef {{low: number, high: number, diverging?: boolean, root?: boolean}} Scale */
 
@@ -59,11 +60,14 @@ export const LEGEND_HEIGHT = 46;
 /** @param {{scale: Scale, label: string, x: number, y: number, width: number}} props */
 export function Legend({ scale, label, x, y, width }) {
   const colours = PIXELS[Number(Boolean(scale.diverging))];
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => {
-    const signed = scale.diverging ? 2 * share - 1 : share;
-    const straight = scale.root ? signed * Math.abs(signed) : signed;
-    return [share, scale.diverging ? straight * scale.high : scale.low + straight * (scale.high - scale.low)];
-  });
+  const place = position(scale);
+  const ticks = /** @type {number[][]} */ ([]);
+  const values = scaleLinear([scale.diverging ? -scale.high : scale.low, scale.high], [0, 1]).ticks(scale.root ? 8 : 5);
+  // From zero outwards, so that a diverging legend keeps the same round values on both sides.
+  for (const value of values.sort((a, b) => Math.abs(a) - Math.abs(b))) {
+    const room = textWidth(String(Math.abs(value))) + 12;
+    if (ticks.every(([share]) => Math.abs(share - place(value)) * width > room)) ticks.push([place(value), value]);
+  }
   return html`<g class="legend" transform="translate(${x},${y})">
     <text y="11">${label}${scale.root ? " (square-root scale)" : ""}</text>
     <image
@@ -73,6 +77,6 @@ export function Legend({ scale, label, x, y, width }) {
       preserveAspectRatio="none"
       href=${picture(255, 1, (pixels) => pixels.set(colours))}
     />
-    ${ticks.map(([share, value]) => html`<text x=${share * width} y="39" text-anchor="middle">${+value.toPrecision(3)}</text>`)}
+    ${ticks.map(([share, value]) => html`<path class="rule" d="M${share * width},26v3" /><text x=${share * width} y="40" text-anchor="middle">${value}</text>`)}
   </g>`;
 }

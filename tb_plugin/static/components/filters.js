@@ -8,7 +8,8 @@ import { Choice } from "./controls.js";
  * @param {import("../shell.js").PanelProps & {name?: string, label?: string}} props
  */
 export function Filters({ run, info, state, name = "where", label = "Filter by" }) {
-  const where = parsed(state[name], /** @type {Record<string, string[]>} */ ({}));
+  const typed = parsed(state[name], /** @type {Record<string, string[]>} */ ({}));
+  const where = Object.values(typed).every(Array.isArray) ? typed : {};
   const [column, setColumn] = useState("");
   const answer = useApi("shell/values", column ? { run, column } : null);
   const known = answer.loading ? null : answer.data;

@@ -10,9 +10,10 @@ const LARGEST_CELL = 44;
 /**
  * A labelled matrix with a legend. It zooms once its labels no longer fit, with the buttons or Ctrl and the wheel, and
  * then pans by dragging. `marked` outlines a row or a cell, and `boundary` draws a line before that row and column.
+ * `causal` leaves the cells above the diagonal blank.
  * @param {{values: ArrayLike<number>, rows: string[], columns: string[], rowTitle: string, columnTitle: string,
  *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
- *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean,
+ *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean, causal?: boolean,
  *   describe?: (row: number, column: number) => string, onPick?: (row: number, column: number) => void}} props
  */
 export function Heatmap(props) {
@@ -26,7 +27,8 @@ export function Heatmap(props) {
   ];
 
   const [rowRoom, columnRoom] = useMemo(
-    () => [rows, columns].map((labels) => Math.max(...labels.map((label) => textWidth(shorten(label, 14))))),
+    () =>
+      [rows, columns].map((labels) => Math.max(...[...new Set(labels)].map((label) => textWidth(shorten(label, 14))))),
     [rows, columns],
   );
   const upright = columnRoom < Math.min(LARGEST_CELL, (width - rowRoom - 40) / across) - 2;
@@ -44,14 +46,19 @@ export function Heatmap(props) {
     const shown = new Float32Array(w * h).fill(NaN);
     for (let y = 0; y < down; y++) {
       const [from, to] = [(y0 + y) * columns.length + x0, Math.floor((y * h) / down) * w];
-      for (let x = 0; x < across; x++) {
+      const end = props.causal ? Math.min(across, y0 + y - x0 + 1) : across;
+      for (let x = 0; x < end; x++) {
         const at = to + Math.floor((x * w) / across);
         if (!(Math.abs(shown[at]) >= Math.abs(values[from + x]))) shown[at] = values[from + x];
       }
     }
     const colour = pixelScale(scale);
-    return picture(w, h, (pixels) => shown.forEach((value, at) => (pixels[at] = colour(value))));
-  }, [values, x0, y0, across, down, plotWidth, JSON.stringify(scale)]);
+    return picture(w, h, (pixels) => {
+      for (let at = 0; at < shown.length; at++) {
+        if (!(props.causal && Number.isNaN(shown[at]))) pixels[at] = colour(shown[at]);
+      }
+    });
+  }, [values, x0, y0, across, down, plotWidth, props.causal, JSON.stringify(scale)]);
 
   /** @param {MouseEvent} event */
   const cellAt = (event) => {
@@ -79,7 +86,8 @@ export function Heatmap(props) {
       const [row, column] = cellAt(event);
       const place =
         props.describe?.(row, column) ?? `${props.rowTitle} ${rows[row]}, ${props.columnTitle} ${columns[column]}`;
-      showTip(event, `${place}\n${show(values[row * columns.length + column])}`);
+      const value = props.causal && column > row ? "masked" : show(values[row * columns.length + column]);
+      showTip(event, `${place}\n${value}`);
     },
     onPointerLeave: hideTip,
     onClick: (/** @type {MouseEvent} */ event) => {
@@ -149,8 +157,8 @@ export function Heatmap(props) {
             html`<rect
               class="marked on-screen"
               stroke-width="2"
-              y=${(marked.row - y0) * cellHeight}
-              height=${cellHeight}
+              y=${(marked.row - y0) * cellHeight - 1}
+              height=${cellHeight + 2}
               x=${marked.column === undefined ? 0 : (marked.column - x0) * cellWidth}
               width=${marked.column === undefined ? plotWidth : cellWidth}
             />`

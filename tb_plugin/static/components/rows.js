@@ -27,7 +27,7 @@ export function RowList(props) {
   const step = (/** @type {string} */ way) => () => place.data && select({ row: place.data[way], token: null });
   useKeys({ j: step("next"), k: step("previous"), "/": () => section.current.querySelector("input").focus() });
 
-  return html`<section class="rows" ref=${section}>
+  return html`<section class="rows" ref=${section} aria-busy=${first.loading || place.loading}>
     <${Search}
       label="Search rows"
       value=${state.search}
@@ -65,10 +65,10 @@ export function RowList(props) {
 
 /** @param {{filter: import("../api.js").Parameters, page: number, from: number, end: number, row: number}} props */
 function Page({ filter, page, from, end, row }) {
-  const { data, asked } = useApi("shell/rows", { ...filter, page });
+  const { data, asked, loading } = useApi("shell/rows", { ...filter, page });
   return Array.from({ length: end - from }, (_, line) => {
     const number = asked.page === page ? data?.row[from + line] : undefined;
-    if (number === undefined) return html`<div class="line" />`;
+    if (number === undefined) return html`<div class="line" aria-busy=${loading} />`;
     return html`<div
       class="line ${data.hasMaps[from + line] ? "" : "dim"}"
       role="option"

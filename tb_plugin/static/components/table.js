@@ -11,12 +11,12 @@ import { Virtual } from "./virtual.js";
 
 /**
  * A sortable table of any length. `order` and `onOrder` hand its sorting to the caller; `search` names a column to
- * offer a search box for.
+ * offer a search box for; `wrap` gives each cell two lines.
  * @param {{table: Record<string, ArrayLike<any>>, columns: Column[], csv: string, name: string, height?: number,
- *   order?: Order, onOrder?: (order: Order) => void, search?: string, isSelected?: (line: any) => boolean,
+ *   wrap?: boolean, *   order?: Order, onOrder?: (order: Order) => void, search?: string, isSelected?: (line: any) => boolean,
  *   onPick?: (line: any) => void}} props
  */
-export function Table({ table, columns, csv, name, height = 360, search, isSelected, onPick, ...props }) {
+export function Table({ table, columns, csv, name, height = 360, wrap, search, isSelected, onPick, ...props }) {
   const [ownOrder, setOwnOrder] = useState(/** @type {Order | undefined} */ (undefined));
   const [wanted, setWanted] = useState("");
   const order = props.order ?? ownOrder;
@@ -26,6 +26,7 @@ export function Table({ table, columns, csv, name, height = 360, search, isSelec
     return order ? found.sort((a, b) => compare(a[order.name], b[order.name], order.descending)) : found;
   }, [all, wanted, order?.name, order?.descending]);
 
+  const lineHeight = wrap ? 34 : 26;
   const style = { gridTemplateColumns: columns.map(({ width }) => width ?? "minmax(58px, 1fr)").join(" ") };
   /** @type {(column: Column) => string} */
   const align = (column) => (typeof all[0]?.[column.name] === "number" && !column.draw ? "number" : "");
@@ -48,14 +49,14 @@ export function Table({ table, columns, csv, name, height = 360, search, isSelec
       </button>`;
     })}
   </div>`;
-  return html`<div class="table" role="table" aria-label=${name}>
+  return html`<div class="table ${wrap ? "wrap" : ""}" role="table" aria-label=${name}>
     <div class="table-tools">
       ${search && html`<${Search} label="Search ${name}" value=${wanted} onChange=${setWanted} />`}
       <span class="hint">${lines.length.toLocaleString()} ${lines.length === 1 ? "line" : "lines"}</span>
       <a class="link" href=${csv} download="${name}.csv">CSV</a>
     </div>
-    <div style=${{ height: `${Math.min(height, 26 * lines.length + 56)}px` }}>
-      <${Virtual} key=${JSON.stringify(order) + wanted} count=${lines.length} lineHeight=${26} header=${header}>
+    <div style=${{ height: `${Math.min(height, lineHeight * lines.length + 56)}px` }}>
+      <${Virtual} key=${JSON.stringify(order) + wanted} count=${lines.length} lineHeight=${lineHeight} header=${header}>
         ${(/** @type {number} */ first, /** @type {number} */ end) =>
           lines
             .slice(first, end)

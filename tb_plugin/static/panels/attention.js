@@ -16,9 +16,11 @@ const SWITCHES = [
   ["rollout", "Rollout", "Attention followed back to the input through every layer so far, with heads averaged."],
   ["unusual", "What is unusual here", "This row's map minus what the head does on average over the corpus."],
 ];
+const NO_MAPS = "This run kept no attention maps. To see them, run tb-export again with a larger --attention-budget.";
 
 /** @param {import("../shell.js").PanelProps} props */
 function Sidebar(props) {
+  if (!props.info.rowsWithMaps) return null;
   return html`<section>
       ${SWITCHES.map(([name, label, hint]) => html`<${Switch} name=${name} label=${label} hint=${hint} state=${props.state} />`)}
       <${Switch}
@@ -29,7 +31,7 @@ function Sidebar(props) {
       />
     </section>
     <${RowList} ...${props} />
-    <p class="hint keys">Keys: ← → head, ↑ ↓ layer, j k row, [ ] token, / search</p>`;
+    <p class="hint keys">← → head, ↑ ↓ layer, j k row, [ ] token, / search</p>`;
 }
 
 /** @param {import("../shell.js").PanelProps} props */
@@ -43,7 +45,7 @@ function Main(props) {
     row: selectedRow(props),
     ...Object.fromEntries(SWITCHES.map(([name]) => [name, state[name] === "1"])),
   };
-  const map = useApi("attention/head", { ...view, layer, head });
+  const map = useApi("attention/head", info.rowsWithMaps ? { ...view, layer, head } : null);
 
   // The selected token is a position in the row. Under some switches it lies inside a word, or is hidden.
   const positions = map.data?.positions ?? [];
@@ -61,11 +63,14 @@ function Main(props) {
     "]": stepToken(1),
   });
 
+  const statistics = html`<${HeadStatistics} run=${run} state=${state} layer=${layer} head=${head} heads=${heads} />`;
+  if (!info.rowsWithMaps)
+    return html`<section class="card wide" data-card="no-maps">${NO_MAPS}</section>
+      ${statistics}`;
   const shared = { view, layer, head, heads, root: state.linear !== "1" };
   return html`<${Thumbnails} ...${shared} />
     <${Detail} ...${shared} map=${map} query=${query} shown=${state.show ?? "heatmap"} />
-    <${HeadStatistics} run=${run} state=${state} layer=${layer} head=${head} heads=${heads} />
-    ${!averaged(view) && html`<${Thumbnails} ...${shared} oneLayer />`}`;
+    ${statistics} ${!averaged(view) && html`<${Thumbnails} ...${shared} oneLayer />`}`;
 }
 
 /** @type {import("../shell.js").Panel} */

@@ -5,13 +5,8 @@ import { LayerCurves, Overlay, selectedLayer, useLayerKeys } from "../components
 import { select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 import { Dimensions } from "./contextuality/dimensions.js";
+import { VARIANTS, measureName } from "./contextuality/names.js";
 import { Words } from "./contextuality/words.js";
-
-const VARIANTS = [
-  ["mev", "uncentred"],
-  ["mev_centred", "centred"],
-  ["mev_truncated_svd", "truncated SVD"],
-];
 
 /** @param {import("../shell.js").PanelProps} props */
 function Sidebar(props) {
@@ -87,7 +82,7 @@ function Main(props) {
   ];
   const { asked } = answer;
   const lines = answer.data ? records(answer.data) : [];
-  const group = Object.keys(answer.data ?? {})[1];
+  const group = Object.hasOwn(answer.data ?? {}, `corpus_${asked.by}`) ? `corpus_${asked.by}` : asked.by;
   const severalRuns = lines.some((line) => line.run_name !== run);
   /** @type {(line: any) => string} */
   const nameOf = (line) =>
@@ -97,8 +92,7 @@ function Main(props) {
   return html`${charts.map(([name, title, over, hint]) => {
       const measure = adjusted && name !== "anisotropy" ? `${name}_adjusted` : name;
       const band = state.no_spread === "1" ? undefined : [`${measure}_q1`, `${measure}_q3`];
-      const quantity =
-        measure.replaceAll("_", " ").replace("mev", "MEV") + (asked.standardised ? ", standardised" : "");
+      const quantity = measureName(measure) + (asked.standardised ? ", standardised" : "");
       const csv = answer.data && html`<a class="link" href=${answer.csv} download="contextuality.csv">CSV</a>`;
       return html`<${Card}
         name=${name}

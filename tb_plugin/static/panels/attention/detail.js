@@ -7,7 +7,7 @@ import { Heatmap } from "../../components/heatmap.js";
 import { Table } from "../../components/table.js";
 import { show } from "../../components/text.js";
 import { select } from "../../selection.js";
-import { html } from "../../vendor/libraries.js";
+import { html, useLayoutEffect, useRef } from "../../vendor/libraries.js";
 import { Lines } from "./lines.js";
 import { headName, quantityName } from "./names.js";
 
@@ -53,8 +53,9 @@ export function Detail({ map, query, shown, root }) {
                 name="top-5"
                 table=${top.data}
                 csv=${top.csv}
-                height=${480}
-                columns=${[{ name: "position", title: "#", width: "32px" }, { name: "token" }, ...ranks.map((name) => ({ name, width: "minmax(140px, 2fr)" }))]}
+                height=${520}
+                wrap
+                columns=${[{ name: "position", title: "#", width: "32px" }, { name: "token" }, ...ranks.map((name) => ({ name, width: "minmax(72px, 1.2fr)" }))]}
                 isSelected=${(/** @type {any} */ line) => line.position === data.positions[query]}
                 onPick=${(/** @type {any} */ line) => select({ token: line.position })}
               />`
@@ -69,6 +70,7 @@ export function Detail({ map, query, shown, root }) {
                 boundary=${data.boundary}
                 marked=${{ row: query }}
                 zoomable
+                causal=${data.causal}
                 height=${520}
                 describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${name(column)}`}
               />`
@@ -79,7 +81,7 @@ export function Detail({ map, query, shown, root }) {
     title=${headName(asked)}
     hint=${hint}
     tools=${tools}
-    answer=${map}
+    answer=${{ ...map, loading: map.loading || top.loading }}
     chart=${shown !== "top" && caption}
     >${draw}<//
   >`;
@@ -88,7 +90,14 @@ export function Detail({ map, query, shown, root }) {
 /** @param {{data: any, query: number, scale: import("../../components/colours.js").Scale, onPick: (index: number) => void}} props */
 function Sentence({ data, query, scale, onPick }) {
   const strength = position({ ...scale, diverging: false });
-  return html`<p class="sentence">
+  const box = useRef(/** @type {any} */ (null));
+  useLayoutEffect(() => {
+    // A long row scrolls. scrollIntoView would move the whole panel as well.
+    const [token, { scrollTop, clientHeight }] = [box.current.children[query], box.current];
+    if (token && (token.offsetTop < scrollTop || token.offsetTop + token.offsetHeight > scrollTop + clientHeight))
+      box.current.scrollTop = token.offsetTop - clientHeight / 2;
+  }, [query]);
+  return html`<p class="sentence" ref=${box}>
     ${data.labels.map((/** @type {string} */ label, /** @type {number} */ key) => {
       const value = query < 0 ? 0 : data.values[query * data.labels.length + key];
       const background = `rgb(${value < 0 ? "33 140 230" : scale.diverging ? "230 70 50" : "245 124 0"} / ${0.85 * strength(Math.abs(value))})`;

@@ -25,13 +25,11 @@ export function Lines({ data, query, scale, quantity, caption, width, onPick }) 
   const y = (/** @type {number} */ index) => TOP + (index + 0.5) * LINE;
   const right = Math.min(width - LABEL - 60, 420);
   const colour = (/** @type {number} */ value) => (value < 0 ? "#218ce6" : scale.diverging ? "#e64632" : "#f57c00");
+  const cut = drawn.length < cells.length ? ` The ${MOST_LINES} strongest lines.` : "";
   return html`<div class="scrolls">
     <svg width=${width - 18} height=${y(count)} role="img" aria-label="Lines between tokens">
       <text class="caption" y="12">${caption}</text>
-      <text y="28">
-        Opacity: ${quantity}, up to
-        ${show(scale.high)}${drawn.length < cells.length ? `. The ${MOST_LINES} strongest lines.` : ""}
-      </text>
+      <text y="28">${`Opacity: ${quantity}, up to ${show(scale.high)}.${cut}`}</text>
       <text class="axis-title" x=${LABEL - 6} y=${TOP - 8} text-anchor="end">query</text>
       <text class="axis-title" x=${right + 6} y=${TOP - 8}>key</text>
       ${data.boundary && html`<path class="rule" d="M0,${TOP + data.boundary * LINE}H${right + LABEL}" stroke-dasharray="5 3" />`}

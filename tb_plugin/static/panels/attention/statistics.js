@@ -44,6 +44,7 @@ export function HeadStatistics({ run, state, layer, head, heads }) {
         title: name.replace("punctuation", "punct.").replace("_", " "),
       })),
     ];
+    const remedy = statistic.endsWith("sentence") ? " Run tb-export on a corpus with a text_pair column." : "";
     return html`<${Chips}
         label="Find heads"
         value=${sort}
@@ -53,10 +54,7 @@ export function HeadStatistics({ run, state, layer, head, heads }) {
       <p class="hint">${meanings[statistic]} Click a head to open it.</p>
       ${
         Number.isNaN(values[0])
-          ? html`<p class="error">
-              This is undefined here:
-              ${table.note[0]}.${statistic.endsWith("sentence") && " Export a corpus with a text_pair column to see it."}
-            </p>`
+          ? html`<p class="error">${`This is undefined here: ${table.note[0]}.${remedy}`}</p>`
           : html`<div class="beside">
               <${Heatmap}
                 values=${values}
@@ -89,7 +87,7 @@ export function HeadStatistics({ run, state, layer, head, heads }) {
     wide
     title="Heads over the whole corpus"
     answer=${answer}
-    chart="heads-${statistic}"
+    chart=${!Number.isNaN(answer.data?.[statistic][0]) && `heads-${statistic}`}
     >${draw}<//
   >`;
 }

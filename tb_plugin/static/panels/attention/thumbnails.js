@@ -17,10 +17,14 @@ const [LEFT, TOP] = [34, 32];
 export function Thumbnails(props) {
   const { view, layer, heads, oneLayer } = props;
   const [width, setWidth] = useState(0);
-  const columns = oneLayer ? Math.min(heads, heads % 6 ? 8 : 6) : averaged(view) ? 4 : heads;
-  const side = clamp(Math.floor((width - (oneLayer ? 0 : LEFT)) / columns) - GAP, 8, 200);
-  const size = Math.round(side * devicePixelRatio);
+  /** @param {any} asked An answer keeps its own layout while the next one loads. */
+  const layout = (asked) => {
+    const columns = oneLayer ? Math.min(heads, heads % 6 ? 8 : 6) : averaged(asked) || heads === 1 ? 4 : heads;
+    return { columns, side: clamp(Math.floor((width - (oneLayer ? 0 : LEFT)) / columns) - GAP, 8, 200) };
+  };
+  const size = Math.round(layout(view).side * devicePixelRatio);
   const answer = useApi("attention/thumbnails", width ? { ...view, size, layer: oneLayer && layer } : null);
+  const shown = answer.asked ?? { ...view, layer };
   const name = oneLayer ? "layer" : "overview";
   return html`<${Card}
     name=${name}
@@ -28,10 +32,10 @@ export function Thumbnails(props) {
     wide=${oneLayer}
     chart="${name}-row-${view.row}"
     onWidth=${setWidth}
-    title=${oneLayer ? `The heads of layer ${answer.asked?.layer ?? layer}` : `Row ${answer.asked?.row ?? view.row}: every head`}
+    title=${oneLayer ? `The heads of layer ${shown.layer}` : `Row ${shown.row}: every ${averaged(shown) ? "layer" : "head"}`}
     hint="Each map is scaled to its own peak, and each pixel shows its strongest cell. Click one to open it."
   >
-    ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} asked=${answer.asked} width=${width} side=${side} columns=${columns} />`}
+    ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} asked=${answer.asked} width=${width} ...${layout(answer.asked)} />`}
   <//>`;
 }
 
@@ -52,15 +56,16 @@ function Grid({ data, asked, layer, head, root, oneLayer, width, side, columns }
     const [w, h, size] = [columns * pitchX, lines * pitchY, side].map((length) =>
       Math.round(length * devicePixelRatio),
     );
+    const cell = Int32Array.from({ length: size }, (_, pixel) => Math.floor((pixel * data.side) / size));
     return picture(w, h, (pixels) => {
       for (let map = 0; map < count; map++) {
         const corner =
           Math.round(Math.floor(map / columns) * pitchY * devicePixelRatio) * w +
           Math.round((map % columns) * pitchX * devicePixelRatio);
         for (let y = 0; y < size; y++) {
-          const from = (map * data.side + Math.floor((y * data.side) / size)) * data.side;
-          for (let x = 0; x < size; x++)
-            pixels[corner + y * w + x] = palette[data.pixels[from + Math.floor((x * data.side) / size)] + 127];
+          const [from, last] = [(map * data.side + cell[y]) * data.side, data.causal ? cell[y] : data.side];
+          for (let x = 0; x < size && cell[x] <= last; x++)
+            pixels[corner + y * w + x] = palette[data.pixels[from + cell[x]] + 127];
         }
       }
     });

@@ -6,6 +6,7 @@ import { LayerCurves } from "../../components/layers.js";
 import { Table } from "../../components/table.js";
 import { select } from "../../selection.js";
 import { html, useState } from "../../vendor/libraries.js";
+import { measureName } from "./names.js";
 
 const ENDS = [
   ["most", "Most context-dependent"],
@@ -24,7 +25,7 @@ export function Words({ run, state, layer, standardised, adjusted, mev }) {
   const chosen = word === undefined ? null : { run, word, standardised };
   const curve = useApi("contextuality/word", chosen);
   const alike = useApi("contextuality/likeness", chosen && { ...chosen, layer });
-  const label = alike.data?.table.token[0] ?? "";
+  const label = alike.data ? `“${alike.data.table.token[0]}”` : "The word";
 
   const bySimilarity = order.name.startsWith("self_similarity");
   const ends = html`<${Chips}
@@ -52,7 +53,7 @@ export function Words({ run, state, layer, standardised, adjusted, mev }) {
               height=${240}
               order=${order}
               onOrder=${setOrder}
-              columns=${["token", "occurrences", similarity, variance].map((name) => ({ name }))}
+              columns=${[{ name: "token" }, { name: "occurrences" }, ...[similarity, variance].map((name) => ({ name, title: measureName(name) }))]}
               isSelected=${(/** @type {any} */ line) => line.token_id === Number(word)}
               onPick=${(/** @type {any} */ line) => select({ word: line.token_id })}
             />`
@@ -62,7 +63,7 @@ export function Words({ run, state, layer, standardised, adjusted, mev }) {
       chosen &&
       html`<${Card}
           name="word"
-          title="${label}: by layer"
+          title="${label} by layer"
           answer=${curve}
           chart="word"
           hint="This word's own self-similarity, with its MEV dashed."
@@ -71,16 +72,16 @@ export function Words({ run, state, layer, standardised, adjusted, mev }) {
             html`<${LayerCurves}
               lines=${records(table)}
               measure=${similarity}
-              reference=${{ column: variance, name: variance.replaceAll("_", " ").replace("mev", "MEV") }}
-              nameOf=${() => table.token[0]}
-              quantity=${similarity.replaceAll("_", " ")}
+              reference=${{ column: variance, name: measureName(variance) }}
+              nameOf=${() => `“${table.token[0]}”`}
+              quantity=${measureName(similarity) + (curve.asked.standardised ? ", standardised" : "")}
               width=${width}
               layer=${layer}
             />`}
         <//>
         <${Card}
           name="occurrences"
-          title="${label}: in context"
+          title="${label} in context"
           answer=${alike}
           hint="${alike.data && alike.data.total > alike.data.table.row.length ? `An even sample of its ${alike.data.total.toLocaleString()} occurrences. ` : ""}Similar ones stand together. Click one to see its attention."
         >
@@ -92,7 +93,7 @@ export function Words({ run, state, layer, standardised, adjusted, mev }) {
               height=${420}
               onPick=${open}
               columns=${[
-                { name: "row", width: "44px" },
+                { name: "row", width: "52px" },
                 {
                   name: "after",
                   title: "context",
@@ -105,7 +106,7 @@ export function Words({ run, state, layer, standardised, adjusted, mev }) {
         <//>
         <${Card}
           name="likeness"
-          title="${label}: how alike"
+          title="${label}: how alike its uses are"
           answer=${alike}
           chart="occurrences"
           hint="Cosine between its occurrences. Bright blocks are uses that the layer treats as one."
