@@ -1,6 +1,7 @@
 """A finished run, as Python users see it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tb_export.analysis import structure, translations
 from tb_export.analysis.attention import Map, RowAttention, Switches, top_table
+from tb_export.analysis.cka import cka_table
+from tb_export.analysis.columns import Where, tokens_where
 from tb_export.analysis.contextuality import Settings, curves_table, dimensions_table, words_table
+from tb_export.analysis.finding import find_text, token_indices
 from tb_export.analysis.heads import heads_table
+from tb_export.analysis.layouts import Layouts
+from tb_export.analysis.neighbours import Search, neighbours_table
 from tb_export.analysis.occurrences import MIN_CONTEXTS
 from tb_export.analysis.syntax import syntax_table
 from tb_export.layers import Layer
+from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceName
 from tb_export.options.probe import ProbeOptions
 from tb_export.probing.probe import Probe
 from tb_export.store.manifest import Manifest
@@ -62,7 +70,7 @@ class Run:
 
     def attention(self, row: int, layer: int | str) -> NDArray[np.float32]:
         """(head, query, key) in block `layer`, which counts from 1."""
-        return self.store.attention(row)[self.store.attention_layer(layer)].astype(np.float32)
+        return np.asarray(self.store.attention(row)[self.store.attention_layer(layer)], np.float32)
 
     def attention_view(self, row: int, layer: int | str, head: int | None = None, **switches: bool) -> Map:
         """One map as the attention panel draws it, with its labels.
@@ -99,6 +107,78 @@ class Run:
     def dimensions(self, top: int = 5) -> pa.Table:
         """For each layer, the dimensions that add most to its anisotropy."""
         return dimensions_table(self.store, Settings(), top)
+
+    def find(self, text: str, row: int | None = None) -> list[int]:
+        """The indices of the first token, word or phrase that reads `text`, in one row or in any."""
+        indices: list[int] = find_text(self.store, text, row).tolist()
+        return indices
+
+    def neighbours(
+        self,
+        index: int | Sequence[int],
+        layer: Layer | str | None = None,
+        k: int = NeighbourOptions.k,
+        metric: Metric = NeighbourOptions.metric,
+        where: Where | None = None,
+        *,
+        other: Sequence[str] = (),
+        space: SpaceName = NeighbourOptions.space,
+        minus: int | Sequence[int] = (),
+        plus: int | Sequence[int] = (),
+    ) -> pa.Table:
+        """The exact nearest tokens to a token, or to the mean of several, at a layer or at "all"; by default the last.
+
+        `where` fixes columns, `other` names columns that must differ from the query's, and `minus` and `plus` make the
+        query an analogy.
+        """
+        search = Search(index, minus, plus, k, metric, space, where or {}, other)
+        return neighbours_table(self.store, search, self.layers[-1] if layer is None else layer)
+
+    def layout(
+        self,
+        layer: Layer | str,
+        method: Method = "pca",
+        metric: Metric = NeighbourOptions.metric,
+        space: SpaceName = NeighbourOptions.space,
+        where: Where | None = None,
+    ) -> NDArray[np.float32]:
+        """(token, 2) places on the geometry panel's map. Tokens outside `where`, or outside a sample, get NaN."""
+        chosen = np.flatnonzero(tokens_where(self.store, where or {}))
+        return Layouts(self.store, chosen, space, metric).places(layer, method).astype(np.float32, copy=False)
+
+    def structure(
+        self, columns: Sequence[str] | None = None, space: SpaceName = "raw", queries: int = structure.QUERIES
+    ) -> pa.Table:
+        """A line for each layer and column: the share of a token's 10 nearest tokens that have its value, and chance."""
+        return structure.structure_table(self.store, columns, space, queries)
+
+    def purity_by_length(self, space: SpaceName = "raw") -> pa.Table:
+        """The purity of `row`, for each layer and each band of row lengths."""
+        return structure.length_table(self.store, space)
+
+    def language_variance(self) -> pa.Table:
+        """A line for each layer: the share of its variance that lies between the languages' means."""
+        return translations.variance_table(self.store)
+
+    def retrieval(self) -> pa.Table:
+        """A line for each layer and pair of languages: how often a row's nearest row is its translation."""
+        return translations.retrieval_table(self.store)
+
+    def alignment(
+        self, row: int, layer: Layer | str, other_row: int | None = None, space: SpaceName = "raw"
+    ) -> pa.Table:
+        """The cosine of each token of a row with each token of its translation, with the mutual best matches."""
+        return translations.alignment_table(self.store, row, layer, other_row, space)
+
+    def cka(self) -> pa.Table:
+        """Linear CKA between every two layers."""
+        return cka_table(self.store)
+
+    def save_selection(self, index: Sequence[int], name: str | None = None) -> Path:
+        """Write these tokens, at every layer, as a run for the stock projector beside this one. Gives its folder."""
+        from tb_export.projector.selection import write_selection
+
+        return self.path.parent / write_selection(self.store, token_indices(self.store, index), name)
 
     def probe(self, target: str, **options: Any) -> pa.Table:
         """A line for each layer: how well a linear probe reads a column, or "segmentation", beside its baselines.

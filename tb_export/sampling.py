@@ -25,6 +25,13 @@ def spread(count: int) -> Ints:
     return np.argsort(np.arange(count) * GOLDEN_RATIO % 1)
 
 
+def even_pick(index: Ints, most: int) -> Ints:
+    """At most this many of them, spread evenly, in their order."""
+    if len(index) <= most:
+        return index
+    return index[np.sort(np.argpartition(np.arange(len(index)) * GOLDEN_RATIO % 1, most)[:most])]
+
+
 def even_sample(groups: Ints, cost: Ints, budget: float) -> Ints:
     """Rows, in order, whose costs fit the budget: whole groups, spread evenly over the corpus."""
     if cost.sum() <= budget:

@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tb_export.cli.ablate import ablate
 from tb_export.cli.export import export
+from tb_export.cli.neighbours import neighbours
 from tb_export.cli.probe import probe
 from tb_export.cli.report import report
 from tb_export.errors import ExportError
@@ -23,6 +24,7 @@ app = App(
 )
 app.default(export)
 app.command(report, usage="tb-export report RUN [OPTIONS]")
+app.command(neighbours, usage="tb-export neighbours RUN TOKEN [OPTIONS]")
 app.command(probe, usage="tb-export probe RUN --target COLUMN [OPTIONS]")
 app.command(ablate, usage="tb-export ablate --model MODEL [OPTIONS] CORPUS...")
 

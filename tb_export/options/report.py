@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
 
 
@@ -13,13 +14,16 @@ class ReportOptions(ProbeOptions):
     """For words (default: the last), attention (default: all) and a probe's details (default: the best)."""
 
     by: str | None = None
-    """For contextuality: measure each value of this column on its own."""
+    """For contextuality: measure each value of this column on its own. For structure: the one column to score."""
 
     standardised: bool = False
     """For contextuality and words: first give every dimension mean 0 and variance 1."""
 
+    space: SpaceName = "raw"
+    """For structure, lengths and alignment: how the vectors are transformed first."""
+
     row: int | None = None
-    """For attention. Default: the first row whose maps were kept."""
+    """For attention and alignment. Default: the first row that has maps, or a translation."""
 
     head: int | None = None
     """For attention, counted from 1. Default: every head in a table, and their mean in a chart."""

@@ -1,0 +1,55 @@
+"""tb-export neighbours."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from tb_export.cli.terminal import print_table
+from tb_export.errors import ExportError
+from tb_export.options.geometry import NeighbourOptions
+
+_DEFAULTS = NeighbourOptions()
+
+
+def neighbours(
+    run: Path, token: str = "", /, *, options: Annotated[NeighbourOptions, Parameter(name="*")] = _DEFAULTS
+) -> None:
+    """List a token's nearest neighbours over the whole run.
+
+    Args:
+        run: The run's folder.
+        token: A token, a word or a phrase. Its first occurrence is the query.
+    """
+    import numpy as np
+
+    from tb_export.analysis.contexts import context_table
+    from tb_export.run import open_run
+
+    where: dict[str, list[str]] = {}
+    for condition in options.where:
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise ExportError(f"--where {condition} names no value. Write COLUMN=VALUE, such as lang=en.")
+        where.setdefault(column, []).append(value)
+
+    opened = open_run(run)
+    index = opened.find(token, options.row)
+    minus, plus = (opened.find(text) if text else () for text in (options.minus, options.plus))
+    table = opened.neighbours(
+        index,
+        options.layer,
+        options.k,
+        options.metric,
+        where,
+        other=options.other,
+        space=options.space,
+        minus=minus,
+        plus=plus,
+    )
+    (first,) = context_table(opened.store, np.array(index[:1])).to_pylist()
+    sys.stderr.write(f"Query: {len(index)} token(s) from row {first['row']}, position {first['position']}.\n")
+    context = [f"{line['before']}«{line['text']}»{line['after']}" for line in table.to_pylist()]
+    shown = table.select(["layer", "distance", "token", "row", "position", "lang"])
+    print_table(shown.append_column("context", [context]) if context else shown)
