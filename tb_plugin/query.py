@@ -32,7 +32,8 @@ class Query:
 
         An overlaid run that fails gives a line with only a `problem`, and does not take the others with it.
         """
-        tables, overlay = [], self.json("overlay", list[str]) if self.optional("overlay") else []
+        tables: list[pa.Table] = []
+        overlay = self.json("overlay", list[str]) if self.optional("overlay") else []
         for name in dict.fromkeys([self.text("run"), *overlay]):
             try:
                 store = self.catalogue.open(name)

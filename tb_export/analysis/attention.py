@@ -179,7 +179,8 @@ def widened(halves: NDArray[np.float16]) -> Floats:
     # That reads a subnormal x as x/2 + 2⁻¹⁵. Undoing it lowers those, and would raise every other value.
     undone = values + values
     undone -= 2.0**-14
-    return np.minimum(values, undone, out=values)
+    np.minimum(values, undone, out=values)
+    return values
 
 
 def strongest(maps: NDArray[Any], size: int, pick: np.ufunc = np.maximum) -> NDArray[Any]:

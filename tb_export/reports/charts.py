@@ -31,7 +31,7 @@ def chart_bytes(draw: Callable[["Figure"], None], form: str) -> bytes:
     with style.context(["tableau-colorblind10", settings]):
         figure = Figure(layout="constrained")
         draw(figure)
-        figure.savefig(content, format=form, dpi=150)
+        figure.savefig(content, format=form, dpi=150, bbox_inches="tight")
     return content.getvalue()
 
 

@@ -86,6 +86,8 @@ def test_thumbnails_show_each_head_in_its_place_and_open_it(page, served):
     box = image.bounding_box()
     image.click(position={"x": box["width"] * 0.9, "y": box["height"] * 0.9})
     expect(panels.card("head").locator("h2")).to_have_text("Head 3-4")
+    panels.card("layer").scroll_into_view_if_needed()
+    expect(panels.card("layer").locator("h2")).to_have_text("The heads of layer 3")
 
 
 def test_a_decoders_masked_cells_are_blank(page, served):

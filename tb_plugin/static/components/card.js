@@ -5,9 +5,10 @@ import { saveChart } from "./save.js";
  * A titled box that shows an answer, or its error. `children` is called with the data and the width to fill. With
  * `chart`, the box offers its SVG as a file of that name.
  * @param {{title: any, hint?: any, tools?: any, chart?: string, answer: import("../api.js").Answer, wide?: boolean,
- *   name?: string, onWidth?: (width: number) => void, children: (data: any, width: number) => any}} props
+ *   name?: string, onWidth?: (width: number) => void, onSeen?: (seen: boolean) => void,
+ *   children: (data: any, width: number) => any}} props
  */
-export function Card({ title, hint, tools, chart, answer, wide, name, onWidth, children }) {
+export function Card({ title, hint, tools, chart, answer, wide, name, onWidth, onSeen, children }) {
   const body = useRef(/** @type {any} */ (null));
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -15,6 +16,11 @@ export function Card({ title, hint, tools, chart, answer, wide, name, onWidth, c
     const observer = new ResizeObserver(() => requestAnimationFrame(measure));
     observer.observe(body.current);
     measure();
+    return () => observer.disconnect();
+  }, []);
+  useLayoutEffect(() => {
+    const observer = new IntersectionObserver((changes) => onSeen?.(changes.at(-1)?.isIntersecting ?? true));
+    observer.observe(body.current.parentElement);
     return () => observer.disconnect();
   }, []);
   useLayoutEffect(() => onWidth?.(width), [width]);

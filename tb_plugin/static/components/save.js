@@ -1,6 +1,7 @@
 // Every chart is one SVG element that holds its own labels and legend, so this one function saves them all.
 
 const PNG_SCALE = 3;
+const MARGIN = 10;
 const PAINT = ["fill", "stroke", "font-family", "font-size", "font-weight", "white-space"];
 
 /** @type {(svg: SVGSVGElement | null, name: string) => Promise<void>} */
@@ -17,7 +18,12 @@ export async function saveChart(svg, name) {
   copy.querySelectorAll(".on-screen").forEach((element) => element.remove());
   const paper = document.createElementNS(svg.namespaceURI, "rect");
   const fill = getComputedStyle(svg.closest(".card") ?? svg).backgroundColor;
-  Object.entries({ width: "100%", height: "100%", fill }).forEach(([key, value]) => paper.setAttribute(key, value));
+  const [width, height] = [svg.width, svg.height].map((length) => length.baseVal.value + 2 * MARGIN);
+  /** @type {(element: Element, attributes: object) => void} */
+  const set = (element, attributes) =>
+    Object.entries(attributes).forEach(([key, value]) => element.setAttribute(key, value));
+  set(paper, { x: -MARGIN, y: -MARGIN, width, height, fill });
+  set(copy, { width, height, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}` });
   copy.prepend(paper);
 
   // XML has no way to write most control characters, which a corpus may hold.

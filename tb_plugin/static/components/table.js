@@ -13,8 +13,8 @@ import { Virtual } from "./virtual.js";
  * A sortable table of any length. `order` and `onOrder` hand its sorting to the caller; `search` names a column to
  * offer a search box for; `wrap` gives each cell two lines.
  * @param {{table: Record<string, ArrayLike<any>>, columns: Column[], csv: string, name: string, height?: number,
- *   wrap?: boolean, *   order?: Order, onOrder?: (order: Order) => void, search?: string, isSelected?: (line: any) => boolean,
- *   onPick?: (line: any) => void}} props
+ *   wrap?: boolean, order?: Order, onOrder?: (order: Order) => void, search?: string,
+ *   isSelected?: (line: any) => boolean, onPick?: (line: any) => void}} props
  */
 export function Table({ table, columns, csv, name, height = 360, wrap, search, isSelected, onPick, ...props }) {
   const [ownOrder, setOwnOrder] = useState(/** @type {Order | undefined} */ (undefined));

@@ -36,7 +36,7 @@ export function Detail({ map, query, shown, root }) {
   />`;
   const hint = asked.unusual
     ? "Red is more attention than this head usually gives at that offset, sentence and kind of token; blue is less."
-    : "Each query token shares its attention among the keys. Click a token to shade the sentence for it.";
+    : "Each query token shares its attention among the keys. Click one to shade the sentence.";
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
     const scale = { low: 0, high: data.peak, diverging: asked.unusual, root };

@@ -3,7 +3,7 @@ import { Card } from "../../components/card.js";
 import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "../../components/colours.js";
 import { hideTip, showTip } from "../../components/tooltip.js";
 import { clamp } from "../../selection.js";
-import { html, useMemo, useState } from "../../vendor/libraries.js";
+import { html, useMemo, useRef, useState } from "../../vendor/libraries.js";
 import { openHead } from "./detail.js";
 import { averaged, quantityName } from "./names.js";
 
@@ -23,7 +23,11 @@ export function Thumbnails(props) {
     return { columns, side: clamp(Math.floor((width - (oneLayer ? 0 : LEFT)) / columns) - GAP, 8, 200) };
   };
   const size = Math.round(layout(view).side * devicePixelRatio);
-  const answer = useApi("attention/thumbnails", width ? { ...view, size, layer: oneLayer && layer } : null);
+  // Out of sight, the card keeps its last maps, so that it does not hold up the cards in sight.
+  const [seen, setSeen] = useState(true);
+  const wanted = useRef(null);
+  if (width && (seen || !wanted.current)) wanted.current = { ...view, size, layer: oneLayer && layer };
+  const answer = useApi("attention/thumbnails", wanted.current);
   const shown = answer.asked ?? { ...view, layer };
   const name = oneLayer ? "layer" : "overview";
   return html`<${Card}
@@ -32,8 +36,9 @@ export function Thumbnails(props) {
     wide=${oneLayer}
     chart="${name}-row-${view.row}"
     onWidth=${setWidth}
+    onSeen=${setSeen}
     title=${oneLayer ? `The heads of layer ${shown.layer}` : `Row ${shown.row}: every ${averaged(shown) ? "layer" : "head"}`}
-    hint="Each map is scaled to its own peak, and each pixel shows its strongest cell. Click one to open it."
+    hint="Each map is scaled to its own peak. A pixel shows its strongest cell. Click to open."
   >
     ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} asked=${answer.asked} width=${width} ...${layout(answer.asked)} />`}
   <//>`;
