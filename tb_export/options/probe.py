@@ -18,8 +18,8 @@ class ProbeOptions:
     test_lang: str | None = None
     """Test probes on rows of this language only."""
 
-    split: Literal["random", "ordered"] = "random"
-    """Test probes on sentences drawn at random, or on the corpus's last ones."""
+    split: Literal["random", "ordered"] | None = None
+    """Test probes on random sentences, or on each language's last. Default: random for a row column, else ordered."""
 
     test_share: float = 0.2
     """The share of the sentences that probes are tested on."""
@@ -34,7 +34,7 @@ class ProbeOptions:
     """The seed of a probe's split, control task and confidence intervals."""
 
     def __post_init__(self) -> None:
-        if self.split not in ("random", "ordered"):
+        if self.split not in (None, "random", "ordered"):
             raise ExportError(f"--split is {self.split!r}. Choose from random, ordered.")
         if not 0 < self.test_share < 1:
             raise ExportError(f"--test-share is {self.test_share}. Give a number between 0 and 1, such as 0.2.")

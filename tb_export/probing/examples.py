@@ -80,7 +80,7 @@ def column_examples(store: Store, target: str) -> Examples:
     notes = []
     if scheme := None if of_rows else Scheme.of(names):
         written = scheme.read(names)[label]
-        label, names = scheme.repair(written, starts_of(row)), scheme.tags
+        label, names = scheme.repair(written, starts_of(row)).astype(np.int64), scheme.tags
         if changed := np.sum(label != written):
             notes.append(f"{changed:,} tags were mended into whole spans, such as an I that begins one.")
     else:

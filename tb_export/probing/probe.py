@@ -179,7 +179,8 @@ class Probe:
         examples = self.examples
         types = self.store.first_identical_row[examples.row] if examples.types is None else examples.types
         random = np.random.default_rng([self._options.seed, 1])
-        return random.choice(examples.label[self.split.train], types.max() + 1)[types]
+        labels: Ints = random.choice(examples.label[self.split.train], types.max() + 1)
+        return labels[types]
 
     def _score(self, results: list[Arrays]) -> pa.Table:
         weights, layers = resamples(len(self._tested), self._options.seed), self.store.layers

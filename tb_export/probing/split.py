@@ -30,14 +30,17 @@ def split_examples(store: Store, examples: Examples, options: ProbeOptions) -> S
     if sizes.sum() > options.max_examples:
         drawn = drawn[: max(2, np.searchsorted(np.cumsum(sizes[drawn]), options.max_examples, "right"))]
         notes.append(f"A sample of the {sizes.sum():,} {examples.unit}s is used; --max-examples sets its size.")
-    if options.split == "ordered":
+    # Neighbouring sentences share a document and so its words, but files are often sorted by a label of the rows.
+    ordered = options.split == "ordered" if options.split else examples.unit != "row"
+    if ordered:
         drawn = np.sort(drawn)
 
     # Sentences that could serve either side are divided. Across languages, the others have only one use.
     trainable, testable = np.isin(drawn, group[may_train]), np.isin(drawn, group[may_test])
     either = drawn[trainable & testable]
-    held = min(max(1, round(options.test_share * len(either))), len(either) - 1)
-    tested = np.concatenate([either[len(either) - held :], drawn[testable & ~trainable]])
+    language = column_codes(store, "lang")[0][np.unique(sentence, return_index=True)[1]][either] * ordered
+    held = [_last(either[language == code], options.test_share) for code in np.unique(language)]
+    tested = np.concatenate([*held, drawn[testable & ~trainable]])
     train = np.flatnonzero(may_train & np.isin(group, np.setdiff1d(drawn, tested)))
     test = np.flatnonzero(may_test & np.isin(group, tested))
     if not len(train) or not len(test):
@@ -55,6 +58,11 @@ def split_examples(store: Store, examples: Examples, options: ProbeOptions) -> S
             f"{unseen:,} of the test {examples.unit}s have a label that training never saw, and count as wrong."
         )
     return Split(train, test, sentence, notes)
+
+
+def _last(sentences: Ints, share: float) -> Ints:
+    """At least one, as long as one remains."""
+    return sentences[max(1, len(sentences) - max(1, round(share * len(sentences)))) :]
 
 
 def _sentences(store: Store) -> Ints:

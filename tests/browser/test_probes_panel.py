@@ -1,0 +1,93 @@
+"""The probes and syntax panels, in real TensorBoard."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import tb_export
+from tests.support import treebank
+from tests.support.panels import Panels
+from tests.support.tensorboard import tensorboard
+
+TREES = list(treebank.trees(80))
+
+
+@pytest.fixture(scope="module")
+def served(tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probes")
+    trees = treebank.write_conllu(folder / "trees.conllu", TREES)
+    japanese = [{"text": "".join(words), "segmented": " ".join(words)} for words in treebank.japanese_words(40)]
+    corpora = {
+        "bert": ("bert", trees),
+        "gpt2": ("gpt2", trees),
+        "ja": ("bert", japanese),
+        "plain": ("bert", ["It rains.", "So."]),
+    }
+    runs = {
+        name: tb_export.export(tiny(family), corpus, folder / "runs", name, checkpoint=False)
+        for name, (family, corpus) in corpora.items()
+    }
+    with tensorboard(folder / "runs") as url:
+        yield url, runs
+
+
+def test_probes_are_drawn_by_layer_across_runs_with_their_errors(page, served):
+    url, runs = served
+    panels = Panels(page, url, panel="probes", run="bert", layer=3, overlay='["gpt2","plain"]')
+    expect(panels.card("errors")).to_be_visible()
+    panels.settle()
+    for measure in ("f1", "accuracy"):
+        curves = panels.curves(measure)
+        for name in ("bert", "gpt2"):
+            np.testing.assert_allclose(curves[name], runs[name].probe("upos")[measure].to_numpy(), atol=0.002)
+    expect(panels.card("f1")).to_contain_text("plain: This run has no column 'upos'")
+
+    probe = runs["bert"].probe_details("upos")
+    counts, shares = (probe.confusion(3)[name].to_numpy().reshape(6, 6) for name in ("count", "share"))
+    np.testing.assert_allclose(panels.shades("confusion"), np.sqrt(shares), atol=0.02)
+    assert panels.cells("errors")[0][1:3] == [probe.errors(3)[name][0].as_py() for name in ("gold", "predicted")]
+    gold, predicted = np.unravel_index((counts * (1 - np.eye(6))).argmax(), counts.shape)
+    cells = panels.card("confusion").locator("image.cells")
+    side = cells.bounding_box()["width"] / 6
+    cells.click(position={"x": (predicted + 0.5) * side, "y": (gold + 0.5) * side})
+    panels.settle()
+    assert len(panels.cells("errors")) == counts[gold, predicted] > 0
+
+    panels.choose("Target", "deprel")
+    np.testing.assert_allclose(panels.curves("f1")["bert"], runs["bert"].probe("deprel")["f1"].to_numpy(), atol=0.002)
+
+
+def test_segmented_sentences_download(page, served):
+    url, runs = served
+    panels = Panels(page, url, panel="probes", run="ja")
+    expect(panels.card("f1")).to_contain_text("word F1")
+    lines = csv.DictReader(io.StringIO(panels.download("labels", "CSV").decode("utf-8-sig")))
+    assert [line["predicted"] for line in lines] == runs["ja"].probe_details("segmentation").segmented()[
+        "predicted"
+    ].to_pylist()
+
+
+def test_a_relation_opens_its_best_head_under_the_gold_arcs(page, served):
+    url, runs = served
+    panels = Panels(page, url, panel="syntax", run="bert", row=2)
+    panels.card("relations").get_by_role("cell", name="obj", exact=True).click()
+    panels.settle()
+    heads = runs["bert"].syntax("obj", None).to_pylist()[:12]
+    expect(panels.card("arcs")).to_contain_text(f"Head {heads[0]['layer']}-{heads[0]['head']} on row 2")
+    drawn = panels.shades("heads")
+    assert [drawn[int(h["layer"]) - 1, h["head"] - 1] for h in heads] == pytest.approx(
+        [h["accuracy"] for h in heads], abs=0.02
+    )
+    arcs = panels.card("arcs").locator(".gold").evaluate_all("all => all.map(arc => arc.dataset.relation)")
+    assert arcs == [word[3] for word in TREES[2] if word[2]]
+
+
+@pytest.mark.parametrize(
+    ("panel", "command"),
+    [("probes", "treebank.conllu"), ("syntax", "treebank.conllu"), ("ablation", "tb-export ablate")],
+)
+def test_an_empty_panel_names_the_command_that_fills_it(page, served, panel, command):
+    expect(Panels(page, served[0], panel=panel, run="plain").frame.locator("main pre")).to_contain_text(command)
