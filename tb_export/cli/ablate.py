@@ -38,3 +38,5 @@ def ablate(
         result = run_experiment(model, corpus, tokenizer, tagger or [], train, options, display.update)
     sys.stderr.writelines(f"{line}\n" for line in result.description())
     print_table(result.overview())
+    sys.stdout.flush()
+    sys.stderr.write(f"Wrote {result.path}. Open it with: tensorboard --logdir {result.path.parent}\n")

@@ -1,0 +1,102 @@
+"""The ablations. Each takes a context's words, and gives the words to put in their place."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tb_export.ablation.passage import COMMON_SHARE, Passage
+from tb_export.ablation.word_classes import ADJECTIVE, ADVERB, ENTITIES, NOUN, OTHER, PARTS_OF_SPEECH, VERB, Need
+from tb_export.arrays import Ints, positions_in
+from tb_export.errors import ExportError, NotApplicableError
+
+UNTOUCHED, EMPTY = "untouched", "empty"
+
+_REMEDIES = {
+    PARTS_OF_SPEECH: "a CoNLL-U corpus, or a --tagger for them",
+    ENTITIES: "a BIO corpus, or a --tagger for them such as dslim/bert-base-NER",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    passage: Passage
+    words: Ints
+    older: Ints  # as many tokens' worth of the words before
+    tags: Mapping[Need, Ints]  # for each word of the passage
+    random: np.random.Generator
+
+    @property
+    def sentences(self) -> Ints:
+        return np.unique(self.passage.sentence[self.words], return_inverse=True)[1]
+
+    @property
+    def trigrams(self) -> Ints:
+        """Three words at a time, afresh in each sentence."""
+        numbers: Ints = np.cumsum(positions_in(np.bincount(self.sentences)) % 3 == 0) - 1
+        return numbers
+
+
+@dataclass(frozen=True)
+class Damage:
+    description: str
+    apply: Callable[[Context], Ints]
+    needs: Need | None = None
+
+
+def _shuffle(what: str, within: str | None = None) -> Callable[[Context], Ints]:
+    """Put the words, trigrams or sentences in random order, each staying inside its trigram or sentence."""
+
+    def apply(context: Context) -> Ints:
+        count = len(context.words)
+        units = {"words": np.arange(count), "trigrams": context.trigrams, "sentences": context.sentences}
+        rank = context.random.permutation(count)[units[what]]
+        return context.words[np.lexsort((rank, units[within] if within else np.zeros(count)))]
+
+    return apply
+
+
+def _keep(description: str, needs: Need, *classes: int) -> Damage:
+    return Damage(description, lambda c: c.words[np.isin(c.tags[needs][c.words], classes)], needs)
+
+
+DAMAGES = {
+    UNTOUCHED: Damage("The context as it is", lambda c: c.words),
+    EMPTY: Damage("No context", lambda c: c.words[:0]),
+    "shuffle-words": Damage("All words shuffled", _shuffle("words")),
+    "shuffle-trigrams": Damage("All trigrams shuffled", _shuffle("trigrams")),
+    "shuffle-words-in-sentences": Damage("Words shuffled within sentences", _shuffle("words", "sentences")),
+    "shuffle-trigrams-in-sentences": Damage("Trigrams shuffled within sentences", _shuffle("trigrams", "sentences")),
+    "shuffle-within-trigrams": Damage("Words shuffled within trigrams", _shuffle("words", "trigrams")),
+    "shuffle-sentences": Damage("Sentences shuffled", _shuffle("sentences")),
+    "older-text": Damage("Replaced with the text before it", lambda c: c.older),
+    "nouns": _keep("Only nouns", PARTS_OF_SPEECH, NOUN),
+    "nouns-verbs": _keep("Only nouns and verbs", PARTS_OF_SPEECH, NOUN, VERB),
+    "nouns-verbs-adjectives": _keep("Only nouns, verbs and adjectives", PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE),
+    "content-words": _keep("Only nouns, verbs, adjectives and adverbs", PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE, ADVERB),
+    "function-words": _keep("Only function words, numbers and punctuation", PARTS_OF_SPEECH, OTHER),
+    "entities": _keep("Only named entities", ENTITIES, 1),
+    "common-words": Damage(
+        f"Only the commonest words, which make up {COMMON_SHARE:.0%} of the corpus",
+        lambda c: c.words[c.passage.common[c.words]],
+    ),
+    "rare-words": Damage(
+        f"Only the rarest words, which make up {1 - COMMON_SHARE:.0%} of the corpus",
+        lambda c: c.words[~c.passage.common[c.words]],
+    ),
+}
+
+
+def choose_damages(choice: str | Collection[str], known: Collection[Need]) -> tuple[list[str], dict[str, str]]:
+    """The baselines and the ablations to run, and the reason for each that "all" has to pass over."""
+    asked = [name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice)]
+    if unknown := [name for name in asked if name not in ("all", *DAMAGES)]:
+        raise ExportError(f"There is no ablation {unknown[0]!r}. Choose from all, {', '.join(list(DAMAGES)[2:])}.")
+    wanted = [name for name in DAMAGES if "all" in asked or name in (UNTOUCHED, EMPTY, *asked)]
+    needs = {name: DAMAGES[name].needs for name in wanted}
+    skipped = {
+        name: f"needs {need}: give {_REMEDIES[need]}" for name, need in needs.items() if need and need not in known
+    }
+    if lacking := [name for name in asked if name in skipped]:
+        raise NotApplicableError(f"The ablation {lacking[0]} {skipped[lacking[0]]}.")
+    return [name for name in wanted if name not in skipped], skipped

@@ -1,0 +1,55 @@
+"""The ablation panel."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from tensorboard.context import RequestContext
+
+from tb_export.ablation.damages import DAMAGES
+from tb_export.ablation.folder import Folder
+from tb_export.ablation.result import Ablation
+from tb_plugin.catalogue import UnknownRunError
+from tb_plugin.query import Query
+
+
+def results(query: Query) -> list[str]:
+    return list(_folders(query))
+
+
+def about(query: Query) -> dict[str, Any]:
+    result = _open(query)
+    meanings = {name: DAMAGES[name].description for name in result.record.ablations}
+    return {"record": result.record, "models": result.models, "lines": result.description(), "meanings": meanings}
+
+
+def information(query: Query) -> pa.Table:
+    return _open(query).information()
+
+
+def movement(query: Query) -> pa.Table:
+    return _open(query).movement()
+
+
+def examples(query: Query) -> pa.Table:
+    return _open(query).examples(query.text("ablation"))
+
+
+def _folders(query: Query) -> dict[str, Path]:
+    """By name. Only these are ever opened, so no name leads outside the logdir."""
+    context = query.catalogue._context
+    if not context.logdir:
+        return {}
+    names = sorted(run.run_name for run in context.data_provider.list_runs(RequestContext(), experiment_id=""))
+    logdir = Path(context.logdir).expanduser()
+    return {name: logdir / name for name in names if Folder(logdir / name).events.exists()}
+
+
+def _open(query: Query) -> Ablation:
+    name, folders = query.text("result"), _folders(query)
+    if name not in folders:
+        raise UnknownRunError(f"There is no ablation {name!r} in this logdir. Choose another, or press reload.")
+    return Ablation(folders[name])
+
+
+ROUTES = [results, about, information, movement, examples]

@@ -1,0 +1,105 @@
+import { records, useApi } from "../api.js";
+import { Card } from "../components/card.js";
+import { Choice } from "../components/controls.js";
+import { select } from "../selection.js";
+import { html } from "../vendor/libraries.js";
+import { Bars } from "./ablation/bars.js";
+import { Examples } from "./ablation/examples.js";
+import { Movement } from "./ablation/movement.js";
+
+const RANGES = [
+  ["mid", "mid: the first half of the targets"],
+  ["long", "long: the second half"],
+];
+
+/**
+ * The result that is chosen, and the ablation within it.
+ * @param {import("../selection.js").State} state
+ */
+function useResult(state) {
+  const results = useApi("ablation/results", {});
+  const result = results.data?.includes(state.result) ? state.result : results.data?.[0];
+  const about = useApi("ablation/about", result ? { result } : null);
+  const names = about.data?.record.ablations ?? [];
+  const ablation = names.includes(state.ablation) ? state.ablation : (names[2] ?? names[1]);
+  return { results, result, about, ablation, range: state.range === "long" ? "long" : "mid" };
+}
+
+/** @param {import("../shell.js").PanelProps} props */
+function Sidebar({ state }) {
+  const { results, result, about, ablation, range } = useResult(state);
+  const set = (/** @type {string} */ name) => (/** @type {string} */ value) => select({ [name]: value });
+  if (!result) return null;
+  return html`<section>
+      <${Choice} label="Result" value=${result} options=${results.data} onChange=${set("result")} />
+      <${Choice}
+        label="Ablation"
+        value=${ablation}
+        options=${about.data?.record.ablations ?? []}
+        onChange=${set("ablation")}
+      />
+      <${Choice} label="Range of the movement" value=${range} options=${RANGES} onChange=${set("range")} />
+    </section>
+    <section>${about.data?.lines.map((/** @type {string} */ line) => html`<p class="hint">${line}</p>`)}</section>`;
+}
+
+/** @param {import("../shell.js").PanelProps} props */
+function Main({ state }) {
+  const { results, about, ablation, range } = useResult(state);
+  const result = about.data && about.asked.result;
+  const information = useApi("ablation/information", about.data?.models.length ? { result } : null);
+  if (!about.data) {
+    const remedy = "Damage a model's context with the same --logdir, then press reload:";
+    return html`<${Card}
+      name="ablations"
+      wide
+      title=${results.data?.length === 0 ? "No ablations yet" : "Ablation"}
+      answer=${results.data?.length ? about : results}
+    >
+      ${() =>
+        html`<p>${remedy}</p>
+          <pre>tb-export ablate --model gpt2 corpus.txt</pre>`}
+    <//>`;
+  }
+
+  const { record, models, meanings } = about.data;
+  const half = Math.floor(record.targets / 2);
+  const reaches = [
+    ["mid", `the ${half} tokens after the context`],
+    ["long", `the ${record.targets - half} tokens after those`],
+  ];
+  const caveat = models.includes("trained")
+    ? "The fixed model's bars also hold unfamiliar input; the trained copies have learned to read theirs."
+    : "One fixed model: this mixes lost information with unfamiliar input, and can pass 1. Add --train to tell them apart.";
+  return html`${
+      models.length > 0 &&
+      reaches.map(
+        ([reach, tokens]) =>
+          html`<${Card}
+            name=${reach}
+            title="Information lost at ${reach} range"
+            hint="Over ${tokens}: 0 is the untouched context, and 1 is none. ${caveat} Click a bar for its contexts."
+            tools=${information.data && html`<a class="link" href=${information.csv} download="ablation.csv">CSV</a>`}
+            answer=${information}
+            chart="ablation-${reach}"
+          >
+            ${(/** @type {any} */ table, /** @type {number} */ width) =>
+              html`<${Bars}
+                lines=${records(table).filter((line) => line.range === reach)}
+                meanings=${meanings}
+                chosen=${ablation}
+                width=${width}
+              />`}
+          <//>`,
+      )
+    }
+    ${!models.length && html`<${Movement} result=${result} ablation=${ablation} range=${range} />`}
+    <${Examples} result=${result} ablation=${ablation} meaning=${meanings[ablation]} chosen=${Number(state.window)} />
+    ${models.length > 0 && html`<${Movement} result=${result} ablation=${ablation} range=${range} />`}`;
+}
+
+// An ablation is a folder of its own, so this panel needs no run.
+const standalone = { standalone: true };
+
+/** @type {import("../shell.js").Panel} */
+export const panel = { id: "ablation", title: "Ablation", order: 7, Sidebar, Main, ...standalone };

@@ -1,0 +1,83 @@
+import { CATEGORIES } from "../../components/colours.js";
+import { pickable } from "../../components/table.js";
+import { show, textWidth } from "../../components/text.js";
+import { hideTip, showTip } from "../../components/tooltip.js";
+import { clamp, select } from "../../selection.js";
+import { html, scaleLinear } from "../../vendor/libraries.js";
+
+/** @type {Record<string, string>} */
+const MODELS = { fixed: "one fixed model", trained: "a copy trained for each" };
+const [TOP, BAR, GAP, VALUES] = [22, 12, 7, 48];
+
+/**
+ * A bar for each ablation and model, with its interval.
+ * @param {{lines: any[], meanings: Record<string, string>, chosen: string, width: number}} props
+ */
+export function Bars({ lines, meanings, chosen, width }) {
+  const [names, models] = ["ablation", "model"].map((column) => [...new Set(lines.map((line) => line[column]))]);
+  const left = Math.max(...names.map(textWidth)) + 12;
+  const step = BAR * models.length + GAP;
+  const bottom = TOP + step * names.length;
+  const ends = [
+    0,
+    1,
+    ...lines.flatMap((line) => [line.share, line.share_low, line.share_high]).filter(Number.isFinite),
+  ];
+  // One very wide interval must not flatten every bar.
+  const reach = 2 * Math.max(1, ...lines.map((line) => Math.abs(line.share) || 0));
+  const extent = [Math.min(...ends), Math.max(...ends)].map((end) => clamp(end, -reach / 2, reach));
+  const x = scaleLinear(extent, [left, width - VALUES]).clamp(true);
+
+  /** @type {(name: string, index: number) => any} */
+  const group = (name, index) => {
+    const own = lines.filter((line) => line.ablation === name);
+    const figures = own.map(
+      (line) =>
+        `${MODELS[line.model]}: ${show(line.share)} (${show(line.share_low)} to ${show(line.share_high)}), loss ${show(line.loss)}`,
+    );
+    const open = () => {
+      select({ ablation: name });
+      document.querySelector("[data-card=examples]")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    };
+    return html`<g
+      class="pick"
+      role="button"
+      aria-label=${name}
+      transform="translate(0,${TOP + index * step})"
+      onPointerMove=${(/** @type {MouseEvent} */ event) => showTip(event, [meanings[name], ...figures].join("\n"))}
+      onPointerLeave=${hideTip}
+      ...${pickable(open)}
+    >
+      <rect class="on-screen" width=${width} height=${step} fill=${name === chosen ? "#8883" : "transparent"} />
+      <text class="row-label" x=${left - 8} y=${step / 2 + 4} text-anchor="end">${name}</text>
+      ${own.map((line, place) => {
+        const y = GAP / 2 + place * BAR;
+        const [from, to] = [x(0), x(line.share || 0)].sort((a, b) => a - b);
+        const whisker = `M${x(line.share_low)},${y + 2.5}v6v-3H${x(line.share_high)}v-3v6`;
+        return html`<rect class="bar" x=${from} y=${y} width=${to - from} height=${BAR - 1} fill=${CATEGORIES[place]} />
+          ${Number.isFinite(line.share_low) && html`<path class="rule" d=${whisker} fill="none" stroke-width="1.3" />`}
+          <text class="value" x=${width - 2} y=${y + 10} text-anchor="end">${show(line.share)}</text>`;
+      })}
+    </g>`;
+  };
+  const notes = [...new Set(lines.flatMap((line) => line.note ?? []))];
+  return html`<svg width=${width} height=${bottom + 36} role="group" aria-label="Information lost">
+      ${models.map(
+        (model, place) =>
+          html`<rect x=${left + 120 * place} y="3" width="10" height="10" fill=${CATEGORIES[place]} />
+            <text x=${left + 120 * place + 15} y="12">${MODELS[model]}</text>`,
+      )}
+      ${x
+        .ticks(5)
+        .map(
+          (tick) =>
+            html`<path class="grid" d="M${x(tick)},${TOP}V${bottom}" />
+              <text x=${x(tick)} y=${bottom + 14} text-anchor="middle">${x.tickFormat(5)(tick)}</text>`,
+        )}
+      <text class="axis-title" x=${(left + width - VALUES) / 2} y=${bottom + 31} text-anchor="middle">
+        share of the information lost, with 95% intervals
+      </text>
+      ${names.map(group)}
+    </svg>
+    ${notes.map((note) => html`<p class="hint">${`Left out: ${note}.`}</p>`)}`;
+}
