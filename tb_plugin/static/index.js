@@ -12,7 +12,9 @@ export async function render() {
   watchHost(refresh);
 
   const files = await ask("shell/panels", {});
-  const modules = await Promise.all(files.map((/** @type {string} */ file) => import(`./panels/${file}`)));
+  // A panel that fails to load must not take the others with it.
+  const load = (/** @type {string} */ file) => import(`./panels/${file}`).catch(console.error);
+  const modules = (await Promise.all(files.map(load))).filter(Boolean);
   await styled;
   const panels = modules.map((module) => module.panel).sort((a, b) => a.order - b.order);
   mount(html`<${Shell} panels=${panels} />`, document.body.appendChild(document.createElement("div")));
