@@ -1,4 +1,4 @@
-"""api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py.
+"""api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py, or from its WRITES if it changes the logdir.
 
 A route takes a `Query` and returns a table, or anything made of JSON values, arrays and tables. With `format=csv`, the
 table, or the one under the key "table", comes as a download.
@@ -25,10 +25,14 @@ class Api:
 
     def answer(self, path: str, request: Request) -> Response:
         module, _, name = path.partition("/")
-        known = importlib.import_module(f"{routes.__name__}.{module}").ROUTES if module in self._modules else []
-        route = next((route for route in known if route.__name__ == name), None)
+        found = importlib.import_module(f"{routes.__name__}.{module}") if module in self._modules else None
+        reads, writes = (getattr(found, kind, []) for kind in ("ROUTES", "WRITES"))
+        route = next((route for route in (*reads, *writes) if route.__name__ == name), None)
         if route is None:
             return Response("There is no such route.", 404)
+        # A page from another site can send a request here, but not one with a header of its own.
+        if route in writes and (request.method != "POST" or "X-TB-Export" not in request.headers):
+            return Response("Only the Transformer tab may ask this.", 405, {"Allow": "POST"})
         try:
             result = route(Query(request.values, self._catalogue))
         except ExportError as error:

@@ -60,3 +60,10 @@ def pretrained():
 def kyoto(shared_data, pretrained, tmp_path_factory):
     model = pretrained("bert-base-multilingual-cased")
     return tb_export.export(model, shared_data / "kyoto.tsv", tmp_path_factory.mktemp("kyoto"), checkpoint=False)
+
+
+@pytest.fixture(scope="session")
+def bilingual(tiny, tmp_path_factory):
+    """The example corpus through a tiny BERT, for tests that only read a run."""
+    logdir = tmp_path_factory.mktemp("bilingual")
+    return tb_export.export(tiny("bert"), EXAMPLES / "ambiguity.tsv", logdir, checkpoint=False)

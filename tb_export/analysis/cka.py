@@ -25,7 +25,7 @@ def linear_cka(readers: Sequence[Reader], index: Ints) -> Floats:
         spaces[-1] *= 1 / np.linalg.norm(spaces[-1]) if varies else 0
 
     def products(start: int) -> Floats:
-        # A few lines of every Gram matrix at a time. They are symmetric, so what lies right of the diagonal counts twice.
+        # A few lines of every Gram matrix at a time. By symmetry, what lies right of the diagonal counts twice.
         grams = np.stack([vectors[start : start + 64] @ vectors[start:].T for vectors in spaces]).astype(np.float64)
         grams[:, :, 64:] *= np.sqrt(2)
         flat = grams.reshape(len(spaces), -1)

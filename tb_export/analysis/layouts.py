@@ -33,6 +33,7 @@ class Layouts:
     def __init__(self, store: Store, index: Ints, space: SpaceName, metric: Metric) -> None:
         self._store, self._index, self._space, self._metric = store, index, space, metric
         self._key = (digest(index), space, metric)
+        self.size = len(index)
         self._require("pca")
 
     @cached_property

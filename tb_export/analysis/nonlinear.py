@@ -1,4 +1,4 @@
-"""The process behind t-SNE and UMAP. It replaces a file's `vectors` and `start` by `places`, and prints its progress."""
+"""The process behind t-SNE and UMAP. It turns a file's `vectors` and `start` into `places`, printing progress."""
 
 import sys
 import warnings

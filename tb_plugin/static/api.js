@@ -25,9 +25,9 @@ function address(route, parameters) {
   return url.href;
 }
 
-/** @param {string} url */
-async function load(url) {
-  const response = await fetch(url).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
+/** @type {(url: string, options?: RequestInit) => Promise<any>} */
+async function load(url, options) {
+  const response = await fetch(url, options).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
   if (response.status >= 500) throw new Error("The plugin failed. TensorBoard's terminal shows why.");
   if (!response.ok) throw new Error(await response.text());
   const buffer = await response.arrayBuffer();
@@ -47,6 +47,10 @@ export function ask(route, parameters) {
   if (answers.size > REMEMBERED) answers.delete([...answers.keys()][0]);
   return answer;
 }
+
+/** @type {(route: string, parameters: Parameters) => Promise<any>} Ask a route that writes something. */
+export const post = (route, parameters) =>
+  load(address(route, parameters), { method: "POST", headers: { "X-TB-Export": "1" } });
 
 /** Forget every answer, and ask again for those on screen. */
 export function refresh() {

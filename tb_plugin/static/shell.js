@@ -13,7 +13,22 @@ import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
  */
 
 // These name things in one run, and would mean something else in another.
-const OF_ONE_RUN = ["token", "word", "where", "by", "colour", "lasso", "span", "target", "cell"];
+const OF_ONE_RUN = [
+  "token",
+  "word",
+  "where",
+  "by",
+  "colour",
+  "lasso",
+  "span",
+  "fit",
+  "near",
+  "minus",
+  "plus",
+  "purity",
+  "target",
+  "cell",
+];
 
 /** @param {{panels: Panel[]}} props */
 export function Shell({ panels }) {

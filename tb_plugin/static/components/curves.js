@@ -71,6 +71,16 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
   const xs = points.map(({ x }) => x);
   const ys = [0, ...points.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y]).filter(Number.isFinite)];
   const keys = series.map((one, index) => ({ colour: CATEGORIES[index % CATEGORIES.length], ...one }));
+  // Dashed lines take the colour of their series, so those with one name share an entry.
+  const legend = [
+    ...keys.filter((key) => !key.dashed),
+    ...[
+      ...Map.groupBy(
+        keys.filter((key) => key.dashed),
+        (key) => key.name,
+      ).values(),
+    ].map((same) => (same.length > 1 ? { ...same[0], colour: "#888888" } : same[0])),
+  ];
   const draw = (/** @type {any} */ x, /** @type {any} */ y) => {
     const path = line(
       (/** @type {Point} */ point) => x(point.x),
@@ -129,7 +139,7 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
     quantity=${quantity}
     width=${width}
     height=${height}
-    keys=${keys}
+    keys=${legend}
     >${draw}<//
   >`;
 }

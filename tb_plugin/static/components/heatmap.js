@@ -10,10 +10,11 @@ const LARGEST_CELL = 44;
 /**
  * A labelled matrix with a legend. It zooms once its labels no longer fit, with the buttons or Ctrl and the wheel, and
  * then pans by dragging. `marked` outlines a row or a cell, and `boundary` draws a line before that row and column.
- * `causal` leaves the cells above the diagonal blank.
+ * `dots` are the indices of cells to put a dot on. `causal` leaves the cells above the diagonal blank.
  * @param {{values: ArrayLike<number>, rows: string[], columns: string[], rowTitle: string, columnTitle: string,
  *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
  *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean, causal?: boolean,
+ *   dots?: Int32Array,
  *   describe?: (row: number, column: number) => string, onPick?: (row: number, column: number) => void}} props
  */
 export function Heatmap(props) {
@@ -143,6 +144,7 @@ export function Heatmap(props) {
           ...${pointer}
         />
         <svg width=${plotWidth} height=${plotHeight} pointer-events="none">
+          ${[...(props.dots ?? [])].map((cell) => html`<circle cx=${((cell % columns.length) - x0 + 0.5) * cellWidth} cy=${(Math.floor(cell / columns.length) - y0 + 0.5) * cellHeight} r="2.5" fill="white" stroke="black" />`)}
           ${
             boundary &&
             html`<path

@@ -83,7 +83,7 @@ export function LayerCurves({ lines: all, measure, nameOf, quantity, width, laye
           high: edges && line[edges[1]],
         }));
     const dashed = reference && {
-      name: `${name}: ${reference.name}`,
+      name: reference.name,
       colour,
       dashed: true,
       points: points(reference.column),

@@ -1,0 +1,62 @@
+"""Slow answers, computed in the background. Until one is ready its route reports progress, and the panel asks again."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any
+
+from tb_export.progress import Progress
+from tb_plugin.query import Query
+
+_PATIENCE_SECONDS = 0.4
+# A job that nobody has asked about for this long is not started, and once finished is forgotten. Its result is cached.
+_ABANDONED_SECONDS = 3
+
+
+@dataclass
+class _Job:
+    future: Future[Any] = field(default_factory=Future)
+    progress: tuple[str, int, int] = ("Computing", 0, 0)
+    asked: float = 0
+
+    @property
+    def abandoned(self) -> bool:
+        return time.monotonic() - self.asked > _ABANDONED_SECONDS
+
+
+_jobs: dict[Any, _Job] = {}
+_jobs_lock = threading.Lock()
+_lanes: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def in_background(lane: str, query: Query, work: Callable[[Progress], Any]) -> Any:
+    """The result of `work`, or {"pending": [stage, done, total]}. Jobs in one lane run one after another."""
+    key = (lane, *sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format")))
+    with _jobs_lock:
+        for stale in [other for other, job in _jobs.items() if job.future.done() and job.abandoned]:
+            del _jobs[stale]
+        is_new = key not in _jobs
+        job = _jobs.setdefault(key, _Job())
+        job.asked = time.monotonic()
+
+    def run() -> None:
+        with _lanes[lane]:
+            with _jobs_lock:
+                if job.abandoned:
+                    del _jobs[key]
+                    return
+            try:
+                job.future.set_result(work(lambda *progress: setattr(job, "progress", progress)))
+            except Exception as error:  # raised again for whoever asks
+                job.future.set_exception(error)
+
+    if is_new:
+        threading.Thread(target=run, daemon=True).start()  # a daemon, so that Ctrl-C stops TensorBoard at once
+    wait([job.future], _PATIENCE_SECONDS)
+    while query.optional("format") and not job.future.done():  # a download cannot ask again
+        job.asked = time.monotonic()
+        wait([job.future], _PATIENCE_SECONDS)
+    return job.future.result() if job.future.done() else {"pending": job.progress}
