@@ -8,17 +8,23 @@ from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 if TYPE_CHECKING:
     from tb_export.ablation.experiment import ablate
     from tb_export.ablation.result import Ablation, open_ablation
+    from tb_export.callback import ExportCallback
+    from tb_export.comparing.comparison import Comparison
+    from tb_export.comparing.opening import compare
     from tb_export.pipeline import export
     from tb_export.run import Run, open_run
 
 __all__ = [
     "Ablation",
+    "Comparison",
     "CorpusError",
+    "ExportCallback",
     "ExportError",
     "ModelError",
     "Run",
     "RunError",
     "ablate",
+    "compare",
     "export",
     "open_ablation",
     "open_run",
@@ -29,6 +35,9 @@ _HOMES = {
     "export": "pipeline",
     "open_run": "run",
     "Run": "run",
+    "compare": "comparing.opening",
+    "Comparison": "comparing.comparison",
+    "ExportCallback": "callback",
     "ablate": "ablation.experiment",
     "open_ablation": "ablation.result",
     "Ablation": "ablation.result",

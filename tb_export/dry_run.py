@@ -5,7 +5,7 @@ from typing import Any
 
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.options.export import ExportOptions
-from tb_export.summary import corpus_facts, layout_facts, size_text
+from tb_export.summary import corpus_facts, layout_facts, model_title, size_text
 
 _ROWS_SHOWN = 5
 _TOKENS_SHOWN = 60
@@ -15,8 +15,7 @@ def preview_each(models: Sequence[Any], source: CorpusSource, tokenizer: Any, op
     corpus = read_corpus(source, options)
     from tb_export.plan import free_disk, plan_export  # after the corpus, whose errors need no torch
 
-    for model in models:
-        plan = plan_export(model, tokenizer, corpus, options)
+    for plan in (plan for model in models for plan in plan_export(model, tokenizer, corpus, options)):
         rows, tokens, offsets = plan.tokenized.rows, plan.tokenized.tokens, plan.tokenized.token_offsets
         facts = corpus_facts(corpus.description, rows, tokens, options.unit)
         for row in range(min(_ROWS_SHOWN, len(rows))):
@@ -25,4 +24,5 @@ def preview_each(models: Sequence[Any], source: CorpusSource, tokenizer: Any, op
         free = size_text(free_disk(options.logdir.expanduser()))
         facts.append(("Disk", f"about {size_text(plan.disk_needed)} needed, {free} free"))
         facts += [("Note", note) for note in plan.notes]
-        yield f"{plan.source.name} (dry run: nothing is written)\n{layout_facts(facts)}"
+        name = model_title(plan.source.name, plan.architecture.stack, plan.options.step)
+        yield f"{name} (dry run: nothing is written)\n{layout_facts(facts)}"

@@ -19,7 +19,7 @@ from tb_export.store.shards import ShardLog
 from tb_export.store.staging import Staging
 from tb_export.store.writer import Captured, StoreWriter
 from tb_export.team import Team
-from tb_export.tokens.batches import SHARD_BATCHES, assemble, plan_batches
+from tb_export.tokens.batches import SHARD_BATCHES, plan_batches
 
 # A batch's checksum and attention sums.
 Outcome = tuple[int, AttentionSums]
@@ -43,7 +43,7 @@ class _ModelStage:
         self._plan, self._staging, self._capture = plan, staging, Capture(plan)
         self._writer, self._log = StoreWriter(staging.layout, plan.shelves), ShardLog(staging.shards)
         self._tokens = np.diff(plan.shelves.token_offsets) * self._writer.copies
-        self._lengths = np.diff(plan.tokenized.input_offsets)
+        self._lengths = plan.lengths
         originals = np.flatnonzero(self._writer.copies)
         batches = plan_batches(originals, self._lengths, plan.batch_tokens, self._capture.may_pad)
         self.shards = [batches[start : start + SHARD_BATCHES] for start in range(0, len(batches), SHARD_BATCHES)]
@@ -53,6 +53,7 @@ class _ModelStage:
         # It changes with anything that changes what this stage writes, or where.
         digest, shelves = hashlib.sha256(self._capture.fingerprint().encode()), plan.shelves
         digest.update(repr((shelves.widths, shelves.dtype, plan.options.precision, plan.options.unit)).encode())
+        digest.update(repr(list(shelves.extras)).encode() + (plan.sources.inputs.tobytes() if plan.sources else b""))
         for array in (plan.tokenized.inputs, self._lengths, shelves.map_sizes, np.array(list(map(len, batches)))):
             digest.update(array.tobytes())
         self.fingerprint = digest.hexdigest()
@@ -112,15 +113,13 @@ class _ModelStage:
                 yield pending.popleft().result()
 
     def _memory_for(self, rows: Ints) -> int:
-        return len(rows) * self._plan.architecture.memory_for(int(self._lengths[rows].max()))
+        return len(rows) * self._plan.memory_for(int(self._lengths[rows].max()))
 
     def _run_batch(self, rows: Ints) -> Outcome:
         plan, writer = self._plan, self._writer
         if len(rows) == 1 or self._memory_for(rows) <= self._room:
             try:
-                captured = self._capture.run(
-                    assemble(plan.tokenized, rows), writer.copies[rows], writer.keeps_maps(rows)
-                )
+                captured = self._capture.run(rows, writer.copies[rows], writer.keeps_maps(rows))
             except OutOfMemoryError:
                 if len(rows) == 1:
                     raise plan.too_long(int(rows[0])) from None

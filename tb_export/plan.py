@@ -2,29 +2,35 @@
 
 import math
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tb_export.arrays import first_identical
+from tb_export.analysis.labels import COLUMNS
+from tb_export.arrays import Ints, first_identical
 from tb_export.attention_sums import bin_shape
+from tb_export.checkpoints import find_checkpoints
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError, ExportError, ModelError, RunError
-from tb_export.layers import Layer, level, select_layers
-from tb_export.model.architecture import Architecture, describe
+from tb_export.excerpts import Excerpt
+from tb_export.layers import Layer, level
+from tb_export.model.architecture import Architecture
 from tb_export.model.devices import choose_device, free_memory
 from tb_export.model.source import Source, find_model
 from tb_export.options.export import ExportOptions
+from tb_export.predictor import Predictor, plan_predictor
 from tb_export.progress import Progress, ignore_progress
 from tb_export.projector.views import View, plan_views
+from tb_export.readings import Reading, read_stacks
 from tb_export.sampling import even_sample, sentence_groups
-from tb_export.store.writer import Shelves
+from tb_export.store.layout import CROSS, GRADIENTS, LOGITS
+from tb_export.store.writer import Extra, Shelves
 from tb_export.summary import size_text
 from tb_export.team import ALONE, Team
 from tb_export.tokens.batches import SHARD_BATCHES
-from tb_export.tokens.tokenize import Tokenized, tokenize
+from tb_export.tokens.tokenize import Tokenized
 
 if TYPE_CHECKING:
     import torch
@@ -35,7 +41,7 @@ _BYTES_A_POINT = 300
 
 @dataclass(frozen=True)
 class Plan:
-    corpus: Corpus
+    corpus: Excerpt
     options: ExportOptions
     source: Source
     architecture: Architecture
@@ -44,6 +50,8 @@ class Plan:
     layers: list[Layer]
     blocks: int  # the blocks that have to run
     tokenized: Tokenized
+    sources: Tokenized | None  # for a decoder, what the encoder reads, row for row
+    predictor: Predictor | None
     shelves: Shelves
     views: list[View]
     notes: list[str]
@@ -51,11 +59,20 @@ class Plan:
     def where(self, row: int) -> str:
         return self.corpus.where(int(self.tokenized.source_rows[row]))
 
+    @property
+    def lengths(self) -> Ints:
+        """The pieces that the model reads for each row."""
+        return np.diff(self.tokenized.input_offsets + (self.sources.input_offsets if self.sources else 0))
+
+    def memory_for(self, length: int) -> int:
+        """Gradients need what each block computed on the way, and a gradient beside each map."""
+        return self.architecture.memory_for(length) * (4 if self.options.gradients else 1)
+
     def too_long(self, row: int) -> CorpusError:
-        length = int(np.diff(self.tokenized.input_offsets)[row])
+        length = int(self.lengths[row])
         return CorpusError(
             f"The row at {self.where(row)} has {length:,} tokens and needs about "
-            f"{size_text(self.architecture.memory_for(length))} of memory, more than is free on {self.device}. "
+            f"{size_text(self.memory_for(length))} of memory, more than is free on {self.device}. "
             "Split long rows with a smaller --max-length."
         )
 
@@ -78,24 +95,65 @@ def plan_export(
     options: ExportOptions,
     team: Team = ALONE,
     progress: Progress = ignore_progress,
-) -> Plan:
-    device = choose_device(options.device, team.local_rank)
-    source = find_model(model, tokenizer, options.trust_remote_code)
-    architecture = describe(source)
-    layers = select_layers(options.layers, architecture.depth)
-    blocks = max(1, level(layers[-1]))
-    progress("Tokenising", 0, 0)
-    tokenized = tokenize(corpus, source.tokenizer, architecture.row_limit(options.max_length), options)
-    _check_fit(source, architecture, tokenized)
+) -> list[Plan]:
+    """A plan for each run that the model gives: one for each of its stacks, at each of a folder's checkpoints."""
+    device, whole = choose_device(options.device, team.local_rank), Excerpt.of(corpus)
+    steps = {options.step: (model, tokenizer)}
+    if checkpoints := find_checkpoints(model):
+        if options.step is not None:
+            raise ExportError(f"The checkpoints in {checkpoints.folder} have steps of their own. Leave out --step.")
+        steps = {step: (path, tokenizer or checkpoints.tokenizer_for(step)) for step, path in checkpoints.steps.items()}
+    plans = []
+    for step, (weights, words) in steps.items():
+        source, own = (
+            find_model(weights, words, options.trust_remote_code, two_stacks=True),
+            replace(options, step=step),
+        )
+        source = replace(source, name=checkpoints.folder.name) if checkpoints else source
+        predicts = options.predictions and not source.config.is_encoder_decoder and source.classifies
+        if not predicts and (options.gradients or options.label_column or options.label_map):
+            raise ModelError(
+                "--gradients, --label-column and --label-map need the predictions of a classification head on one "
+                f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
+            )
+        progress("Tokenising", 0, 0)
+        for reading in read_stacks(source, whole.without_columns(COLUMNS) if predicts else whole, own):
+            predictor = plan_predictor(source.config, predicts, reading.tokenized, own) if predicts else None
+            plans.append(_plan(source, reading, predictor, own, device))
+    return plans
 
-    widths = {layer: architecture.width_of(layer) for layer in layers}
+
+def _shelves(reading: Reading, blocks: int, predictor: Predictor | None, options: ExportOptions) -> Shelves:
+    tokenized, sources = reading.tokenized, reading.sources
     original = first_identical(tokenized.inputs, tokenized.input_offsets)
-    map_sizes = blocks * architecture.heads * np.diff(tokenized.token_offsets) ** 2
-    kept = original[even_sample(sentence_groups(tokenized.rows), 2 * map_sizes, options.attention_budget * 1e9)]
-    map_sizes[~np.isin(np.arange(len(map_sizes)), kept)] = 0
-    views, view_notes = plan_views(tokenized.rows, tokenized.tokens, widths, options.max_points)
+    if sources:
+        both = np.stack([original, first_identical(sources.inputs, sources.input_offsets)], 1)
+        original = first_identical(both, np.arange(len(both) + 1))
+    lengths, numbers = np.diff(tokenized.token_offsets), np.arange(len(original))
+    queries = blocks * reading.architecture.heads * lengths
+    extras = {CROSS: Extra("float16", queries * np.diff(sources.token_offsets))} if sources else {}
+    if options.gradients:
+        extras[GRADIENTS] = Extra("float32", queries * lengths)
+    cost = 2 * queries * lengths + sum(extra.sizes * np.dtype(extra.dtype).itemsize for extra in extras.values())
+    sample = even_sample(sentence_groups(tokenized.rows), cost, options.sizes.attention_budget * 1e9)
+    kept = np.isin(numbers, original[sample])
+    extras = {name: Extra(extra.dtype, extra.sizes * kept) for name, extra in extras.items()}
+    if predictor:
+        extras[LOGITS] = Extra("float32", predictor.counts * len(predictor.facts.labels) * (original == numbers))
+    return Shelves(reading.widths, options.store, tokenized.token_offsets, original, queries * lengths * kept, extras)
+
+
+def _plan(
+    source: Source, reading: Reading, predictor: Predictor | None, options: ExportOptions, device: "torch.device"
+) -> Plan:
+    architecture, tokenized, layers = reading.architecture, reading.tokenized, list(reading.widths)
+    _check_fit(source, architecture, tokenized)
+    blocks = max(1, level(layers[-1]))
+    # The projector reads every tensor of every run when it starts, so a snapshot gives it one layer.
+    shown = reading.widths if options.step is None else {layers[-1]: reading.widths[layers[-1]]}
+    views, view_notes = plan_views(tokenized.rows, tokenized.tokens, shown, options.sizes.max_points)
     plan = Plan(
-        corpus=corpus,
+        corpus=reading.corpus,
         options=options,
         source=source,
         architecture=architecture,
@@ -104,15 +162,17 @@ def plan_export(
         layers=layers,
         blocks=blocks,
         tokenized=tokenized,
-        shelves=Shelves(widths, options.store, tokenized.token_offsets, original, map_sizes),
+        sources=reading.sources,
+        predictor=predictor,
+        shelves=_shelves(reading, blocks, predictor, options),
         views=views,
-        notes=[*corpus.notes, *tokenized.notes, *view_notes],
+        notes=[*reading.corpus.notes, *tokenized.notes, *(predictor.notes if predictor else ()), *view_notes],
     )
-    lengths = np.diff(tokenized.input_offsets)
+    lengths = plan.lengths
     if options.precision == "tf32" and device.type != "cuda":
         raise ExportError(f"--precision tf32 needs an NVIDIA GPU, and the device is {device}. Use float32 or bfloat16.")
     # The part that grows with the square of the length. A model too large in itself fails when it loads.
-    if architecture.memory_for(int(lengths.max())) - lengths.max() * architecture.memory_for(1) > free_memory(device):
+    if plan.memory_for(int(lengths.max())) - lengths.max() * plan.memory_for(1) > free_memory(device):
         raise plan.too_long(int(lengths.argmax()))
     return plan
 

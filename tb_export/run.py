@@ -16,15 +16,20 @@ from tb_export.analysis.columns import Where, tokens_where
 from tb_export.analysis.contextuality import Settings, curves_table, dimensions_table, words_table
 from tb_export.analysis.finding import find_text, token_indices
 from tb_export.analysis.heads import heads_table
+from tb_export.analysis.labels import LabelMap
 from tb_export.analysis.layouts import Layouts
 from tb_export.analysis.neighbours import Search, neighbours_table
 from tb_export.analysis.occurrences import MIN_CONTEXTS
+from tb_export.analysis.predictions import Predictions
+from tb_export.analysis.steps import steps_table
 from tb_export.analysis.syntax import syntax_table
+from tb_export.errors import NotApplicableError
 from tb_export.layers import Layer
 from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceName
 from tb_export.options.probe import ProbeOptions
 from tb_export.probing.probe import Probe
-from tb_export.store.manifest import Manifest
+from tb_export.store.groups import other_stack, series_of
+from tb_export.store.manifest import Manifest, Stack
 from tb_export.store.reader import Store
 from tb_export.summary import summarise
 
@@ -64,6 +69,29 @@ class Run:
         """The rows whose attention maps were kept."""
         return np.flatnonzero(self.store.attention_offsets >= 0).tolist()
 
+    @property
+    def step(self) -> int | None:
+        """The training step, if the run is a snapshot."""
+        return self.manifest.snapshot.step if self.manifest.snapshot else None
+
+    @property
+    def encoder(self) -> "Run":
+        """Of an encoder-decoder, the run of the stack that reads `text`."""
+        return self._stack("encoder")
+
+    @property
+    def decoder(self) -> "Run":
+        """Of an encoder-decoder, the run of the stack that reads the target."""
+        return self._stack("decoder")
+
+    def _stack(self, wanted: Stack) -> "Run":
+        own = self.manifest.model.stack
+        if own == wanted:
+            return self
+        if own and (path := other_stack(self.store.layout.root, own, wanted)):
+            return Run(path)
+        raise NotApplicableError(f"No {wanted} lies beside this run. Export T5 or BART on a corpus with a text_pair.")
+
     def embeddings(self, layer: Layer | str) -> NDArray[np.float32]:
         """(token, dim), in the order of `tokens`. Read-only, and read from disk as it is used."""
         return self.store.vectors(layer).astype(np.float32, copy=False)
@@ -72,10 +100,19 @@ class Run:
         """(head, query, key) in block `layer`, which counts from 1."""
         return np.asarray(self.store.attention(row)[self.store.attention_layer(layer)], np.float32)
 
+    def cross_attention(self, row: int, layer: int | str) -> NDArray[np.float32]:
+        """(head, query, key) in a decoder's block, where the keys are the tokens of the row's source."""
+        return np.array(self.store.cross_attention(row)[self.store.attention_layer(layer)], np.float32)
+
+    def gradients(self, row: int, layer: int | str) -> NDArray[np.float32]:
+        """(head, query, key): attention times the gradient of the predicted class's logit with respect to it."""
+        return np.array(self.store.gradients(row)[self.store.attention_layer(layer)])
+
     def attention_view(self, row: int, layer: int | str, head: int | None = None, **switches: bool) -> Map:
         """One map as the attention panel draws it, with its labels.
 
-        Without a head it is the mean over heads. The switches are `hide_special`, `words`, `rollout` and `unusual`.
+        Without a head it is the mean over heads. The switches are `hide_special`, `words`, `rollout`, `unusual`,
+        `gradients` and `cross`.
         """
         return RowAttention(self.store, row, Switches(**switches)).map(layer, head)
 
@@ -149,7 +186,7 @@ class Run:
     def structure(
         self, columns: Sequence[str] | None = None, space: SpaceName = "raw", queries: int = structure.QUERIES
     ) -> pa.Table:
-        """A line for each layer and column: the share of a token's 10 nearest tokens that have its value, and chance."""
+        """A line for each layer and column: the share of a token's 10 neighbours that have its value, and chance."""
         return structure.structure_table(self.store, columns, space, queries)
 
     def purity_by_length(self, space: SpaceName = "raw") -> pa.Table:
@@ -194,6 +231,22 @@ class Run:
     def syntax(self, relation: str | None = None, top: int | None = 1) -> pa.Table:
         """The `top` heads, or all, for each dependency relation and direction, beside the best fixed offset."""
         return syntax_table(self.store, relation, top)
+
+    def predictions(self, label_column: str | None = None, label_map: str | LabelMap | None = None) -> pa.Table:
+        """A line for each row, or each word of a tagger's run: the gold label if any, prediction and confidence."""
+        return Predictions(self.store, label_column, label_map).listing()
+
+    def confusion(self, label_column: str | None = None, label_map: str | LabelMap | None = None) -> pa.Table:
+        """A line for each gold label and each predicted one. `label_map` gives the model's label for each value."""
+        return Predictions(self.store, label_column, label_map).confusion()
+
+    def snapshots(self) -> list["Run"]:
+        """The series that this snapshot belongs to, by step."""
+        return [Run(path) for path in series_of(self.store)]
+
+    def steps(self) -> pa.Table:
+        """A line for each step of the series and each layer: contextuality, attention entropy and accuracy."""
+        return steps_table(map(Store, series_of(self.store)))
 
     def summary(self) -> str:
         """What the command line prints after an export."""

@@ -1,5 +1,6 @@
 """The few lines that tell a user what a run holds, or would hold."""
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -8,7 +9,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tb_export.analysis.predictions import Predictions
 from tb_export.arrays import codes
+from tb_export.errors import NotApplicableError
+from tb_export.store.layout import CROSS, GRADIENTS
 from tb_export.store.reader import Store
 
 # Past this share of a language's text, unknown tokens get a warning of their own.
@@ -71,6 +75,22 @@ def layout_facts(facts: list[tuple[str, str]]) -> str:
     return "\n".join(f"  {name:<10} {value}" for name, value in facts)
 
 
+def model_title(name: str, stack: str | None, step: int | None) -> str:
+    return name + f", {stack}" * bool(stack) + ("" if step is None else f", step {step:,}")
+
+
+def _prediction_facts(store: Store) -> list[tuple[str, str]]:
+    if store.manifest.predictions is None:
+        return []
+    predictions = Predictions(store)
+    text = f"one for each {predictions.facts.unit}, in the column 'prediction'"
+    with contextlib.suppress(NotApplicableError):
+        text += f"; {predictions.accuracy():.1%} agree with {predictions.labelling.column!r}"
+        if doubt := predictions.doubt():
+            return [("Predicted", text), ("Warning", doubt)]
+    return [("Predicted", text)]
+
+
 def summarise(store: Store, root: Path) -> str:
     manifest = store.manifest
     layers = list(manifest.widths)
@@ -87,13 +107,17 @@ def summarise(store: Store, root: Path) -> str:
     projector = (
         f"an even sample of {sampled} (--max-points {manifest.options['max_points']:,})" if sampled else "all rows"
     )
+    title = model_title(manifest.model.name, manifest.model.stack, manifest.options.get("step"))
+    maps += ", with gradients" * (GRADIENTS in manifest.extras) + ", with cross-attention" * (CROSS in manifest.extras)
+    nesting = bool(manifest.snapshot) + (manifest.model.stack in root.parts[-2:])
     facts = [
-        ("Model", f"{manifest.model.name}, layers {shown}, on {manifest.device} in {manifest.options['precision']}"),
+        ("Model", f"{title}, layers {shown}, on {manifest.device} in {manifest.options['precision']}"),
         *corpus_facts(manifest.corpus.description, store.rows, store.tokens, manifest.options["unit"]),
         ("Attention", f"maps for {maps}"),
+        *_prediction_facts(store),
         ("Projector", f"{len(manifest.tensors)} tensors; {projector}"),
         ("Disk", size_text(sum(path.stat().st_size for path in store.layout.root.rglob("*") if path.is_file()))),
         *(("Note", note) for note in manifest.notes),
-        ("Open it", open_command(root.parent)),
+        ("Open it", open_command(root.parents[min(nesting, len(root.parents) - 1)] if nesting else root.parent)),
     ]
     return f"{root}\n{layout_facts(facts)}"

@@ -7,6 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from tb_export.cli.ablate import ablate
+from tb_export.cli.compare import compare
 from tb_export.cli.export import export
 from tb_export.cli.neighbours import neighbours
 from tb_export.cli.probe import probe
@@ -25,6 +26,7 @@ app = App(
 app.default(export)
 app.command(report, usage="tb-export report RUN [OPTIONS]")
 app.command(neighbours, usage="tb-export neighbours RUN TOKEN [OPTIONS]")
+app.command(compare, usage="tb-export compare RUN RUN [OPTIONS]")
 app.command(probe, usage="tb-export probe RUN --target COLUMN [OPTIONS]")
 app.command(ablate, usage="tb-export ablate --model MODEL [OPTIONS] CORPUS...")
 

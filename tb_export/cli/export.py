@@ -27,7 +27,7 @@ def export(
 
     Args:
         corpus: The corpus files, or - for standard input.
-        model: A Hugging Face name or a folder. Repeat it for one run a model.
+        model: A Hugging Face name, a model's folder or a folder of checkpoints. Repeat it for several models.
         tokenizer: A Hugging Face name or a folder. Default: the model's own.
         dry_run: Show how the corpus is read and tokenised, and the disk needed, without loading weights.
         serve: Then start TensorBoard on 127.0.0.1.

@@ -7,6 +7,7 @@ from typing import Any
 from tb_export.errors import ModelError
 from tb_export.layers import LOOKUP, Layer
 from tb_export.model.source import Source, build_skeleton
+from tb_export.store.manifest import Stack
 
 # For models with relative positions, which set no limit of their own.
 DEFAULT_LENGTH_LIMIT = 512
@@ -22,6 +23,7 @@ class Architecture:
     length_limit: int | None
     token_types: int  # how many the model tells apart; under 2, it is given none
     settings: dict[str, Any]  # passed to every forward call
+    stack: Stack | None = None
 
     def width_of(self, layer: Layer) -> int:
         return self.lookup_width if layer == LOOKUP else self.width
@@ -36,12 +38,16 @@ class Architecture:
         return wanted or self.length_limit or DEFAULT_LENGTH_LIMIT
 
 
-def describe(source: Source) -> Architecture:
+def describe(source: Source, stack: Stack | None = None) -> Architecture:
+    """Of the whole model, or of one stack of an encoder-decoder."""
     model, config = build_skeleton(source), source.config
-    arguments = inspect.signature(model.forward).parameters
+    arguments = inspect.signature((model.get_encoder() if stack == "encoder" else model).forward).parameters
     try:
         vocabulary_size, lookup_width = model.get_input_embeddings().weight.shape
         sizes = config.num_hidden_layers, config.num_attention_heads, config.hidden_size
+        if stack == "decoder":  # T5's name, or BART's
+            depth = getattr(config, "num_decoder_layers", None) or config.decoder_layers
+            sizes = depth, getattr(config, "decoder_attention_heads", sizes[1]), sizes[2]
     except (AttributeError, NotImplementedError, ValueError) as error:
         raise ModelError(
             f"{source.name} ({config.model_type}) is not a text transformer with one stack of attention layers. "
@@ -62,4 +68,5 @@ def describe(source: Source) -> Architecture:
         length_limit=limit if limit > 0 else None,
         token_types=token_types if "token_type_ids" in arguments else 0,
         settings={name: False for name in ("use_mems", "use_cache") if name in arguments},
+        stack=stack,
     )

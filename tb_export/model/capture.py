@@ -1,6 +1,7 @@
 """Run batches through the model, and keep their vectors and attention without the padding."""
 
 import hashlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,17 +9,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tb_export.arrays import Flags, Ints
+from tb_export.arrays import Flags, Ints, members
 from tb_export.attention_sums import AttentionSums
 from tb_export.errors import ModelError
 from tb_export.layers import LOOKUP
 from tb_export.model.devices import Courier
+from tb_export.model.forward import Forward, Output, Padded
+from tb_export.model.gradients import weighted_attention
 from tb_export.model.products import FastProducts
 from tb_export.model.reduction import reduce_attention
 from tb_export.model.shortcuts import take_shortcuts
 from tb_export.model.source import load_weights
+from tb_export.store.layout import CROSS, GRADIENTS, LOGITS
 from tb_export.store.writer import Captured
-from tb_export.tokens.batches import Batch
+from tb_export.tokens.batches import Batch, assemble, padded
+from tb_export.tokens.tokenize import Tokenized
 
 if TYPE_CHECKING:
     from tb_export.plan import Plan
@@ -36,86 +41,137 @@ class Capture:
     def __init__(self, plan: "Plan") -> None:
         self._plan = plan
         try:
-            self._model = load_weights(plan.source, plan.device)
+            model = load_weights(plan.source, plan.device, with_head=plan.predictor is not None)
         except torch.OutOfMemoryError as error:
             raise ModelError(f"{plan.source.name} does not fit on {plan.device}. Use --device cpu.") from error
+        self._forward = Forward(model.requires_grad_(False), plan)
+        self._tensor = self._forward.tensor
         self._products = FastProducts(plan.options.precision, plan.batch_tokens)
         self._courier = Courier(plan.device)
-        inputs, offsets = plan.tokenized.inputs, plan.tokenized.input_offsets
-        longest = np.diff(offsets).argmax()
-        probe = inputs[offsets[longest] : offsets[longest + 1]][:_PROBE_TOKENS]
-        with torch.inference_mode(), torch.autocast(plan.device.type, enabled=False):
-            self.may_pad = take_shortcuts(self._model, lambda *row: self._forward(*row)[0], probe, plan.blocks)
+        with torch.no_grad(), torch.autocast(plan.device.type, enabled=False):
+            self.may_pad = self._take_shortcuts()
+
+    def _take_shortcuts(self) -> bool:
+        plan, probe = self._plan, _probe(self._plan.tokenized)
+        sources = _first(_probe(plan.sources), _PROBE_TOKENS) if plan.sources else None
+        blocks = plan.architecture.depth if plan.predictor or plan.sources else plan.blocks
+        may_pad = take_shortcuts(self._forward.model, lambda *row: self._forward(row, sources).states, probe, blocks)
+        if may_pad and plan.predictor and plan.predictor.unit == "row":
+            # XLNet's head reads the last position, and so does GPT-2's unless it knows the padding token.
+            inputs, mask = _first(probe, len(probe))
+            mask[:, -1] = False
+            alone, in_batch = (self._forward(row).logits for row in (_first(probe, len(probe) - 1), (inputs, mask)))
+            return bool((alone - in_batch).abs().max() <= 1e-4 * alone.abs().max())
+        return may_pad
 
     def fingerprint(self) -> str:
         """A checksum of the configuration, and of the weights that the corpus meets."""
-        table, ids = self._model.get_input_embeddings().weight, np.unique(self._plan.tokenized.inputs["id"])
-        used = (table[self._tensor(ids)] if weight is table else weight for weight in self._model.parameters())
+        model, table, plan = self._forward.model, self._forward.lookup.weight, self._plan
+        ids = np.unique(np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side]))
+        used = (table[self._tensor(ids)] if weight is table else weight for weight in model.parameters())
         sums = [int(weight.detach().contiguous().view(torch.int32).sum(dtype=torch.int32)) for weight in used]
-        return hashlib.sha256(f"{self._model.config.to_json_string()}{sums}".encode()).hexdigest()
+        return hashlib.sha256(f"{model.config.to_json_string()}{sums}".encode()).hexdigest()
 
-    def run(self, batch: Batch, copies: Ints, keep_maps: Flags) -> Captured:
+    def run(self, rows: Ints, copies: Ints, keep_maps: Flags) -> Captured:
         """Capture a batch, each of whose rows stands for `copies` identical rows of the corpus."""
+        plan = self._plan
+        batch, sources = assemble(plan.tokenized, rows), assemble(plan.sources, rows) if plan.sources else None
         try:
-            with self._courier.turn, torch.inference_mode():
-                parcel = self._courier.send(self._compute(batch, copies, keep_maps))
+            with self._courier.turn:
+                with torch.inference_mode():
+                    with self._products:
+                        output = self._forward(
+                            (batch.inputs, batch.mask), (sources.inputs, sources.mask) if sources else None
+                        )
+                    tensors = self._reduce(output, batch, copies, keep_maps)
+                    extras = self._extras(output, batch, sources, keep_maps)
+                if GRADIENTS in plan.shelves.extras:
+                    logits = output.logits
+                    del output  # the second pass needs its memory
+                    extras[GRADIENTS] = self._gradients(logits, batch, keep_maps)
+                parcel = self._courier.send([*tensors, *(extras[name] for name in plan.shelves.extras)])
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):  # MPS has no class for it
                 raise OutOfMemoryError from None
             raise
-        *vectors, finite, maps, mass, cells, entropy = parcel.open()
+        arrays = parcel.open()
+        *vectors, finite, maps, mass, cells, entropy = arrays[: len(tensors)]
         sizes = batch.token_mask.sum(1)[keep_maps]
         flat = np.split(maps, np.cumsum(sizes**2)[:-1], axis=2)
         own_maps = [part.reshape(*maps.shape[:2], size, size) for part, size in zip(flat, sizes, strict=False)]
-        return Captured(batch.rows, vectors, own_maps, AttentionSums(mass, cells, entropy), bool(finite))
+        sums = AttentionSums(mass, cells, entropy)
+        return Captured(batch.rows, vectors, own_maps, sums, bool(finite), arrays[len(tensors) :])
 
-    def _compute(self, batch: Batch, copies: Ints, keep_maps: Flags) -> list[Tensor]:
+    def _reduce(self, output: Output, batch: Batch, copies: Ints, keep_maps: Flags) -> list[Tensor]:
         plan = self._plan
-        with self._products:
-            states, attentions = self._forward(batch.inputs, batch.mask)
-        lookup = self._model.get_input_embeddings()(self._tensor(batch.inputs["id"]))
-        vectors = [lookup if layer == LOOKUP else states[layer] for layer in plan.layers]
-        attentions = attentions[: plan.blocks]
+        lookup = self._forward.lookup(self._tensor(batch.inputs["id"]))
+        vectors = [lookup if layer == LOOKUP else output.states[layer] for layer in plan.layers]
         if plan.options.unit == "word":
-            units = torch.arange(batch.token_mask.shape[1], device=plan.device)[:, None]
-            member = (self._tensor(batch.inputs["unit"])[:, None] == units) & self._tensor(batch.mask)[:, None]
-            pool = member * self._tensor(batch.inputs["weight"])[:, None]  # (row, word, piece)
+            pool = self._membership(batch) * self._tensor(batch.inputs["weight"])[:, None]
             vectors = [pool @ layer for layer in vectors]
-            # Clark et al. 2019: sum over the key's pieces, and average over the query's.
-            mean = member / member.sum(-1, keepdim=True).clamp_min(1)
-            attentions = [mean[:, None] @ layer @ member.float().mT[:, None] for layer in attentions]
+        attentions = list(map(self._by_unit(batch, batch), output.attentions[: plan.blocks]))
 
         real, stored = self._tensor(np.flatnonzero(batch.token_mask)), getattr(torch, plan.shelves.dtype)
         vectors = [layer.flatten(0, 1).index_select(0, real).to(stored) for layer in vectors]
         finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
         return [*vectors, finite, *reduce_attention(attentions, batch, copies, keep_maps, self._tensor)]
 
-    def _forward(self, inputs: NDArray[np.void], mask: Flags) -> tuple[list[Tensor], list[Tensor]]:
-        source, architecture = self._plan.source, self._plan.architecture
-        arguments: dict[str, Any] = {
-            "input_ids": np.where(mask, inputs["id"], source.tokenizer.pad_token_id or 0),
-            "attention_mask": mask * 1,
-        }
-        if architecture.token_types > 1:
-            arguments["token_type_ids"] = inputs["type"]
-        arguments = {name: self._tensor(value) for name, value in arguments.items()}
-        output = self._model(
-            **arguments, **architecture.settings, output_hidden_states=True, output_attentions=True, return_dict=True
-        )
-        states, attentions = list(output.hidden_states or ()), list(output.attentions or ())
-        rows, length = mask.shape
-        if (
-            len(attentions) < self._plan.blocks
-            or len(states) != len(attentions) + 1
-            or any(state.shape != (rows, length, architecture.width) for state in states)
-            or any(layer.shape != (rows, architecture.heads, length, length) for layer in attentions)
-        ):
-            raise ModelError(
-                f"{source.name} does not give one vector a token and one full attention map a head at every layer, "
-                "so it cannot be exported. Choose a model such as BERT, XLNet or GPT-2."
-            )
-        return states, attentions
+    def _extras(self, output: Output, batch: Batch, sources: Batch | None, keep_maps: Flags) -> dict[str, Tensor]:
+        if sources:
+            maps = map(self._by_unit(batch, sources), output.cross[: self._plan.blocks])
+            return {
+                CROSS: self._cells([layer[self._tensor(keep_maps)] for layer in maps], batch, sources, keep_maps).half()
+            }
+        if self._plan.predictor:
+            deciding = self._deciding(batch)
+            return {LOGITS: (output.logits if deciding is None else output.logits[self._tensor(deciding)]).flatten()}
+        return {}
 
-    def _tensor(self, array: NDArray[Any]) -> Tensor:
-        array = array.astype(np.int64) if array.dtype.kind == "i" else array.copy()
-        return torch.from_numpy(array).to(self._plan.device)
+    def _gradients(self, logits: Tensor, batch: Batch, keep_maps: Flags) -> Tensor:
+        """A second pass, in float32 and over the rows that keep their maps: the packed products have no backward."""
+        if not keep_maps.any():
+            return logits.new_empty(0)
+        kept, deciding = batch.take(keep_maps), self._deciding(batch)
+        classes = logits.argmax(-1)[self._tensor(keep_maps)].clone()
+        maps = weighted_attention(
+            self._forward, (kept.inputs, kept.mask), classes, None if deciding is None else deciding[keep_maps]
+        )
+        return self._cells(list(map(self._by_unit(kept, kept), maps[: self._plan.blocks])), batch, batch, keep_maps)
+
+    def _deciding(self, batch: Batch) -> Flags | None:
+        """For a tagger, the pieces whose logits give their words' labels."""
+        assert self._plan.predictor
+        pieces = self._plan.predictor.deciding
+        return (
+            None
+            if pieces is None
+            else padded(pieces[members(self._plan.tokenized.input_offsets, batch.rows)], batch.mask)
+        )
+
+    def _cells(self, maps: list[Tensor], queries: Batch, keys: Batch, kept: Flags) -> Tensor:
+        """The kept rows' (layer, head, query, key) maps without their padding, end to end."""
+        real = self._tensor(queries.token_mask[kept][:, :, None] & keys.token_mask[kept][:, None])
+        return torch.stack(maps, 1).masked_select(real[:, None, None])
+
+    def _membership(self, batch: Batch) -> Tensor:
+        """(row, word, piece)."""
+        units = torch.arange(batch.token_mask.shape[1], device=self._plan.device)[:, None]
+        return ((self._tensor(batch.inputs["unit"])[:, None] == units) & self._tensor(batch.mask)[:, None]).float()
+
+    def _by_unit(self, queries: Batch, keys: Batch) -> Callable[[Tensor], Tensor]:
+        """Under --unit word, sum over the key's pieces and average over the query's (Clark et al. 2019)."""
+        if self._plan.options.unit != "word":
+            return lambda maps: maps
+        mean, total = self._membership(queries), self._membership(keys).mT[:, None]
+        mean = (mean / mean.sum(-1, keepdim=True).clamp_min(1))[:, None]
+        return lambda maps: mean @ maps @ total
+
+
+def _probe(tokenized: Tokenized) -> NDArray[np.void]:
+    longest = np.diff(tokenized.input_offsets).argmax()
+    return tokenized.inputs[slice(*tokenized.input_offsets[longest : longest + 2])][:_PROBE_TOKENS]
+
+
+def _first(row: NDArray[Any], length: int) -> Padded:
+    """A batch of one row's first pieces."""
+    return row[None, :length], np.ones((1, len(row[:length])), bool)

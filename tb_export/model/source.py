@@ -4,7 +4,7 @@ import copy
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import transformers
@@ -14,6 +14,12 @@ from tb_export.model.hub import cached_revision, explained, locate
 
 # Weights that no hidden state depends on.
 _UNUSED_WEIGHTS = ("pooler.", "mask_emb")
+
+# Their targets are tokenised as their sources are, and their decoders start from one fixed token.
+_ENCODER_DECODERS = ("t5", "mt5", "umt5", "bart")
+
+Unit = Literal["row", "word"]
+_HEADS: dict[Unit, str] = {"row": "ForSequenceClassification", "word": "ForTokenClassification"}
 
 
 @dataclass(frozen=True)
@@ -26,9 +32,20 @@ class Source:
     config: Any
     tokenizer: Any
     trust_remote_code: bool
+    whole: Any = None  # a loaded model with its head, of which `origin` is the body
+
+    @property
+    def classifies(self) -> Unit | None:
+        """What the model's classification head labels, if it has one."""
+        names = (
+            self.config.architectures if self.whole is None else [kind.__name__ for kind in type(self.whole).__mro__]
+        )
+        return next((unit for unit, end in _HEADS.items() for name in names or () if name.endswith(end)), None)
 
 
-def find_model(model: Any, tokenizer: Any, trust_remote_code: bool) -> Source:
+def find_model(model: Any, tokenizer: Any, trust_remote_code: bool, two_stacks: bool = False) -> Source:
+    """`two_stacks` says that the caller can run an encoder-decoder."""
+    model = _unwrapped(model)
     if isinstance(model, str | os.PathLike):
         origin = locate(model)
         location, home = os.fspath(model), origin
@@ -40,10 +57,11 @@ def find_model(model: Any, tokenizer: Any, trust_remote_code: bool) -> Source:
         raise ModelError(
             f"The model is a {type(model).__name__}. Pass a hub name, a folder or a transformers PreTrainedModel."
         )
-    if config.is_encoder_decoder:
+    if config.is_encoder_decoder and not (two_stacks and config.model_type in _ENCODER_DECODERS):
+        remedy = "T5, BART, " * two_stacks + "an encoder such as BERT or a decoder such as GPT-2"
         raise ModelError(
-            f"{location or config.model_type} is an encoder-decoder, which tb-export cannot export. "
-            "Choose an encoder such as BERT or a decoder such as GPT-2."
+            f"{location or config.model_type} is an encoder-decoder ({config.model_type}) that cannot be used here. "
+            f"Choose {remedy}."
         )
 
     if tokenizer is None and not location:
@@ -60,7 +78,28 @@ def find_model(model: Any, tokenizer: Any, trust_remote_code: bool) -> Source:
     folder = Path(location).expanduser()
     name = folder.resolve().name if location and folder.is_dir() else location
     revision = cached_revision(location) if isinstance(origin, str) and not folder.is_dir() else None
-    return Source(name or config.model_type, revision, origin, config, tokenizer, trust_remote_code)
+    whole = None if isinstance(origin, str) else model
+    return Source(name or config.model_type, revision, origin, config, tokenizer, trust_remote_code, whole)
+
+
+def _unwrapped(model: Any) -> Any:
+    """The model inside DistributedDataParallel, torch.compile or PEFT."""
+    while isinstance(model, torch.nn.Module):
+        if type(model).__name__ == "FullyShardedDataParallel" or any(map(_is_shard, model.parameters())):
+            raise ModelError(
+                "This model's weights are sharded among processes, so no one of them can run it. "
+                "Export its checkpoints instead: tb-export --model OUTPUT_DIR corpus.tsv"
+            )
+        inner = [child for name, child in model.named_children() if name in ("module", "_orig_mod")]
+        inner += [peft(model)] if (peft := getattr(type(model), "get_base_model", None)) else []
+        if isinstance(model, transformers.PreTrainedModel) or not inner:
+            break
+        model = inner[0]
+    return model
+
+
+def _is_shard(weight: torch.Tensor) -> bool:
+    return hasattr(weight, "ds_id") or hasattr(weight, "device_mesh")  # DeepSpeed's, or a DTensor
 
 
 def build_skeleton(source: Source) -> Any:
@@ -72,20 +111,22 @@ def build_skeleton(source: Source) -> Any:
         return transformers.AutoModel.from_config(config, trust_remote_code=source.trust_remote_code)
 
 
-def load_weights(source: Source, device: torch.device) -> Any:
+def load_weights(source: Source, device: torch.device, with_head: bool = False) -> Any:
     """A float32 model on the device, in evaluation mode and with eager attention, that is ours to change."""
     if isinstance(source.origin, str):
-        model = _read_checkpoint(source, source.origin).to(device)
+        model = _read_checkpoint(source, source.origin, source.classifies if with_head else None).to(device)
     else:
-        model = _working_copy(source.origin, device)
+        model = _working_copy(source.whole if with_head else source.origin, device)
         with explained(source.name):
             model.set_attn_implementation("eager")  # the others return no attention
+    if with_head and getattr(model.config, "pad_token_id", None) is None:
+        model.config.pad_token_id = -1  # GPT-2's head refuses a batch without one. This one is never found
     return model.eval()
 
 
-def _read_checkpoint(source: Source, location: str) -> Any:
+def _read_checkpoint(source: Source, location: str, head: Unit | None) -> Any:
     with explained(location):
-        model, report = transformers.AutoModel.from_pretrained(
+        model, report = getattr(transformers, f"AutoModel{_HEADS[head] if head else ''}").from_pretrained(
             location,
             config=copy.deepcopy(source.config),
             dtype=torch.float32,
@@ -95,10 +136,12 @@ def _read_checkpoint(source: Source, location: str) -> Any:
             ignore_mismatched_sizes=True,
         )
     absent = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
-    if absent := sorted(key for key in absent if not key.startswith(_UNUSED_WEIGHTS)):
+    if absent := sorted(key for key in absent if head or not key.startswith(_UNUSED_WEIGHTS)):
         raise ModelError(
             f"{len(absent)} of the weights of {location} are missing or misshapen, such as {absent[0]}, so its vectors "
             "would be random. Check that config.json belongs to this checkpoint, and save it with save_pretrained."
+            + " If only its head is missing, pass --no-predictions."
+            * bool(head)
         )
     return model
 
@@ -110,10 +153,18 @@ def _working_copy(model: Any, device: torch.device) -> Any:
         moved = tensor.detach().to(device, torch.float32 if tensor.is_floating_point() else None)
         shared[id(tensor)] = torch.nn.Parameter(moved, False) if isinstance(tensor, torch.nn.Parameter) else moved
     for module in model.modules():  # the caller's hooks must not fire on our rows
-        for hooks in (module._forward_hooks, module._forward_pre_hooks):
+        for hooks in (
+            module._forward_hooks,
+            module._forward_pre_hooks,
+            module._backward_hooks,
+            module._backward_pre_hooks,
+        ):
             own = {key: hook for key, hook in hooks.items() if _is_library_hook(hook)}
             shared[id(hooks)] = type(hooks)(own)
-    return copy.deepcopy(model, shared)
+    working = copy.deepcopy(model, shared)
+    if vars(working).pop("_original_forward", None):  # accelerate wraps it in the training's mixed precision
+        del working.forward
+    return working
 
 
 def _is_library_hook(hook: Any) -> bool:

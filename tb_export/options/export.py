@@ -1,6 +1,6 @@
 """Every export option, with its default and its help text. The command line and `export()` both read these."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -10,6 +10,19 @@ Precision = Literal["float32", "tf32", "bfloat16", "float16"]
 
 # The projector loads no more than this many points of a tensor.
 PROJECTOR_POINT_LIMIT = 100_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The options whose defaults are smaller in a snapshot, of which a training takes many."""
+
+    max_points: int = 30_000
+    attention_budget: float = 2.0
+    vector_budget: float | None = None
+    checkpoint: bool = True
+
+
+_SNAPSHOT_SIZES = Sizes(max_points=1000, attention_budget=0.015, vector_budget=0.08, checkpoint=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +67,9 @@ class ExportOptions(CorpusOptions):
     name: str | None = None
     """The run's name. Default: MODEL-CORPUS, with a number if that is taken."""
 
+    step: int | None = None
+    """Write a small snapshot of this training step, into the series that --name names."""
+
     layers: str = "all"
     """The layers to keep, such as lookup,0,8-12 or last."""
 
@@ -81,14 +97,34 @@ class ExportOptions(CorpusOptions):
     store: Literal["float32", "float16"] = "float32"
     """The type that vectors are stored in. float16 halves their size."""
 
-    max_points: int = 30_000
-    """The most points in one projector tensor, up to 100,000. Larger tensors show a sample of whole rows."""
+    max_points: int | None = None
+    """The most points in one projector tensor, up to 100,000. Larger tensors show a sample of whole rows.
+    Default: 30,000, or 1,000 in a snapshot."""
 
-    attention_budget: float = 2.0
-    """Gigabytes of attention maps to keep. Past it, an even sample of rows keeps its maps."""
+    attention_budget: float | None = None
+    """Gigabytes of attention maps to keep. Past it, an even sample of rows keeps its maps.
+    Default: 2, or 0.015 in a snapshot."""
 
-    checkpoint: bool = True
-    """Make the projector's tensors a TensorFlow checkpoint, if TensorFlow is installed."""
+    vector_budget: float | None = None
+    """Gigabytes of vectors to keep. Past it, only an even sample of rows is exported.
+    Default: no limit, or 0.08 in a snapshot."""
+
+    checkpoint: bool | None = None
+    """Make the projector's tensors a TensorFlow checkpoint, if TensorFlow is installed.
+    Default: yes, except in a snapshot."""
+
+    predictions: bool = True
+    """Keep the prediction and the confidence of the model's classification head, if it has one."""
+
+    label_column: str | None = None
+    """The column of gold labels that predictions are scored against. Default: label, tag or the like."""
+
+    label_map: str | None = None
+    """The model's label for each of that column's values, such as 0=NEGATIVE,1=POSITIVE.
+    Default: by name, or by class number."""
+
+    gradients: bool = False
+    """Also keep attention times the gradient of the predicted class's logit."""
 
     batch_tokens: int | None = None
     """Tokens in one batch, padding included. Default: 768 on a CPU and 16,384 on a GPU, or what memory allows."""
@@ -96,13 +132,24 @@ class ExportOptions(CorpusOptions):
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""
 
+    @property
+    def sizes(self) -> Sizes:
+        given = {field.name: value for field in fields(Sizes) if (value := getattr(self, field.name)) is not None}
+        return replace(Sizes() if self.step is None else _SNAPSHOT_SIZES, **given)
+
     def __post_init__(self) -> None:
-        if not 2 <= self.max_points <= PROJECTOR_POINT_LIMIT:
+        if self.step is not None and not (isinstance(self.step, int) and self.step >= 0):
+            raise ExportError(f"--step is {self.step!r}. Give a whole number from 0.")
+        if self.vector_budget is not None and not self.vector_budget > 0:
+            raise ExportError(f"--vector-budget is {self.vector_budget}. Give more than 0 gigabytes.")
+        if self.gradients and not self.predictions:
+            raise ExportError("--gradients weighs attention by the predicted class. Leave out --no-predictions.")
+        if not 2 <= self.sizes.max_points <= PROJECTOR_POINT_LIMIT:
             raise ExportError(
                 f"--max-points is {self.max_points:,}, but the projector shows from 2 to "
                 f"{PROJECTOR_POINT_LIMIT:,} points. Choose a number in that range; the store keeps every token anyway."
             )
-        if not self.attention_budget >= 0:
+        if not self.sizes.attention_budget >= 0:
             raise ExportError(f"--attention-budget is {self.attention_budget}. Give 0 or more gigabytes.")
         if self.batch_tokens is not None and self.batch_tokens < 1:
             raise ExportError(f"--batch-tokens is {self.batch_tokens}. Give 1 or more.")

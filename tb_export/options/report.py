@@ -1,6 +1,7 @@
 """The options of tb-export report."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
@@ -45,6 +46,15 @@ class ReportOptions(ProbeOptions):
 
     relation: str | None = None
     """For syntax: list every head for this relation. Default: the best head for each relation."""
+
+    label_column: str | None = None
+    """For predictions and confusion: the column of gold labels. Default: the export's."""
+
+    label_map: str | None = None
+    """For predictions and confusion: the model's label for each value, such as 0=NEGATIVE,1=POSITIVE."""
+
+    against: Path | None = None
+    """For the compare_ tables: the run that this one is compared with."""
 
     @property
     def switches(self) -> dict[str, bool]:

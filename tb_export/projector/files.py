@@ -7,12 +7,12 @@ import numpy as np
 from google.protobuf import text_format
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tb_export.analysis.vectors import in_parallel
 from tb_export.arrays import members
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
+from tb_export.projector.events import write_event
 from tb_export.projector.metadata import Metadata, sentence_metadata, token_metadata
 from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.projector.views import View
@@ -66,10 +66,7 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
         value.metadata.data_class = 2  # a tensor
         value.tensor.dtype = 1  # float32
         value.tensor.float_val.append(0)
-    with layout.pending_events.open("wb") as file:
-        records = RecordWriter(file)
-        for record in (Event(file_version="brain.Event:2"), event):
-            records.write(record.SerializeToString())
+    write_event(layout.pending_events, event)
 
 
 def _recipe(store: Store, view: View) -> Recipe:

@@ -5,6 +5,11 @@ from pathlib import Path
 
 from tb_export.layers import Layer
 
+# What some runs hold beside their attention, in the same way: each row's numbers, end to end.
+CROSS = "cross-attention"  # (layer, head, target token, source token) float16, for the rows that keep their maps
+GRADIENTS = "attention-gradients"  # (layer, head, query, key) float32, for the same rows
+LOGITS = "logits"  # (decision, label) float32
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -38,6 +43,22 @@ class Layout:
     def attention_offsets(self) -> Path:
         """Where each row's maps start in `attention`, or -1 if they were not kept."""
         return self.store / "attention-offsets.npy"
+
+    def extra(self, name: str) -> Path:
+        return self.store / f"{name}.npy"
+
+    def extra_offsets(self, name: str) -> Path:
+        return self.store / f"{name}-offsets.npy"
+
+    @property
+    def source_tokens(self) -> Path:
+        """In a decoder's run, the tokens that its cross-attention looks at."""
+        return self.store / "source-tokens.parquet"
+
+    @property
+    def corpus_rows(self) -> Path:
+        """For each row, the number of the corpus's row that it is, or is a part of."""
+        return self.store / "corpus-rows.npy"
 
     @property
     def attention_sums(self) -> Path:

@@ -1,6 +1,6 @@
 """What a run holds, and how it was made."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,6 +9,8 @@ from tb_export.store.layout import Layout
 
 FORMAT = 1
 
+Stack = Literal["encoder", "decoder"]
+
 
 class ModelFacts(msgspec.Struct, frozen=True):
     name: str
@@ -16,6 +18,7 @@ class ModelFacts(msgspec.Struct, frozen=True):
     revision: str | None
     depth: int
     heads: int
+    stack: Stack | None = None  # which half of an encoder-decoder the run holds
 
 
 class CorpusFacts(msgspec.Struct, frozen=True):
@@ -31,6 +34,17 @@ class TensorFacts(msgspec.Struct, frozen=True):
     sampled: bool
 
 
+class SnapshotFacts(msgspec.Struct, frozen=True):
+    series: str
+    step: int
+
+
+class PredictionFacts(msgspec.Struct, frozen=True):
+    unit: Literal["row", "word"]
+    labels: list[str]
+    scores: Literal["softmax", "sigmoid", "value"]
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format: int
     model: ModelFacts
@@ -44,6 +58,9 @@ class Manifest(msgspec.Struct, frozen=True):
     versions: dict[str, str]
     notes: list[str]
     tensors: list[TensorFacts]
+    snapshot: SnapshotFacts | None = None
+    predictions: PredictionFacts | None = None
+    extras: list[str] = []
 
 
 class _Version(msgspec.Struct):

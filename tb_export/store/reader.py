@@ -15,11 +15,16 @@ from numpy.typing import NDArray
 
 from tb_export.arrays import Flags, Floats, Ints, first_identical, offsets_of
 from tb_export.attention_sums import AttentionSums
-from tb_export.errors import DamagedRunError, RunError
+from tb_export.errors import DamagedRunError, NotApplicableError, RunError
 from tb_export.layers import Layer, from_name
 from tb_export.store.cache import Cache
-from tb_export.store.layout import Layout
+from tb_export.store.layout import CROSS, GRADIENTS, Layout
 from tb_export.store.manifest import read_manifest
+
+_LACKING = {
+    GRADIENTS: "This run has no gradients. Export a model that has a classification head, with --gradients.",
+    CROSS: "Only a decoder's run has cross-attention. Export T5 or BART on a corpus whose text_pair is the target.",
+}
 
 
 class Store:
@@ -47,6 +52,24 @@ class Store:
     @cached_property
     def token_offsets(self) -> Ints:
         return offsets_of(np.bincount(self.token_rows))
+
+    @cached_property
+    def corpus_rows(self) -> Ints:
+        """For each row, the corpus's row that it is, or is a part of. Runs of one corpus agree on these."""
+        if self.layout.corpus_rows.exists():
+            return np.array(self._array(self.layout.corpus_rows))
+        whole = self.rows["part"].to_numpy() == 0 if "part" in self.rows.column_names else np.ones(len(self.rows), bool)
+        return np.asarray(np.cumsum(whole) - 1)
+
+    @cached_property
+    def _source_tokens(self) -> pa.Table:
+        return self._table(self.layout.source_tokens)
+
+    def source_tokens(self, row: int) -> pa.Table:
+        """What the encoder read for one of a decoder's rows."""
+        self._require(CROSS)
+        start, end = np.searchsorted(self._source_tokens["row"].to_numpy(), [row, row + 1]).tolist()
+        return self._source_tokens.slice(start, end - start)
 
     @cached_property
     def ordinary(self) -> Flags:
@@ -100,10 +123,28 @@ class Store:
         shape = (self.manifest.attention_layers, self.manifest.model.heads, length, length)
         return self._array(self.layout.attention)[start : start + np.prod(shape)].reshape(shape)
 
-    def _table(self, path: Path, length: int) -> pa.Table:
+    def gradients(self, row: int) -> NDArray[np.float32]:
+        """(layer, head, query, key): attention times the gradient of the predicted class's logit."""
+        self._require(GRADIENTS)
+        return self._extra(GRADIENTS, row, self.attention(row).shape)
+
+    def cross_attention(self, row: int) -> NDArray[np.float16]:
+        """(layer, head, query, key), where the keys are `source_tokens(row)`."""
+        self._require(CROSS)
+        return self._extra(CROSS, row, (*self.attention(row).shape[:3], len(self.source_tokens(row))))
+
+    def _require(self, name: str) -> None:
+        if name not in self.manifest.extras:
+            raise NotApplicableError(_LACKING[name])
+
+    def _extra(self, name: str, row: int, shape: tuple[int, ...]) -> NDArray[Any]:
+        start = self._array(self.layout.extra_offsets(name))[row]
+        return self._array(self.layout.extra(name))[start : start + np.prod(shape)].reshape(shape)
+
+    def _table(self, path: Path, length: int | None = None) -> pa.Table:
         with self._reading(path), path.open("rb") as file:
             table = pq.ParquetFile(file).read().combine_chunks()
-            if len(table) != length:
+            if length not in (None, len(table)):
                 raise ValueError(f"it has {len(table)} rows where the manifest says {length}")
             return table
 

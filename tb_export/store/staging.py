@@ -83,7 +83,7 @@ def default_name(model: str, corpus: str) -> str:
     return name.encode()[:_NAME_BYTES].decode(errors="ignore")
 
 
-def check_destination(logdir: Path, name: str | None) -> None:
+def check_destination(logdir: Path, name: str | None, may_exist: bool = False) -> None:
     for folder in (logdir, *logdir.parents):
         if Layout(folder).manifest.exists():
             raise RunError(f"--logdir {logdir} is inside the finished run {folder}. Choose the folder that holds it.")
@@ -95,9 +95,9 @@ def check_destination(logdir: Path, name: str | None) -> None:
                 f"--name {name!r} would not open in the projector. Use letters, digits and . _ - = @ , "
                 f"with no dot first, such as {default_name('', name) or 'first-try'}."
             )
-        if (logdir / name).exists():
+        if not may_exist and (logdir / name).exists():
             _sweep(logdir)  # its export may have died just before showing it, and this is the user trying again
-            raise _taken(logdir, name)
+            raise taken(logdir, name)
 
 
 @contextlib.contextmanager
@@ -115,7 +115,7 @@ def claim(logdir: Path, name: str, number_if_taken: bool) -> Iterator[Staging]:
         if lock is not None:
             _discard(staging, lock)
         if not number_if_taken:
-            raise _taken(logdir, name)
+            raise taken(logdir, name)
     assert lock is not None
     resumable = False
     inherited = staging.worth_keeping()
@@ -136,7 +136,7 @@ def claim(logdir: Path, name: str, number_if_taken: bool) -> Iterator[Staging]:
             _discard(staging, lock)
 
 
-def _taken(logdir: Path, name: str) -> RunError:
+def taken(logdir: Path, name: str) -> RunError:
     return RunError(
         f"{logdir / name} exists or is being written, and a run is never overwritten. Choose another --name."
     )

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,13 @@ class Captured:
     maps: list[NDArray[np.float16]]  # (layer, head, query, key) for those of `rows` that keep theirs
     sums: AttentionSums
     finite: bool
+    extras: list[NDArray[Any]]  # for each of the shelves' extras, these rows' numbers end to end
+
+
+@dataclass(frozen=True)
+class Extra:
+    dtype: str
+    sizes: Ints  # numbers for each original row; 0 if it has none
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,26 @@ class Shelves:
     token_offsets: Ints
     original: Ints
     map_sizes: Ints  # numbers in each original row's maps; 0 if they are not kept
+    extras: dict[str, Extra] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
         vectors = int(self.token_offsets[-1]) * sum(self.widths.values()) * np.dtype(self.dtype).itemsize
-        return vectors + 2 * int(self.map_sizes.sum())
+        extras = sum(int(extra.sizes.sum()) * np.dtype(extra.dtype).itemsize for extra in self.extras.values())
+        return vectors + 2 * int(self.map_sizes.sum()) + extras
+
+
+class _Ragged:
+    """A file that holds a different amount for each row, and the file that says where each row's starts."""
+
+    def __init__(self, path: Path, index: Path, extra: Extra) -> None:
+        self.path, self.index, self.dtype, self.sizes = path, index, extra.dtype, extra.sizes
+        self.offsets = offsets_of(extra.sizes)
+
+    def places(self, rows: Ints) -> list[tuple[list[int], int]]:
+        rows, width = rows[self.sizes[rows] > 0], np.dtype(self.dtype).itemsize
+        spans = zip(self.offsets[rows].tolist(), self.sizes[rows].tolist(), strict=True)
+        return [([_HEADER + width * start], width * size) for start, size in spans]
 
 
 class StoreWriter:
@@ -53,7 +75,10 @@ class StoreWriter:
 
     def __init__(self, layout: Layout, shelves: Shelves) -> None:
         self._layout, self._shelves = layout, shelves
-        self._map_offsets = offsets_of(shelves.map_sizes)
+        self._ragged = [_Ragged(layout.attention, layout.attention_offsets, Extra("float16", shelves.map_sizes))]
+        self._ragged += [
+            _Ragged(layout.extra(name), layout.extra_offsets(name), extra) for name, extra in shelves.extras.items()
+        ]
         self.copies = np.bincount(shelves.original, minlength=len(shelves.original))
         self._by_original, self._copy_offsets = np.argsort(shelves.original, kind="stable"), offsets_of(self.copies)
 
@@ -62,18 +87,20 @@ class StoreWriter:
         layout.store.mkdir(parents=True, exist_ok=True)
         for array in self._arrays():
             _allocate(*array)
-        np.save(layout.attention_offsets, np.where(shelves.map_sizes > 0, self._map_offsets[:-1], -1)[shelves.original])
+        for ragged in self._ragged:
+            np.save(ragged.index, np.where(ragged.sizes > 0, ragged.offsets[:-1], -1)[shelves.original])
 
     def exists(self) -> bool:
         """Whether every file is there at its full size."""
         sizes = {path: _HEADER + math.prod(shape) * np.dtype(dtype).itemsize for path, shape, dtype in self._arrays()}
         whole = all(path.is_file() and path.stat().st_size == size for path, size in sizes.items())
-        return whole and self._layout.attention_offsets.exists()
+        return whole and all(ragged.index.exists() for ragged in self._ragged)
 
     def _arrays(self) -> Iterator[tuple[Path, tuple[int, ...], str]]:
         for layer, width in self._shelves.widths.items():
             yield self._layout.vectors(layer), (int(self._shelves.token_offsets[-1]), width), self._shelves.dtype
-        yield self._layout.attention, (int(self._map_offsets[-1]),), "float16"
+        for ragged in self._ragged:
+            yield ragged.path, (int(ragged.offsets[-1]),), ragged.dtype
 
     def keeps_maps(self, rows: Ints) -> Flags:
         return self._shelves.map_sizes[rows] > 0
@@ -84,8 +111,11 @@ class StoreWriter:
         pieces: list[list[NDArray[Any]]] = [
             [layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors
         ]
+        pieces.append(captured.maps)
+        for ragged, numbers in zip(self._ragged[1:], captured.extras, strict=True):
+            pieces.append([part for part in np.split(numbers, np.cumsum(ragged.sizes[captured.rows])) if len(part)])
         checksum = 0
-        for (path, places), arrays in zip(self._places(captured.rows), [*pieces, captured.maps], strict=True):
+        for (path, places), arrays in zip(self._places(captured.rows), pieces, strict=True):
             with path.open("r+b") as file:
                 for (starts, _), array in zip(places, arrays, strict=True):
                     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
@@ -113,9 +143,8 @@ class StoreWriter:
             size = width * np.dtype(shelves.dtype).itemsize
             places = [([_HEADER + size * t for t in own], size * n) for own, n in zip(starts, lengths, strict=True)]
             yield self._layout.vectors(layer), places
-        kept = rows[self.keeps_maps(rows)]
-        spans = zip(self._map_offsets[kept].tolist(), shelves.map_sizes[kept].tolist(), strict=True)
-        yield self._layout.attention, [([_HEADER + 2 * start], 2 * size) for start, size in spans]
+        for ragged in self._ragged:
+            yield ragged.path, ragged.places(rows)
 
 
 def _allocate(path: Path, shape: tuple[int, ...], dtype: Any) -> None:

@@ -41,13 +41,17 @@ class Batch:
     kind: Ints  # (row, token)
     segment: Ints  # (row, token)
 
+    def take(self, chosen: Flags) -> "Batch":
+        return Batch(*(values[chosen] for values in vars(self).values()))
+
+
+def padded(values: NDArray[Any], mask: Flags) -> NDArray[Any]:
+    result = np.zeros(mask.shape, values.dtype)
+    result[mask] = values
+    return result
+
 
 def assemble(tokenized: Tokenized, rows: Ints) -> Batch:
-    def padded(values: NDArray[Any], mask: Flags) -> NDArray[Any]:
-        result = np.zeros(mask.shape, values.dtype)
-        result[mask] = values
-        return result
-
     def mask_of(offsets: Ints) -> Flags:
         lengths = offsets[rows + 1] - offsets[rows]
         return np.arange(lengths.max()) < lengths[:, None]

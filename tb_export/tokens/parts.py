@@ -22,8 +22,8 @@ class Parts:
     ends: Ints
 
 
-def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int) -> Parts:
-    """Leave out rows with no pieces of their own, split long texts and truncate long pairs."""
+def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, whole: Flags) -> Parts:
+    """Leave out rows with no pieces of their own, split long texts, and truncate the rows that must stay `whole`."""
     added = pieces["added"]
     after_space = text.classes[pieces["start"] - 1] == SPACE
     edges = np.stack([first & after_space, first, character_starts(pieces, marker)], axis=1)
@@ -33,7 +33,7 @@ def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int) -> 
         own = np.arange(offsets[row], offsets[row + 1])
         if len(own) <= limit:
             kept.append(own)
-        elif text.paired[row]:
+        elif whole[row]:
             kept.append(own[_truncate_pair(added[own], first[own], pieces["segment"][own], limit)])
         else:  # every part gets the special tokens that frame the row
             frame, body = own[added[own]], own[~added[own]]

@@ -48,6 +48,16 @@ def encode(text: Text, spans: Ints, vocabulary: Vocabulary, word_edges: Ints, pl
     return pieces[np.argsort(pieces["row"], kind="stable")]
 
 
+def shift_right(pieces: Pieces, start_id: int) -> Pieces:
+    """A decoder's input: its start token, then the target without the end token, which it predicts but never reads."""
+    last = np.diff(pieces["row"], append=-1) != 0
+    first = np.roll(last, 1)
+    starts = pieces[first]
+    starts["id"], starts["added"], starts["end"] = start_id, True, starts["start"]
+    shifted = np.concatenate([starts, pieces[~(last & pieces["added"])]])
+    return shifted[np.argsort(shifted["row"], kind="stable")]
+
+
 def typed_specials(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> Flags:
     """The special tokens that stand in the text, the unknown token among them."""
     typed: Flags = np.isin(pieces["id"], vocabulary.special_ids)

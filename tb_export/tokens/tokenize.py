@@ -15,7 +15,7 @@ from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
 from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
 from tb_export.tokens.parts import fit
-from tb_export.tokens.pieces import Pieces, encode
+from tb_export.tokens.pieces import Pieces, encode, shift_right
 from tb_export.tokens.table import tabulate
 from tb_export.tokens.text import Text
 from tb_export.tokens.vocabulary import Vocabulary
@@ -37,6 +37,13 @@ class Tokenized:
 
 
 @dataclass(frozen=True)
+class Side:
+    """One half of a pair that an encoder-decoder reads. It cannot be split, since the other half would not follow."""
+
+    start_id: int | None = None  # a decoder's first input
+
+
+@dataclass(frozen=True)
 class _Chunk:
     """A stretch of the corpus, tokenised. The last three fields list the corpus rows that the notes name."""
 
@@ -51,13 +58,13 @@ class _Chunk:
     lost_words: Ints
 
 
-def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions) -> Tokenized:
+def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions, side: Side | None = None) -> Tokenized:
     """Tokenise the corpus for a model that reads at most `limit` pieces at a time."""
     vocabulary = Vocabulary(tokenizer)
     hidden = getattr(options, "hide_boundaries", False)
     corpus = hide_boundaries(corpus) if hidden else corpus
     spaced = segmented_languages(corpus.rows)
-    attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options) for span in _spans(corpus.rows))
+    attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options, side) for span in _spans(corpus.rows))
     chunks = [chunk for chunk in attempts if chunk]
     if not chunks:
         raise CorpusError("The tokenizer finds no tokens in any row. Check the text column and --encoding.")
@@ -110,7 +117,13 @@ def _spans(rows: pa.Table) -> list[range]:
 
 
 def _tokenize_chunk(
-    corpus: Corpus, span: range, vocabulary: Vocabulary, limit: int, spaced: list[str], options: ExportOptions
+    corpus: Corpus,
+    span: range,
+    vocabulary: Vocabulary,
+    limit: int,
+    spaced: list[str],
+    options: ExportOptions,
+    side: Side | None,
 ) -> _Chunk | None:
     rows = corpus.rows.slice(span.start, len(span))
     text = Text.join(rows["text"].to_pylist(), rows["text_pair"].to_pylist())
@@ -123,9 +136,12 @@ def _tokenize_chunk(
     pieces = encode(text, inside, vocabulary, edges, options.plain_specials)
     if pieces["added"].all():
         return None
+    if side and side.start_id is not None:
+        pieces = shift_right(pieces, side.start_id)
 
+    unsplit = text.paired | (side is not None)
     lengths = np.bincount(pieces["row"], minlength=len(span))
-    long_pairs = np.flatnonzero(text.paired & (lengths > limit))
+    long_pairs = np.flatnonzero(unsplit & (lengths > limit))
     if len(long_pairs) and not options.truncate_pairs:
         raise CorpusError(
             f"The pair at {corpus.where(span.start + long_pairs[0])} has {lengths[long_pairs[0]]:,} tokens, and the "
@@ -137,7 +153,7 @@ def _tokenize_chunk(
     seen = boundaries_seen(text, pieces, is_spaced | is_given, is_spaced, vocabulary, options.plain_specials)
     seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary
     first = word_starts(pieces, entries, text, is_spaced & (not is_given), given)
-    parts = fit(pieces, first, entries.marker, text, limit)
+    parts = fit(pieces, first, entries.marker, text, limit, unsplit)
     tokens, inputs = tabulate(parts, text, vocabulary, given, options)
     return _Chunk(
         source_rows=span.start + parts.source,

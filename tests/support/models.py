@@ -57,7 +57,9 @@ def save_tokenizer(family, folder):
         train_sentencepiece(folder / "spiece.model", [text.lower() for text in ENGLISH], **ids)
     elif family == "xlm-roberta":
         train_sentencepiece(folder / "sentencepiece.bpe.model", SENTENCES)
-    elif family == "roberta":
+    elif family == "t5":
+        train_sentencepiece(folder / "spiece.model", ENGLISH, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    elif family in ("roberta", "bart"):
         hf.RobertaTokenizer(**byte_level_bpe(["<s>", "<pad>", "</s>", "<unk>", "<mask>"])).save_pretrained(folder)
     elif family == "gpt2":
         hf.GPT2Tokenizer(**byte_level_bpe(["<|endoftext|>"])).save_pretrained(folder)
@@ -75,6 +77,11 @@ def configuration(family, **changes):
         "xlnet": {"n_layer": 3, "n_head": 4, "d_model": 64, "d_inner": 96},
         "distilbert": {"n_layers": 3, "n_heads": 4, "dim": 64, "hidden_dim": 96},
         "gpt2": {"n_layer": 3, "n_head": 4, "n_embd": 64, "bos_token_id": 0, "eos_token_id": 0},
+        # Their two stacks differ in size, so that one cannot pass for the other.
+        "t5": {"num_layers": 3, "num_decoder_layers": 2, "num_heads": 4, "d_model": 64, "d_kv": 16, "d_ff": 96}
+        | {"decoder_start_token_id": 0},
+        "bart": {"encoder_layers": 3, "encoder_attention_heads": 4, "encoder_ffn_dim": 96, "d_model": 64}
+        | {"decoder_layers": 2, "decoder_attention_heads": 2, "decoder_ffn_dim": 96},
         "albert": SIZES | {"embedding_size": 16},
         "mobilebert": SIZES | {"embedding_size": 16, "intra_bottleneck_size": 32, "normalization_type": "layer_norm"},
         "roberta": SIZES | {"type_vocab_size": 1, "max_position_embeddings": 514},
@@ -96,16 +103,25 @@ def random_model(config, auto=hf.AutoModel):
     return model.eval()
 
 
-def save_model(family, folder, **changes):
+def save_model(family, folder, auto=None, **changes):
     folder.mkdir(parents=True, exist_ok=True)
     config = configuration(family, **changes)
-    if family == "xlnet":  # laid out like its hub repository
+    if auto:
+        random_model(config, auto).save_pretrained(folder)
+    elif family == "xlnet":  # laid out like its hub repository
         config.save_pretrained(folder)
         torch.save(random_model(config, hf.AutoModelForCausalLM).state_dict(), folder / "pytorch_model.bin")
     else:
         random_model(config).save_pretrained(folder)
     save_tokenizer(family, folder)
     return folder
+
+
+def save_classifier(
+    family, folder, labels=("no", "maybe", "yes"), auto=hf.AutoModelForSequenceClassification, **changes
+):
+    names = {"id2label": dict(enumerate(labels)), "label2id": {label: n for n, label in enumerate(labels)}}
+    return save_model(family, folder, auto, **names, **changes)
 
 
 class Direct:

@@ -1,0 +1,59 @@
+"""tb-export compare."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+from tb_export.cli.terminal import print_table
+from tb_export.errors import NotApplicableError
+from tb_export.options.report import ReportOptions
+
+Table = Literal["layers", "cka", "words", "rows", "heads", "attention", "contextuality", "structure"]
+
+_OVERVIEW = ("layers", "heads", "words", "rows")
+_TOP_IN_OVERVIEW = 10
+
+
+def compare(
+    a: Path,
+    b: Path,
+    /,
+    *,
+    table: Table | None = None,
+    output: Path | None = None,
+    layer: str | None = None,
+    row: int | None = None,
+    head: int | None = None,
+) -> None:
+    """Compare two runs of one corpus. Differences are B minus A.
+
+    Args:
+        a: The folder of the run to start from, such as the model before fine-tuning.
+        b: The folder of the other run.
+        table: One whole table. Default: the layers, and the heads, words and rows that changed most.
+        output: A .csv, .json, .xlsx, .svg or .png file for the table, or for the layers if none is named.
+        layer: For words, rows and attention. Default: the last.
+        row: For attention, numbered as in B. Default: the first that has maps in both.
+        head: For attention, counted from 1. Default: the mean over heads.
+    """
+    from tb_export.comparing.opening import compare as open_comparison
+    from tb_export.reports.catalogue import find_report
+    from tb_export.reports.files import write_report
+    from tb_export.run import open_run
+
+    run, options = open_run(b), ReportOptions(against=a, layer=layer, row=row, head=head)
+    sys.stderr.write(f"{open_comparison(a, run).description()}\n")
+    if output is not None:
+        write_report(run, f"compare_{table or 'layers'}", options, output)
+    elif table is not None:
+        print_table(find_report(f"compare_{table}").table(run, options))
+    else:
+        for name in _OVERVIEW:
+            report = find_report(f"compare_{name}")
+            try:
+                found = report.table(run, options)
+            except NotApplicableError as error:
+                sys.stderr.write(f"{error}\n")
+                continue
+            sys.stdout.write("" if name == "layers" else f"\nThe {name} that changed most\n")
+            print_table(found if name == "layers" else found[:_TOP_IN_OVERVIEW], report.brief)

@@ -1,0 +1,87 @@
+"""The last stage of an export: tables, manifest, first measures and projector files, and then the commit."""
+
+import dataclasses
+import importlib.metadata
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from tb_export.analysis import contextuality
+from tb_export.analysis.labels import label_map
+from tb_export.analysis.steps import headline
+from tb_export.model.devices import device_name
+from tb_export.plan import Plan
+from tb_export.progress import Progress
+from tb_export.projector.checkpoint import CheckpointWriter
+from tb_export.projector.events import write_scalars
+from tb_export.projector.files import write_events, write_projector
+from tb_export.store import manifest
+from tb_export.store.layout import LOGITS
+from tb_export.store.reader import Store
+from tb_export.store.staging import Staging
+
+
+def finish(
+    plan: Plan, staging: Staging, notes: list[str], checkpoint: CheckpointWriter | None, progress: Progress
+) -> None:
+    layout, notes = staging.layout, [*plan.notes, *notes]
+    if not plan.options.sizes.checkpoint:
+        checkpoint = None
+    elif not (checkpoint and checkpoint.works()):
+        reason = "is installed but cannot be imported" if checkpoint else "is not installed"
+        notes.append(f"TensorFlow {reason}, so the tensors have no checkpoint index. The projector opens them anyway.")
+        checkpoint = None
+    rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
+    if plan.predictor:
+        rows, tokens = plan.predictor.tables(plan.tokenized, np.load(layout.extra(LOGITS)), plan.shelves.original)
+    tables = {layout.rows: rows, layout.tokens: tokens} | (
+        {layout.source_tokens: plan.sources.tokens} if plan.sources else {}
+    )
+    for path, table in tables.items():
+        with path.open("wb") as file:
+            pq.write_table(table, file)
+    np.save(layout.corpus_rows, plan.corpus.numbers[plan.tokenized.source_rows])
+    manifest.write_manifest(layout, _describe(plan, staging, notes))
+    shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
+    store = Store(layout.root.absolute())
+    progress("Measuring contextuality", 0, 0)
+    contextuality.measure(store, contextuality.Settings())
+    scalars = {} if plan.options.step is None else headline(store)
+    progress("Writing the projector's files", 0, 0)
+    write_projector(store, plan.views, checkpoint)
+    write_events(layout, ["projector", "transformer"])
+    staging.commit()
+    if plan.options.step is not None:
+        write_scalars(staging.logdir, plan.options.step, scalars)
+
+
+def _describe(plan: Plan, staging: Staging, notes: list[str]) -> manifest.Manifest:
+    source, architecture, corpus, step = plan.source, plan.architecture, plan.corpus, plan.options.step
+    options = dataclasses.asdict(plan.options) | dataclasses.asdict(plan.options.sizes)
+    options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}
+    series = staging.logdir.relative_to(plan.options.logdir.expanduser()).as_posix()
+    return manifest.Manifest(
+        format=manifest.FORMAT,
+        model=manifest.ModelFacts(
+            source.name,
+            source.config.model_type,
+            source.revision,
+            architecture.depth,
+            architecture.heads,
+            architecture.stack,
+        ),
+        corpus=manifest.CorpusFacts(corpus.name, corpus.description, corpus.sha256),
+        rows=len(plan.tokenized.rows),
+        tokens=len(plan.tokenized.tokens),
+        widths={str(layer): width for layer, width in plan.shelves.widths.items()},
+        attention_layers=plan.blocks,
+        options={name: value for name, value in options.items() if name not in ("logdir", "name")},
+        device=device_name(plan.device),
+        versions={name: importlib.metadata.version(name) for name in ("tb-export", "torch", "transformers")},
+        notes=notes,
+        tensors=[manifest.TensorFacts(view.name, view.shape[0], len(view.rows), view.sampled) for view in plan.views],
+        snapshot=None if step is None else manifest.SnapshotFacts(series, step),
+        predictions=plan.predictor.facts if plan.predictor else None,
+        extras=list(plan.shelves.extras),
+    )
