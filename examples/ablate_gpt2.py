@@ -1,6 +1,6 @@
 """Which of its context does GPT-2 use on WikiText-2?
 
-    python examples/ablate_gpt2.py wiki.valid.tokens [--windows 14] [--logdir runs]
+    python examples/ablate_gpt2.py wiki.valid.tokens [--windows 12] [--logdir runs]
 
 The file is WikiText-2's validation text (Merity et al. 2016), or any other running text. `tensorboard --logdir runs`
 then shows the bars and the contexts behind them.
@@ -12,7 +12,7 @@ import tb_export
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("text")
-parser.add_argument("--windows", type=int, default=14)
+parser.add_argument("--windows", type=int, default=12)
 parser.add_argument("--logdir", default="runs")
 arguments = parser.parse_args()
 

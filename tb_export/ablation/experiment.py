@@ -113,6 +113,10 @@ class _Experiment:
         self._train = None if train is None else read_corpus(train, options)
         self._device = choose_device(options.device)
         self.source = source = find_model(model, tokenizer, options.trust_remote_code)
+        if source.config.is_encoder_decoder:
+            raise ModelError(
+                f"{source.name} is an encoder-decoder. Ablate an encoder such as BERT, or GPT-2 or its like."
+            )
         self._architecture, self._causal = describe(source), is_causal(source.config)
         if self._train:
             check_trainer()

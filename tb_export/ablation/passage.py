@@ -19,6 +19,8 @@ COMMON_SHARE = 0.8
 
 _FULL_STOPS = (".", "!", "?")
 _WIDE_STOPS = ("。", "！", "？")
+_WIDE_MARKS = (*_WIDE_STOPS, "、", "，")
+_PUNCTUATION = r"""^[.,;:!?"'\p{Ps}\p{Pe}\p{Pi}\p{Pf}]+$"""
 _NO_LIMIT = 2**30
 
 
@@ -54,7 +56,7 @@ class Passage:
 
 
 def read_passage(corpus: Corpus, tokenizer: Any) -> Passage:
-    """Words are those of an export. The second text of a pair follows its first."""
+    """Words are the corpus's own, if it has them. The second text of a pair follows its first."""
     tokenized = tokenize(corpus, tokenizer, _NO_LIMIT, ExportOptions(unit="word"))
     piece_rows = np.repeat(np.arange(len(tokenized.rows)), np.diff(tokenized.input_offsets))
     is_word = tokenized.tokens["word_index"].to_numpy() >= 0
@@ -74,13 +76,33 @@ def read_passage(corpus: Corpus, tokenizer: Any) -> Passage:
     origins += offsets_of(np.array([len(text) for text in joined]))[:-1]
     start, end = start + origins[unit], end + origins[unit]
 
-    opens = np.diff(unit, prepend=-1) != 0
+    text, opens = "".join(joined), np.diff(unit, prepend=-1) != 0
     if corpus.words is None:
-        opens[1:] |= _ends_sentence(words["word"], start[1:] > end[:-1])
-    tags = words.select([name for name in words.column_names if corpus.words and name in corpus.words.column_names])
-    spelling = codes(pc.utf8_lower(words["word"]))[0]
-    own = [name for name in tags.column_names if name not in ("row", "start", "end")]
-    return Passage("".join(joined), start, end, pieces, np.cumsum(opens) - 1, spelling, tags.select(own))
+        heads = np.flatnonzero(_word_starts(words["word"], opens | (start > np.roll(end, 1)), classify(text)[start]))
+        start, end, pieces, opens = (
+            start[heads],
+            np.maximum.reduceat(end, heads),
+            np.add.reduceat(pieces, heads),
+            opens[heads],
+        )
+    spelled = pa.chunked_array(
+        [[text[low:high] for low, high in zip(start.tolist(), end.tolist(), strict=True)]], pa.string()
+    )
+    if corpus.words is None:
+        opens[1:] |= _ends_sentence(spelled, start[1:] > end[:-1])
+    tags = words.select(corpus.words.drop_columns(["row", "start", "end"]).column_names if corpus.words else [])
+    return Passage(text, start, end, pieces, np.cumsum(opens) - 1, codes(pc.utf8_lower(spelled))[0], tags)
+
+
+def _word_starts(words: pa.ChunkedArray, after_space: Flags, classes: Ints) -> Flags:
+    """Join what stands between two spaces, less the punctuation at its ends. Shuffling must not break up `<unk>`."""
+    alone = (classes == UNSPACED) | pc.is_in(words, pa.array(_WIDE_MARKS)).to_numpy()
+    opens = after_space | alone | np.roll(alone, 1)
+    core = ~pc.match_substring_regex(words, _PUNCTUATION).to_numpy()
+    stretch, seen = np.cumsum(opens) - 1, offsets_of(core * 1)
+    edges = seen[np.append(np.flatnonzero(opens), len(opens))]
+    starts: Flags = (seen[:-1] == edges[stretch]) | (seen[:-1] == edges[stretch + 1])  # no core before it, or none left
+    return starts
 
 
 def _ends_sentence(words: pa.ChunkedArray, spaced: Flags) -> Flags:
@@ -93,6 +115,6 @@ def _ends_sentence(words: pa.ChunkedArray, spaced: Flags) -> Flags:
 
 def _gap(before: str, after: str) -> str:
     def unspaced(character: str) -> bool:
-        return character_class(character) == UNSPACED or character in (*_WIDE_STOPS, "、", "，")
+        return character_class(character) == UNSPACED or character in _WIDE_MARKS
 
     return " " if before and after and not (unspaced(before[-1]) and unspaced(after[0])) else ""

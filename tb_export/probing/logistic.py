@@ -16,7 +16,7 @@ UNSEEN = -1e4
 
 _BLOCK = 256  # vectors that stay in the processor's cache between their two products
 _MOST_STEPS = 300
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-6
 # About p(1 - p) over the training set near the optimum. It sets only the speed, not the result.
 _CURVATURE = 0.01
 

@@ -114,6 +114,14 @@ def test_sentences_end_at_stops_and_rows_but_not_at_abbreviations(tokenizer):
     assert passage.text.endswith("So big! Yes 駅です。銀行口座")
 
 
+def test_a_word_is_what_stands_between_spaces_less_its_outer_punctuation(tokenizer):
+    passage = read_passage(
+        read_corpus([{"text": """A <unk> @-@ ("well-known," don't) 3.5. 駅、x"""}], CorpusOptions()), tokenizer
+    )
+    words = [passage.text[start:end] for start, end in zip(passage.start, passage.end, strict=True)]
+    assert " ".join(words) == """A <unk> @-@ ( " well-known , " don't ) 3.5 . 駅 、 x"""
+
+
 def test_tag_sets_are_told_apart():
     need, classes = read_tags(["NNS", "VBD", "JJ", "RB", "DT", "B-NOUN"])
     assert (need, classes.tolist()) == (PARTS_OF_SPEECH, [1, 2, 3, 4, 0, 1])

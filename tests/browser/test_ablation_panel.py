@@ -27,7 +27,6 @@ def test_bars_set_the_models_side_by_side_and_open_their_contexts(page, served):
     url, causal, _ = served
     panels = Panels(page, url, panel="ablation")
     expect(panels.card("mid").locator(".bar")).to_have_count(8)
-    assert panels.frame.get_by_role("combobox", name="Run").locator("option").all_text_contents() == ["run"]
     for reach in ("mid", "long"):
         shares = [line["share"] for line in causal.information().to_pylist() if line["range"] == reach]
         expect(panels.card(reach).locator("text.value")).to_have_text(
@@ -50,3 +49,8 @@ def test_a_model_that_is_not_causal_shows_its_movement(page, served):
         np.testing.assert_allclose(curve, [line["distance"] for line in lines if line["ablation"] == name], atol=0.002)
     expect(panels.card("mid")).to_have_count(0)
     expect(panels.frame.locator("aside")).to_contain_text("is not causal")
+
+
+def test_an_ablation_is_not_offered_as_a_run(page, served):
+    panels = Panels(page, served[0], panel="attention")
+    assert panels.frame.get_by_role("combobox", name="Run", exact=True).locator("option").all_text_contents() == ["run"]

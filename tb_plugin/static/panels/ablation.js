@@ -99,7 +99,7 @@ function Main({ state }) {
 }
 
 // An ablation is a folder of its own, so this panel needs no run.
-const standalone = { standalone: true };
+const standalone = { standalone: "ablation/results" };
 
 /** @type {import("../shell.js").Panel} */
 export const panel = { id: "ablation", title: "Ablation", order: 7, Sidebar, Main, ...standalone };

@@ -7,11 +7,7 @@ import { html } from "../vendor/libraries.js";
 import { Details } from "./probes/details.js";
 
 const LIKELY = ["segmentation", "tag", "upos", "label"];
-const BASELINES = [
-  ["lookup", "lookup: the bare token embedding"],
-  ["majority", "majority: the commonest label"],
-  ["control", "control: random labels"],
-];
+const BASELINES = { f1: ["lookup", "majority"], accuracy: ["lookup", "majority", "control"] };
 
 /**
  * What is on offer, and the probe that is chosen from it.
@@ -43,12 +39,6 @@ function Sidebar(props) {
         value=${info.layers.includes(state.layer) ? state.layer : ""}
         options=${[["", "the best"], ...info.layers]}
         onChange=${set("layer")}
-      />
-      <${Choice}
-        label="Baseline"
-        value=${state.baseline ?? "lookup"}
-        options=${BASELINES}
-        onChange=${set("baseline")}
       />
       ${
         languages.length > 1 &&
@@ -82,9 +72,20 @@ function Main(props) {
   }
 
   const lines = answer.data ? records(answer.data.table) : [];
-  const [baseline] = BASELINES.find(([name]) => name === state.baseline) ?? BASELINES[0];
+  /** @type {(measure: any) => any[]} the run's baselines, as curves of their own */
+  const baselines = (/** @type {"f1" | "accuracy"} */ measure) =>
+    BASELINES[measure].flatMap((name) =>
+      lines
+        .filter((line) => line.run_name === answer.asked.run)
+        .map(({ layer, model_depth, ...line }) => ({
+          layer,
+          model_depth,
+          name,
+          [measure]: line[`${name}_${measure}`],
+        })),
+    );
   const about = answer.data?.about.join(" ");
-  const control = "The control task gives each word, or row, a random label: a probe that learns it only memorises.";
+  const control = "Lookup has no context. Control gives each word or row a random label, which can only be memorised.";
   const charts = [
     ["f1", answer.data?.f1 ?? "F1", about ?? "Each layer is fitted once, and then kept in the run's cache."],
     ["accuracy", "accuracy", `How often a linear probe is right, with 95% intervals. ${control}`],
@@ -99,13 +100,12 @@ function Main(props) {
         chart="probe-${measure}"
         tools=${answer.data && html`<a class="link" href=${answer.csv} download="probe.csv">CSV</a>`}
       >
-        ${(/** @type {any} */ { table }, /** @type {number} */ width) =>
+        ${(/** @type {any} */ _, /** @type {number} */ width) =>
           html`<${LayerCurves}
-            lines=${lines}
+            lines=${[...lines, ...baselines(measure)]}
             measure=${measure}
             band=${[`${measure}_low`, `${measure}_high`]}
-            reference=${table[`${baseline}_${measure}`] && { column: `${baseline}_${measure}`, name: baseline }}
-            nameOf=${(/** @type {any} */ line) => line.run_name}
+            nameOf=${(/** @type {any} */ line) => line.run_name ?? line.name}
             quantity=${quantity}
             width=${width}
             layer=${layer}

@@ -51,8 +51,8 @@ function Main(props) {
 
   const columns = [
     { name: "relation", width: "minmax(90px, 2fr)" },
-    { name: "arcs" },
     { name: "layer", title: "best head", draw: (/** @type {any} */ one) => `${one.layer}-${one.head}` },
+    { name: "arcs" },
     { name: "accuracy" },
     { name: "offset", title: "best offset", hint: "Always choosing the word this far away." },
     { name: "offset_accuracy" },

@@ -55,7 +55,7 @@ export function Bars({ lines, meanings, chosen, width }) {
         const [from, to] = [x(0), x(line.share || 0)].sort((a, b) => a - b);
         const whisker = `M${x(line.share_low)},${y + 2.5}v6v-3H${x(line.share_high)}v-3v6`;
         return html`<rect class="bar" x=${from} y=${y} width=${to - from} height=${BAR - 1} fill=${CATEGORIES[place]} />
-          ${Number.isFinite(line.share_low) && html`<path class="rule" d=${whisker} fill="none" stroke-width="1.3" />`}
+          ${Number.isFinite(line.share_low) && html`<path style="stroke: var(--text)" d=${whisker} fill="none" stroke-width="1.3" />`}
           <text class="value" x=${width - 2} y=${y + 10} text-anchor="end">${show(line.share)}</text>`;
       })}
     </g>`;

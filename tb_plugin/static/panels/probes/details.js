@@ -89,7 +89,7 @@ export function Details({ probe, cell }) {
     <${Card}
       name="labels"
       title="${isSegmentation ? "Segmented test sentences" : "Scores by label"} at layer ${probe.layer}"
-      hint=${isSegmentation ? "B, M and E begin, continue and end a word, and S is a whole one." : "Support is how often the label is gold. A span counts only if it is wholly right."}
+      hint=${isSegmentation ? "B, M and E begin, continue and end a word, and S is a whole one." : "Support is how often the label is gold. With BIO tags, only whole spans count."}
       answer=${labels}
       >${drawLabels}<//
     >
