@@ -135,8 +135,10 @@ def first_views(sentences: list[str], work: Path) -> None:
             first = panels.frame.locator("body").evaluate(
                 "() => Math.max(...performance.getEntriesByType('resource').map(entry => entry.responseEnd))"
             )
-            time.sleep(3)  # a look at the first view
-            steps = [step(panels, panels.frame.locator("body"), key)[0] for key in keys]
+            steps = []
+            for key in keys:
+                time.sleep(1.5)  # a look at what is there
+                steps.append(step(panels, panels.frame.locator("body"), key)[0])
             lines.append(
                 {"panel": panel, "first view, ms": first, "later steps, ms": ", ".join(f"{ms:.0f}" for ms in steps)}
             )

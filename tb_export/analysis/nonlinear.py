@@ -32,8 +32,8 @@ def _tsne(vectors: Floats, start: Floats) -> Any:
 
 
 def _umap(vectors: Floats, start: Floats) -> Any:
-    for unused in ("tensorflow", "keras", "torch"):  # UMAP's parametric variant imports them if it can
-        sys.modules[unused] = None  # type: ignore[assignment]
+    # That module imports TensorFlow and torch if it can. None makes its import fail, which UMAP allows for.
+    sys.modules["umap.parametric_umap"] = None  # type: ignore[assignment]
     import umap
     from sklearn.metrics import pairwise_distances
 

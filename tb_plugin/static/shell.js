@@ -1,6 +1,6 @@
 // The frame around every panel: the tabs, the run picker and the sidebar.
 import { refresh, useApi } from "./api.js";
-import { Choice } from "./components/controls.js";
+import { RunPicker } from "./components/runs.js";
 import { useKeys } from "./keys.js";
 import { select, useSelection } from "./selection.js";
 import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
@@ -28,6 +28,9 @@ const OF_ONE_RUN = [
   "purity",
   "target",
   "cell",
+  "label_column",
+  "label_map",
+  "gold_cell",
 ];
 
 /** @param {{panels: Panel[]}} props */
@@ -62,7 +65,14 @@ export function Shell({ panels }) {
   return html`<div class="shell">
     <aside>
       <section>
-        <${Choice} label="Run" value=${run} options=${runs.data ?? []} onChange=${pick} />
+        <${RunPicker}
+          label="Run"
+          run=${run}
+          runs=${runs.data ?? []}
+          onPick=${pick}
+          onStep=${(/** @type {string} */ run) => select({ run })}
+          keys
+        />
         ${ready && html`<p class="hint">${describe(info.data.manifest)}</p>`}
       </section>
       ${ready && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
@@ -91,5 +101,5 @@ export function Shell({ panels }) {
 /** @param {any} manifest */
 function describe({ model, rows, tokens, options }) {
   const size = `${rows.toLocaleString()} rows, ${tokens.toLocaleString()} ${options.unit}s`;
-  return `${model.name}: ${model.depth} layers, ${model.heads} heads. ${size}.`;
+  return `${model.name}${model.stack ? `, ${model.stack}` : ""}: ${model.depth} layers, ${model.heads} heads. ${size}.`;
 }

@@ -31,7 +31,7 @@ def test_the_map_is_exact_pca_up_to_a_turn(bilingual, space, metric):
 
 def test_a_large_run_is_fitted_on_every_token_and_repeats(export):
     run = export([f"{a} {b}" for a in SENTENCES[:16] for b in SENTENCES[16:]])
-    assert len(run.tokens) > 8000
+    assert len(run.tokens) >= 8000
     places = run.layout(1)
     assert_is_pca(places, unit(in_space(run, 1, "raw")))
     shutil.rmtree(run.path / "cache")

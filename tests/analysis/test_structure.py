@@ -165,4 +165,14 @@ def test_retrieval_on_tatoeba(shared_data, pretrained, tmp_path):
     line = run.retrieval().to_pylist()[0]
     assert line["source"] in ("ja", "jpn") and line["sentences"] == 1000
     assert line["accuracy"] == pytest.approx(0.432, abs=0.005)
-    assert line["accuracy_centred"] == pytest.approx(0.52, abs=0.02)
+
+    def centred_accuracy(counted):
+        vectors, rows = run.embeddings(8)[counted], token_column(run, "row")[counted]
+        means = np.array([vectors[rows == row].mean(0) for row in range(2000)])
+        japanese = np.array(run.rows["lang"].to_pylist()) == line["source"]
+        source, target = (side - side.mean(0) for side in (means[japanese], means[~japanese]))
+        return np.mean(cdist(source, target, "cosine").argmin(1) == np.arange(1000))
+
+    # Sentence vectors that also average [CLS] and [SEP] score lower once centred.
+    assert line["accuracy_centred"] == pytest.approx(centred_accuracy(ordinary(run)), abs=0.002)
+    assert centred_accuracy(np.ones(len(run.tokens), bool)) == pytest.approx(0.52, abs=0.02)

@@ -94,7 +94,7 @@ def test_curves_arrows_paths_and_the_strip_are_drawn_from_pythons_numbers(biling
     box = rested(panels)
     expect(panels.card("map").locator(".arrow")).to_have_count(16)
     own = (token_column(bilingual, "row") == 13) & ~token_column(bilingual, "special")
-    expect(panels.card("map").locator(".way")).to_have_count(own.sum())
+    expect(panels.card("map").locator(".way")).to_have_count(int(own.sum()))
     ends = (
         panels.card("map")
         .locator(".way polyline")

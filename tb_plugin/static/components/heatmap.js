@@ -1,6 +1,6 @@
 import { clamp } from "../selection.js";
 import { html, useMemo, useRef, useState } from "../vendor/libraries.js";
-import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "./colours.js";
+import { LEGEND_HEIGHT, Legend, picture, pixelScale, position } from "./colours.js";
 import { shorten, show, textWidth } from "./text.js";
 import { hideTip, showTip } from "./tooltip.js";
 
@@ -10,8 +10,8 @@ const LARGEST_CELL = 44;
 /**
  * A labelled matrix with a legend. It zooms once its labels no longer fit, with the buttons or Ctrl and the wheel, and
  * then pans by dragging. `marked` outlines a row or a cell, and `boundary` draws a line before that row and column.
- * `dots` are the indices of cells to put a dot on. `causal` leaves the cells above the diagonal blank.
- * @param {{values: ArrayLike<number>, rows: string[], columns: string[], rowTitle: string, columnTitle: string,
+ * `dots` are the indices of cells to put a dot on. `causal` leaves the cells above the diagonal blank. `texts` are written into the cells, where there is room.
+ * @param {{values: ArrayLike<number>, texts?: (string | number)[], rows: string[], columns: string[], rowTitle: string, columnTitle: string,
  *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
  *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean, causal?: boolean,
  *   dots?: Int32Array,
@@ -110,6 +110,14 @@ export function Heatmap(props) {
       shorten(labels[first + n * step], 14),
     ]);
   };
+  /** @type {(text: string | number, cell: number) => any} */
+  const writeInCell = (text, cell) => {
+    const [x, y] = [(cell % columns.length) - x0 + 0.5, Math.floor(cell / columns.length) - y0 + 0.5];
+    const fill = position(scale)(values[cell]) > 0.6 ? "black" : "white";
+    return html`<text class="in-cell" x=${x * cellWidth} y=${y * cellHeight + 4} text-anchor="middle" style=${{ fill }}
+      >${text}</text
+    >`;
+  };
   const font = Math.min(FONT, Math.ceil(SMALLEST_FONT / cellHeight) * cellHeight + 0.5);
   return html`<div class="heatmap">
     ${
@@ -144,6 +152,7 @@ export function Heatmap(props) {
           ...${pointer}
         />
         <svg width=${plotWidth} height=${plotHeight} pointer-events="none">
+          ${cellWidth >= 28 && props.texts?.map(writeInCell)}
           ${[...(props.dots ?? [])].map((cell) => html`<circle cx=${((cell % columns.length) - x0 + 0.5) * cellWidth} cy=${(Math.floor(cell / columns.length) - y0 + 0.5) * cellHeight} r="2.5" fill="white" stroke="black" />`)}
           ${
             boundary &&

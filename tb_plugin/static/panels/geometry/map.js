@@ -1,10 +1,10 @@
-import { post, refresh, useApi } from "../../api.js";
+import { ask, post, refresh, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { CATEGORIES, Legend } from "../../components/colours.js";
 import { usePolled } from "../../components/polled.js";
 import { shorten, textWidth } from "../../components/text.js";
 import { select } from "../../selection.js";
-import { html, useMemo, useState } from "../../vendor/libraries.js";
+import { html, useEffect, useMemo, useState } from "../../vendor/libraries.js";
 import { style } from "./paint.js";
 import { Scatter } from "./scatter.js";
 import { colourColumn, pickToken, selectionOf, viewOf } from "./state.js";
@@ -12,6 +12,7 @@ import { Strip } from "./strip.js";
 
 const NEIGHBOURS_RINGED = 10;
 const FOOTER = 70;
+const PAUSE_MS = 600;
 
 /**
  * The map, then `children`, then the strip of all layers, which shares the map's colours.
@@ -33,6 +34,15 @@ export function MapCard({ run, info, state, layer, row, sentence, nearest, child
     () => colours.data && marks.data && style(colours.data, marks.data.marks),
     [colours.data, marks.data],
   );
+
+  useEffect(() => {
+    // While the user looks at one layer, the two beside it are made ready.
+    const beside = [-1, 1].map((step) => info.layers[info.layers.indexOf(layer) + step]).filter(Boolean);
+    const prepare = () =>
+      beside.forEach((next) => ask("geometry/places", { run, view: viewOf(state, next), attempt: 0 }).catch(() => {}));
+    const timer = linear && !answer.loading ? setTimeout(prepare, PAUSE_MS) : 0;
+    return () => clearTimeout(timer);
+  }, [answer.data, answer.loading]);
 
   const narrowed = state.where || state.find || state.lasso;
   const save = () =>
