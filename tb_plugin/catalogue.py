@@ -1,12 +1,14 @@
 """The runs in TensorBoard's logdir."""
 
+import contextlib
 import functools
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from tensorboard.context import RequestContext
 
 from tb_export.errors import RunError
+from tb_export.store.groups import step_of
 from tb_export.store.layout import Layout
 from tb_export.store.reader import Store
 
@@ -28,6 +30,22 @@ class Catalogue:
             run.run_name for run in self._context.data_provider.list_runs(RequestContext(), experiment_id="")
         )
         return {name: logdir / name for name in names if Layout(logdir / name).events.exists()}
+
+    def series(self) -> dict[str, list[tuple[int, str]]]:
+        """For each series of snapshots, its steps and their runs, in order."""
+        found: dict[str, list[tuple[int, str]]] = {}
+        for name in self.folders():
+            if (step := step_of(PurePath(name).name)) is not None:
+                found.setdefault(str(PurePath(name).parent), []).append((step, name))
+        return {name: sorted(steps) for name, steps in found.items()}
+
+    def of_corpus(self, sha256: str) -> list[str]:
+        """The runs of one corpus. Those that cannot be opened are passed over."""
+        names = []
+        for name, folder in self.folders().items():
+            with contextlib.suppress(RunError):
+                names += [name] * (Store(folder).manifest.corpus.sha256 == sha256)
+        return names
 
     def open(self, name: str) -> Store:
         folder = self.folders().get(name)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tb_export.analysis.axes import Axis
 from tb_export.analysis.products import small_product
 from tb_export.arrays import Floats, Ints
 from tb_export.attention_sums import cell_bins
@@ -34,6 +35,12 @@ class Switches:
     words: bool = False  # sum over a key's pieces, and average over a query's (Clark et al. 2019)
     rollout: bool = False  # attention back to the input through every block so far (Abnar and Zuidema 2020)
     unusual: bool = False  # minus what the head does on average over the corpus
+    gradients: bool = False  # times the gradient of the predicted class's logit
+    cross: bool = False  # a decoder's attention to its source
+
+    @property
+    def signed(self) -> bool:
+        return self.unusual or self.gradients
 
 
 @dataclass(frozen=True)
@@ -42,28 +49,31 @@ class Map:
     positions: list[int]  # of each label's first token in the row
     values: Floats  # (query, key)
     boundary: int | None  # in a pair, the first label of the second sentence
+    keys: list[str]  # the labels again, or the source's under `cross`
+    key_positions: list[int]
 
 
 class RowAttention:
     def __init__(self, store: Store, row: int, switches: Switches) -> None:
         self.store, self.row, self.switches = store, row, switches
-        self._maps, self._tokens = store.attention(row), store.row_tokens(row)
-        special, word, segment = (self._tokens[name].to_numpy() for name in ("special", "word_index", "segment"))
-        first = np.ones(len(word), bool)
-        if switches.words:
-            first[1:] = (word[1:] != word[:-1]) | (word[1:] < 0) | special[1:] | special[:-1]
-        shown = ~special if switches.hide_special else np.ones(len(word), bool)
-        if not shown.any():
-            raise RunError(f"Row {row} holds only special tokens. Show them, or choose another row.")
-        self.positions = np.flatnonzero(first & shown)
-        self.segments = segment[self.positions]
-        self.labels: list[str] = self._tokens["word" if switches.words else "token"].take(self.positions).to_pylist()
-        self._sizes = np.bincount(np.cumsum(first & shown)[shown] - 1)  # pieces under each label
+        if (switches.gradients or switches.cross) and (switches.rollout or switches.unusual):
+            raise RunError("Rollout and the unusual apply to plain self-attention. Switch them off.")
+        read = store.gradients if switches.gradients else store.cross_attention if switches.cross else store.attention
+        self._maps: NDArray[Any] = read(row)
+        self._tokens = store.row_tokens(row)
+        self._queries = self._keys = Axis(self._tokens, switches.words, switches.hide_special)
+        if switches.cross:
+            self._keys = Axis(store.source_tokens(row), switches.words, switches.hide_special)
+        self.positions, self.segments, self.labels = (
+            self._queries.positions,
+            self._queries.segments,
+            self._queries.labels,
+        )
 
     @property
     def causal(self) -> bool:
         """Whether later tokens are masked, as in a decoder."""
-        return not self._maps[0, :, 0, 1:].any()
+        return not (self.switches.cross or self.store.attention(self.row)[0, :, 0, 1:].any())
 
     def map(self, layer: int | str, head: int | None) -> Map:
         """One head, counted from 1, or the mean over heads."""
@@ -74,7 +84,10 @@ class RowAttention:
             heads = slice(head - 1, head)
         (values,) = self.layers([self.store.attention_layer(layer)], heads, mean=head is None)
         first = int(np.sum(self.segments == 0))
-        return Map(self.labels, self.positions.tolist(), values[0], first if 0 < first < len(self.labels) else None)
+        boundary = first if 0 < first < len(self.labels) else None
+        return Map(
+            self.labels, self.positions.tolist(), values[0], boundary, self._keys.labels, self._keys.positions.tolist()
+        )
 
     def layers(self, blocks: list[int], heads: Heads = slice(None), mean: bool = False) -> Iterator[Floats]:
         """(head, query, key) for each of these blocks, in ascending order. A mean or a rollout is of all heads."""
@@ -102,7 +115,7 @@ class RowAttention:
 
     def _pooled(self, maps: Floats, size: int) -> Floats:
         high = strongest(maps, size)
-        if not self.switches.unusual:
+        if not self.switches.signed:
             return high
         low = strongest(maps, size, np.minimum)
         return np.where(high >= -low, high, low)
@@ -133,23 +146,16 @@ class RowAttention:
                 yield self._regroup(self._mean(source, block) if mean else source(block, heads))
 
     def _regroup(self, maps: Floats) -> Floats:
-        if len(self.positions) == len(self._tokens):
+        if self._queries.unchanged and self._keys.unchanged:
             return maps
-        merged = self._sum_pieces(self._sum_pieces(maps, 1), 2)
-        if self.switches.hide_special:
+        merged = self._keys.sum_pieces(self._queries.sum_pieces(maps, 1), 2)
+        if self.switches.hide_special and not self.switches.gradients:
             return _normalised(merged)
-        merged /= self._sizes.astype(np.float32)[:, None]
+        merged /= self._queries.sizes.astype(np.float32)[:, None]
         return merged
 
-    def _sum_pieces(self, maps: Floats, axis: int) -> Floats:
-        sums = maps.take(self.positions, axis, mode="wrap")  # the default mode checks every index, and is slower
-        for piece in range(1, self._sizes.max()):
-            longer = np.flatnonzero(self._sizes > piece)
-            sums.swapaxes(0, axis)[longer] += maps.swapaxes(0, axis)[self.positions[longer] + piece]
-        return sums
-
     def _observed(self, block: int, heads: Heads) -> Floats:
-        return widened(self._maps[block, heads])
+        return np.array(self._maps[block, heads]) if self.switches.gradients else widened(self._maps[block, heads])
 
     def _expected(self, block: int, heads: Heads) -> Floats:
         """Each cell gets the head's corpus mean for its bin, and each query is then scaled to sum to 1."""
@@ -184,11 +190,12 @@ def widened(halves: NDArray[np.float16]) -> Floats:
 
 
 def strongest(maps: NDArray[Any], size: int, pick: np.ufunc = np.maximum) -> NDArray[Any]:
-    """(head, query, key) maps cut down to at most `size` a side, each pixel with the largest of its cells."""
-    if maps.shape[-1] <= size:
+    """(head, query, key) maps as squares of at most `size` a side, each pixel with the largest of its cells."""
+    size = min(size, max(maps.shape[1:]))
+    if maps.shape[1:] == (size, size):
         return maps
-    edges = np.arange(size + 1) * maps.shape[-1] // size
     for _ in ("queries", "keys"):
+        edges = np.arange(size + 1) * maps.shape[1] // size
         pooled = maps[:, edges[:-1]]
         for step in range(1, np.diff(edges).max()):
             pick(pooled, maps[:, np.minimum(edges[:-1] + step, edges[1:] - 1)], out=pooled)
@@ -209,7 +216,7 @@ def top_columns(drawn: Map) -> dict[str, Any]:
     """For each token, its top keys as `token{position} (probability)`. Keys that get nothing, such as a decoder's
     later tokens, are left out."""
     keys = top_keys(drawn.values)
-    names = [f"{label}{{{position}}}" for label, position in zip(drawn.labels, drawn.positions, strict=True)]
+    names = [f"{label}{{{position}}}" for label, position in zip(drawn.keys, drawn.key_positions, strict=True)]
     columns: dict[str, Any] = {"position": drawn.positions, "token": drawn.labels}
     for rank, (key, value) in enumerate(zip(keys.T, np.take_along_axis(drawn.values, keys, 1).T, strict=True), 1):
         cells = [f"{names[k]} ({v:.3f})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]

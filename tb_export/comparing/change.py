@@ -37,15 +37,22 @@ def profile_distances(a: Reader, b: Reader, count: int) -> Floats:
 
 
 def neighbours_kept(a: Reader, b: Reader, count: int) -> float:
-    """The share of a unit's nearest units, by cosine, that are the same in both."""
+    """The share of a unit's nearest units in a, by cosine, that are among its nearest in b."""
     if count <= NEIGHBOURS + 1:
         return np.nan
     units = np.arange(count)
+    queries = even_pick(units, QUERIES)
 
     def nearest(read: Reader) -> Ints:
-        return nearest_in_blocks(lambda index: _unit_length(read(index)), even_pick(units, QUERIES), units, NEIGHBOURS)
+        return nearest_in_blocks(lambda index: _unit_length(read(index)), queries, units, NEIGHBOURS)
 
-    return float((nearest(a)[:, :, None] == nearest(b)[:, None]).any(2).mean())
+    def cosines_in_b(found: Ints) -> Floats:
+        neighbours = _unit_length(b(found.ravel())).reshape(*found.shape, -1)
+        return np.asarray(np.vecdot(neighbours, _unit_length(b(queries))[:, None]))
+
+    # A token's occurrences are equal at the lowest layers, and which of them make the ten is up to rounding.
+    tenth = cosines_in_b(nearest(b)).min(1, keepdims=True)
+    return float(np.mean(cosines_in_b(nearest(a)) >= tenth - 1e-6))
 
 
 def same_axes(a: Reader, b: Reader, count: int) -> bool:

@@ -72,7 +72,9 @@ class Comparison:
         )
         kin = "The models descend from the same weights."
         apart = "The models are unrelated, so their heads and dimensions are not compared one by one."
-        return f"Compared on {len(alignment):,} {alignment.unit}s {how}. {kin if self.related else apart}"
+        depths = " Each layer of B is set against A's at the nearest relative depth."
+        depths *= self.a.manifest.model.depth != self.b.manifest.model.depth
+        return f"Compared on {len(alignment):,} {alignment.unit}s {how}. {kin if self.related else apart}{depths}"
 
     def cka(self) -> pa.Table:
         """A line for each layer of a with each layer of b."""

@@ -31,6 +31,8 @@ def head(query: Query) -> dict[str, Any]:
     return {
         "labels": drawn.labels,
         "positions": drawn.positions,
+        "keys": drawn.keys,
+        "keyPositions": drawn.key_positions,
         "values": drawn.values,
         "peak": np.abs(drawn.values).max(),
         "boundary": drawn.boundary,

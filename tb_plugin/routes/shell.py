@@ -27,6 +27,10 @@ def runs(query: Query) -> list[str]:
     return list(query.catalogue.folders())
 
 
+def series(query: Query) -> dict[str, list[tuple[int, str]]]:
+    return query.catalogue.series()
+
+
 def run(query: Query) -> dict[str, Any]:
     store = query.store
     kept = np.flatnonzero(store.attention_offsets >= 0)
@@ -90,4 +94,4 @@ def _search(store: Store, search: str | None, where: bytes, with_maps: bool) -> 
     return np.flatnonzero(chosen)
 
 
-ROUTES = [panels, runs, run, values, rows, place]
+ROUTES = [panels, runs, series, run, values, rows, place]

@@ -16,19 +16,46 @@ const SWITCHES = [
   ["rollout", "Rollout", "Attention followed back to the input through every layer so far, with heads averaged."],
   ["unusual", "What is unusual here", "This row's map minus what the head does on average over the corpus."],
 ];
+// Other maps that a run may hold: the switch, its label and hint, and the maps' name in the manifest.
+const OTHER_MAPS = [
+  [
+    "gradients",
+    "Weight by the gradient",
+    "Attention times the gradient of the predicted class: the links that the decision rested on.",
+    "attention-gradients",
+  ],
+  [
+    "cross",
+    "Cross-attention",
+    "The decoder's attention to the source, in place of its attention to the target.",
+    "cross-attention",
+  ],
+];
+const NO_GRADIENTS = "To see which links a decision rested on, run tb-export with --gradients.";
 const NO_MAPS = "This run kept no attention maps. To see them, run tb-export again with a larger --attention-budget.";
+
+/**
+ * The switches that apply to this run. Rollout and the unusual are defined for plain self-attention alone.
+ * @param {import("../shell.js").PanelProps} props
+ */
+function switchesOf({ info, state }) {
+  const others = OTHER_MAPS.filter(([, , , stored]) => info.manifest.extras.includes(stored));
+  const plain = others.every(([name]) => state[name] !== "1");
+  return [...others, ...SWITCHES.filter(([name]) => plain || !["rollout", "unusual"].includes(name))];
+}
 
 /** @param {import("../shell.js").PanelProps} props */
 function Sidebar(props) {
   if (!props.info.rowsWithMaps) return null;
   return html`<section>
-      ${SWITCHES.map(([name, label, hint]) => html`<${Switch} name=${name} label=${label} hint=${hint} state=${props.state} />`)}
+      ${switchesOf(props).map(([name, label, hint]) => html`<${Switch} name=${name} label=${label} hint=${hint} state=${props.state} />`)}
       <${Switch}
         name="linear"
         label="Linear colour scale"
         hint="The default square-root scale shows weak attention too."
         state=${props.state}
       />
+      ${props.info.manifest.predictions && !props.info.manifest.options.gradients && html`<p class="hint">${NO_GRADIENTS}</p>`}
     </section>
     <${RowList} ...${props} />
     <p class="hint keys">← → head, ↑ ↓ layer, j k row, [ ] token, / search</p>`;
@@ -43,7 +70,7 @@ function Main(props) {
   const view = {
     run,
     row: selectedRow(props),
-    ...Object.fromEntries(SWITCHES.map(([name]) => [name, state[name] === "1"])),
+    ...Object.fromEntries(switchesOf(props).map(([name]) => [name, state[name] === "1"])),
   };
   const map = useApi("attention/head", info.rowsWithMaps ? { ...view, layer, head } : null);
 

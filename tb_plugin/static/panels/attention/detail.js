@@ -9,7 +9,7 @@ import { show } from "../../components/text.js";
 import { select } from "../../selection.js";
 import { html, useLayoutEffect, useRef } from "../../vendor/libraries.js";
 import { Lines } from "./lines.js";
-import { headName, quantityName } from "./names.js";
+import { headName, quantityName, signed } from "./names.js";
 
 const VIEWS = [
   ["heatmap", "Heatmap"],
@@ -36,15 +36,19 @@ export function Detail({ map, query, shown, root }) {
   />`;
   const hint = asked.unusual
     ? "Red is more attention than this head usually gives at that offset, sentence and kind of token; blue is less."
-    : "Each query token shares its attention among the keys. Click one to shade the sentence.";
+    : asked.gradients
+      ? "Red links raise the logit of the predicted class, and blue links lower it. Click a token to shade the sentence for it."
+      : asked.cross
+        ? "Each token of the target shares its attention among the source's, to predict the token after it. Click one to shade the source."
+        : "Each query token shares its attention among the keys. Click one to shade the sentence.";
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
-    const scale = { low: 0, high: data.peak, diverging: asked.unusual, root };
+    const scale = { low: 0, high: data.peak, diverging: signed(asked), root };
     const pick = (/** @type {number} */ index) => select({ token: index === query ? null : data.positions[index] });
     const name = (/** @type {number} */ index) => `${data.labels[index]}{${data.positions[index]}}`;
     const common = { scale, quantity: quantityName(asked), caption, width, onPick: pick };
     const ranks = Object.keys(top.data ?? {}).filter((column) => column.startsWith("top_"));
-    return html`<${Sentence} data=${data} query=${query} scale=${scale} onPick=${pick} /> ${
+    return html`<${Sentence} data=${data} query=${query} scale=${scale} onPick=${pick} cross=${asked.cross} /> ${
         shown === "lines"
           ? html`<${Lines} ...${common} data=${data} query=${query} />`
           : shown === "top"
@@ -61,10 +65,10 @@ export function Detail({ map, query, shown, root }) {
               />`
             : html`<${Heatmap}
                 ...${common}
-                key="${asked.row} ${data.labels.length}"
+                key="${asked.row} ${data.labels.length} ${data.keys.length}"
                 values=${data.values}
                 rows=${data.labels}
-                columns=${data.labels}
+                columns=${data.keys}
                 rowTitle="query"
                 columnTitle="key"
                 boundary=${data.boundary}
@@ -72,7 +76,7 @@ export function Detail({ map, query, shown, root }) {
                 zoomable
                 causal=${data.causal}
                 height=${520}
-                describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${name(column)}`}
+                describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${data.keys[column]}{${data.keyPositions[column]}}`}
               />`
       }`;
   };
@@ -87,8 +91,8 @@ export function Detail({ map, query, shown, root }) {
   >`;
 }
 
-/** @param {{data: any, query: number, scale: import("../../components/colours.js").Scale, onPick: (index: number) => void}} props */
-function Sentence({ data, query, scale, onPick }) {
+/** @param {{data: any, query: number, scale: import("../../components/colours.js").Scale, cross?: boolean, onPick: (index: number) => void}} props */
+function Sentence({ data, query, scale, cross, onPick }) {
   const strength = position({ ...scale, diverging: false });
   const box = useRef(/** @type {any} */ (null));
   useLayoutEffect(() => {
@@ -98,15 +102,15 @@ function Sentence({ data, query, scale, onPick }) {
       box.current.scrollTop = token.offsetTop - clientHeight / 2;
   }, [query]);
   return html`<p class="sentence" ref=${box}>
-    ${data.labels.map((/** @type {string} */ label, /** @type {number} */ key) => {
-      const value = query < 0 ? 0 : data.values[query * data.labels.length + key];
+    ${data.keys.map((/** @type {string} */ label, /** @type {number} */ key) => {
+      const value = query < 0 ? 0 : data.values[query * data.keys.length + key];
       const background = `rgb(${value < 0 ? "33 140 230" : scale.diverging ? "230 70 50" : "245 124 0"} / ${0.85 * strength(Math.abs(value))})`;
       return html`<span
         class=${key === data.boundary ? "second" : ""}
-        aria-current=${key === query}
+        aria-current=${!cross && key === query}
         style=${{ background }}
         title=${query < 0 ? "" : show(value)}
-        onClick=${() => onPick(key)}
+        onClick=${() => cross || onPick(key)}
         >${label}</span
       >`;
     })}

@@ -14,11 +14,11 @@ const MOST_LINES = 1200;
  */
 export function Lines({ data, query, scale, quantity, caption, width, onPick }) {
   const [hovered, setHovered] = useState(-1);
-  const { labels, values } = data;
-  const [count, focus] = [labels.length, hovered >= 0 ? hovered : query];
+  const { labels, keys, values } = data;
+  const [count, focus] = [keys.length, hovered >= 0 ? hovered : query];
   const opacity = position({ low: 0, high: scale.high });
   const cells = [];
-  for (let cell = focus < 0 ? 0 : focus * count; cell < (focus < 0 ? count : focus + 1) * count; cell++) {
+  for (let cell = focus < 0 ? 0 : focus * count; cell < (focus < 0 ? labels.length : focus + 1) * count; cell++) {
     if (Math.abs(values[cell]) >= FAINTEST * scale.high) cells.push(cell);
   }
   const drawn = cells.sort((a, b) => Math.abs(values[b]) - Math.abs(values[a])).slice(0, MOST_LINES);
@@ -27,7 +27,7 @@ export function Lines({ data, query, scale, quantity, caption, width, onPick }) 
   const colour = (/** @type {number} */ value) => (value < 0 ? "#218ce6" : scale.diverging ? "#e64632" : "#f57c00");
   const cut = drawn.length < cells.length ? ` The ${MOST_LINES} strongest lines.` : "";
   return html`<div class="scrolls">
-    <svg width=${width - 18} height=${y(count)} role="img" aria-label="Lines between tokens">
+    <svg width=${width - 18} height=${y(Math.max(count, labels.length))} role="img" aria-label="Lines between tokens">
       <text class="caption" y="12">${caption}</text>
       <text y="28">${`Opacity: ${quantity}, up to ${show(scale.high)}.${cut}`}</text>
       <text class="axis-title" x=${LABEL - 6} y=${TOP - 8} text-anchor="end">query</text>
@@ -46,18 +46,21 @@ export function Lines({ data, query, scale, quantity, caption, width, onPick }) 
       ${labels.map(
         (/** @type {string} */ label, /** @type {number} */ index) =>
           html`<text
-              class="pick ${index === focus ? "caption" : ""}"
-              x=${LABEL - 6}
-              y=${y(index) + 4}
-              text-anchor="end"
-              onClick=${() => onPick(index)}
-              onPointerEnter=${() => setHovered(index)}
-              onPointerLeave=${() => setHovered(-1)}
-              >${shorten(label, 14)}</text
-            >
-            <text x=${right + 6} y=${y(index) + 4}
-              >${shorten(label, 14)}${focus < 0 ? "" : `  ${show(values[focus * count + index])}`}</text
-            >`,
+            class="pick ${index === focus ? "caption" : ""}"
+            x=${LABEL - 6}
+            y=${y(index) + 4}
+            text-anchor="end"
+            onClick=${() => onPick(index)}
+            onPointerEnter=${() => setHovered(index)}
+            onPointerLeave=${() => setHovered(-1)}
+            >${shorten(label, 14)}</text
+          >`,
+      )}
+      ${keys.map(
+        (/** @type {string} */ label, /** @type {number} */ index) =>
+          html`<text x=${right + 6} y=${y(index) + 4}
+            >${shorten(label, 14)}${focus < 0 ? "" : `  ${show(values[focus * count + index])}`}</text
+          >`,
       )}
     </svg>
   </div>`;

@@ -3,6 +3,9 @@
 /** @type {(asked: any) => boolean} */
 export const averaged = (asked) => asked.mean || asked.rollout;
 
+/** @type {(asked: any) => boolean} */
+export const signed = (asked) => Boolean(asked.unusual || asked.gradients);
+
 /** @type {(asked: any) => string} */
 export const headName = (asked) =>
   asked.rollout
@@ -14,9 +17,15 @@ export const headName = (asked) =>
 /** @type {(asked: any) => string} */
 export const quantityName = (asked) =>
   [
-    asked.rollout ? "rollout" : "attention",
+    asked.rollout
+      ? "rollout"
+      : asked.gradients
+        ? "attention × gradient"
+        : asked.cross
+          ? "cross-attention"
+          : "attention",
     asked.unusual && "minus the usual",
-    asked.hide_special && "renormalised without special tokens",
+    asked.hide_special && `${asked.gradients ? "" : "renormalised "}without special tokens`,
   ]
     .filter(Boolean)
     .join(", ");

@@ -5,7 +5,7 @@ import { hideTip, showTip } from "../../components/tooltip.js";
 import { clamp } from "../../selection.js";
 import { html, useMemo, useRef, useState } from "../../vendor/libraries.js";
 import { openHead } from "./detail.js";
-import { averaged, quantityName } from "./names.js";
+import { averaged, quantityName, signed } from "./names.js";
 
 const GAP = 2;
 const [LEFT, TOP] = [34, 32];
@@ -51,7 +51,7 @@ function Grid({ data, asked, layer, head, root, oneLayer, width, side, columns }
   const [left, top] = matrix ? [LEFT, TOP] : [0, 16];
   const [pitchX, pitchY] = [side + GAP, side + (matrix ? GAP : 20)];
   const lines = Math.ceil(count / columns);
-  const scale = { low: 0, high: 1, diverging: asked.unusual, root };
+  const scale = { low: 0, high: 1, diverging: signed(asked), root };
 
   const image = useMemo(() => {
     const colour = pixelScale(scale);

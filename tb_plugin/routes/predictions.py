@@ -1,0 +1,42 @@
+"""The predictions panel."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from tb_export.analysis.labels import label_columns
+from tb_export.analysis.predictions import Predictions
+from tb_export.errors import NotApplicableError
+from tb_plugin.query import Query
+
+_MOST_LINES = 5000
+
+
+def labels(query: Query) -> dict[str, Any]:
+    """How the gold labels are read, and which of them need an answer from the user."""
+    predictions = _predictions(query)
+    columns = label_columns(predictions.decisions)
+    try:
+        found = predictions.labelling
+    except NotApplicableError:
+        return {"columns": columns, "column": None, "values": []}
+    values = [(value, name, False) for value, name in found.names.items()] + [(v, None, True) for v in found.unclear]
+    return {"columns": columns, "column": found.column, "values": sorted(values, key=lambda value: value[0])}
+
+
+def confusion(query: Query) -> dict[str, Any]:
+    predictions = _predictions(query)
+    return {"table": predictions.confusion(), "accuracy": predictions.accuracy(), "doubt": predictions.doubt()}
+
+
+def listing(query: Query) -> pa.Table:
+    most = None if query.optional("format") == "csv" else _MOST_LINES
+    return _predictions(query).listing(query.optional("gold"), query.optional("predicted"), most)
+
+
+def _predictions(query: Query) -> Predictions:
+    given = query.json("label_map", dict[str, str]) if query.optional("label_map") else None
+    return Predictions(query.store, query.optional("label_column"), given)
+
+
+ROUTES = [labels, confusion, listing]

@@ -1,0 +1,110 @@
+import { useApi } from "../api.js";
+import { Card } from "../components/card.js";
+import { Confusion } from "../components/confusion.js";
+import { Choice, InContext } from "../components/controls.js";
+import { Table } from "../components/table.js";
+import { parsed, select } from "../selection.js";
+import { html } from "../vendor/libraries.js";
+
+const EXPORT_ONE = "tb-export --model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv";
+const UNANSWERED = "\0";
+
+/** @param {import("../shell.js").PanelProps} props */
+const question = ({ run, state }) => ({ run, label_column: state.label_column, label_map: state.label_map });
+
+/** @param {import("../shell.js").PanelProps} props */
+function Sidebar(props) {
+  const { info, state } = props;
+  const { data, loading } = useApi("predictions/labels", info.manifest.predictions ? question(props) : null);
+  if (!data?.columns.length) return null;
+  const classes = [...info.manifest.predictions.labels, ["", "(leave out)"]];
+  /** @type {(value: string, name: string) => void} Values that were matched by number stay as they are. */
+  const answer = (value, name) => {
+    const settled = data.values.filter((/** @type {any[]} */ [, , unclear]) => !unclear);
+    const names = Object.fromEntries(settled.map((/** @type {any[]} */ [known, label]) => [known, label ?? ""]));
+    if (name !== UNANSWERED) select({ label_map: JSON.stringify({ ...names, [value]: name }), gold_cell: null });
+  };
+  return html`<section aria-busy=${loading} style="overflow-y: auto; flex: 0 1 auto">
+    <${Choice}
+      label="Gold labels"
+      value=${data.column}
+      options=${data.column ? data.columns : [["", "(choose a column)"], ...data.columns]}
+      onChange=${(/** @type {string} */ label_column) => select({ label_column, label_map: null, gold_cell: null })}
+    />
+    ${data.values.map(
+      (/** @type {any[]} */ [value, name, unclear]) =>
+        html`<${Choice}
+          label="${value} stands for"
+          value=${unclear ? UNANSWERED : name}
+          options=${unclear ? [[UNANSWERED, "(which label?)"], ...classes] : classes}
+          onChange=${(/** @type {string} */ name) => answer(value, name)}
+        />`,
+    )}
+    ${state.label_map && html`<button class="link" onClick=${() => select({ label_map: null })}>Reset</button>`}
+  </section>`;
+}
+
+/** @param {import("../shell.js").PanelProps} props */
+function Main(props) {
+  const facts = props.info.manifest.predictions;
+  const confusion = useApi("predictions/confusion", facts ? question(props) : null);
+  const [gold, predicted] = confusion.error ? [] : parsed(props.state.gold_cell, /** @type {string[]} */ ([]));
+  const listing = useApi("predictions/listing", facts ? { ...question(props), gold, predicted } : null);
+  if (!facts)
+    return html`<section class="card wide" data-card="no-predictions">
+      <p>This run has no predictions. Export a model that has a classification head, such as:</p>
+      <pre>${EXPORT_ONE}</pre>
+    </section>`;
+
+  const drawMatrix = (/** @type {any} */ { table, accuracy, doubt }, /** @type {number} */ width) =>
+    html`<p>${`Accuracy: ${(100 * accuracy).toFixed(1)}%`}</p>
+      ${doubt && html`<p class="error">${doubt}</p>`}
+      <${Confusion}
+        table=${table}
+        width=${width}
+        cell=${[gold, predicted]}
+        onPick=${(/** @type {string[]} */ cell) => select({ gold_cell: JSON.stringify(cell) })}
+      />`;
+  const drawListing = (/** @type {any} */ table) => {
+    const text = (/** @type {any} */ line) =>
+      facts.unit === "word"
+        ? html`<${InContext} line=${line} />`
+        : [line.text, line.text_pair].filter(Boolean).join(" | ");
+    const columns = [
+      { name: "row", width: "48px" },
+      ...["gold", "prediction", "confidence"].filter((name) => table[name]).map((name) => ({ name, width: "104px" })),
+      { name: "text", width: "minmax(300px, 1fr)", draw: text },
+    ];
+    const open = (/** @type {any} */ line) => select({ panel: "attention", row: line.row, token: line.position });
+    return html`<${Table}
+      name="predictions"
+      table=${table}
+      columns=${columns}
+      csv=${listing.csv}
+      search="text"
+      height=${440}
+      onPick=${open}
+    />`;
+  };
+  return html`<${Card}
+      name="confusion"
+      wide
+      title="Gold labels against predictions"
+      hint=${`Each line shows what a gold label was taken for. Click a cell to list its ${facts.unit}s.`}
+      answer=${confusion}
+      chart="confusion"
+      >${drawMatrix}<//
+    >
+    <${Card}
+      name="listing"
+      wide
+      title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
+      hint="Click one to open its attention. The first 5,000 are listed, and the CSV file has all."
+      tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
+      answer=${listing}
+      >${drawListing}<//
+    >`;
+}
+
+/** @type {import("../shell.js").Panel} */
+export const panel = { id: "predictions", title: "Predictions", order: 4.1, Sidebar, Main };

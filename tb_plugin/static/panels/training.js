@@ -1,0 +1,106 @@
+import { records, useApi } from "../api.js";
+import { Card } from "../components/card.js";
+import { ramp } from "../components/colours.js";
+import { Curves } from "../components/curves.js";
+import { useSeries } from "../components/runs.js";
+import { select } from "../selection.js";
+import { html, scaleLinear } from "../vendor/libraries.js";
+
+// A curve for each layer: the column, its title and how to read it.
+const MEASURES = [
+  ["moved", "Distance from the first snapshot", "The mean of 1 − cosine between a token's vector and its first one."],
+  ["attention_entropy", "Attention entropy", "The mean over a layer's heads, in nats. It falls as they focus."],
+  ["anisotropy", "Anisotropy", "The mean cosine between tokens of different rows. It rises as the space narrows."],
+  ["self_similarity_adjusted", "Self-similarity, adjusted", "How alike a word is across contexts, beyond anisotropy."],
+  [
+    "intra_similarity_adjusted",
+    "Intra-sentence similarity, adjusted",
+    "How alike a row's tokens are, beyond anisotropy.",
+  ],
+  ["mev_adjusted", "Explained variance, adjusted", "How well one static vector could stand for a word."],
+];
+const HOW = `trainer = Trainer(..., callbacks=[tb_export.ExportCallback("corpus.tsv")])
+tb_export.export(model, "corpus.tsv", name="my-training", step=n)
+tb-export --model OUTPUT_DIR corpus.tsv`;
+
+/** @param {import("../shell.js").PanelProps} props */
+function Main({ run, info }) {
+  const { steps, loading } = useSeries(run);
+  // Any snapshot names the series. With the last, the answers stay while the slider moves, and renew when it grows.
+  const series = steps && info.manifest.snapshot ? { run: steps[steps.length - 1][1] } : null;
+  const [curves, drift] = [useApi("training/curves", series), useApi("training/drift", series)];
+  if (!steps || !series)
+    return html`<section class="card wide" data-card="no-snapshots" aria-busy=${loading}>
+      <p>This run is not a snapshot of a training. Take snapshots from a Trainer, in any loop, or from checkpoints:</p>
+      <pre>${HOW}</pre>
+    </section>`;
+
+  const ticks = scaleLinear([steps[0][0], steps[steps.length - 1][0]], [0, 1])
+    .ticks(6)
+    .filter(Number.isInteger);
+  const label = (/** @type {number} */ step) => `step ${step}`;
+  const common = {
+    axis: { title: "step", ticks: ticks.map((step) => [step, step.toLocaleString()]) },
+    marked: label(info.manifest.snapshot.step),
+    onPick: (/** @type {string} */ picked) =>
+      select({ run: steps.find(([step]) => label(step) === picked)?.[1] ?? run }),
+  };
+  /** @type {(table: any, layer: string, column: string) => import("../components/curves.js").Point[]} */
+  const points = (table, layer, column) =>
+    records(table)
+      .filter((line) => line.layer === layer)
+      .map((line) => ({ x: line.step, label: label(line.step), y: line[column] }));
+  const defined = (/** @type {import("../components/curves.js").Series} */ one) =>
+    one.points.some(({ y }) => Number.isFinite(y));
+  /** @type {(series: import("../components/curves.js").Series[], quantity: string, width: number) => any} */
+  const chart = (series, quantity, width) =>
+    series.some(defined)
+      ? html`<${Curves} ...${common} series=${series.filter(defined)} quantity=${quantity} width=${width} />`
+      : html`<p class="hint">This is undefined on these rows. Take the snapshots on a larger corpus.</p>`;
+
+  const drawDecisions = (/** @type {any} */ table, /** @type {number} */ width) =>
+    chart(
+      ["accuracy", "confidence"].map((name) => ({ name, points: points(table, info.layers[0], name) })),
+      "share",
+      width,
+    );
+  // The ends of the scale would vanish on a dark or on a light page.
+  const colour = (/** @type {number} */ index) =>
+    ramp({ low: 0, high: 1 })(0.92 - (0.6 * index) / Math.max(1, info.layers.length - 1));
+  return html`${
+    info.manifest.predictions &&
+    info.manifest.predictions.scores !== "value" &&
+    html`<${Card}
+      name="decisions"
+      wide
+      title="Predictions"
+      hint="Accuracy and mean confidence on the snapshots' rows. Click a curve to go to that step."
+      answer=${curves}
+      chart="predictions"
+      >${drawDecisions}<//
+    >`
+  }
+  ${MEASURES.map(([column, title, hint]) => {
+    const draw = (/** @type {any} */ table, /** @type {number} */ width) =>
+      chart(
+        info.layers.map((/** @type {string} */ layer, /** @type {number} */ index) => ({
+          name: `layer ${layer}`,
+          colour: colour(index),
+          points: points(table, layer, column),
+        })),
+        column.replaceAll("_", " "),
+        width,
+      );
+    return html`<${Card}
+      name=${column}
+      title=${title}
+      hint=${hint}
+      answer=${column === "moved" ? drift : curves}
+      chart=${column}
+      >${draw}<//
+    >`;
+  })}`;
+}
+
+/** @type {import("../shell.js").Panel} */
+export const panel = { id: "training", title: "Training", order: 4.2, Sidebar: () => null, Main };

@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+import sklearn.metrics
+import torch
+import transformers as hf
+
+import tb_export
+from tb_export.errors import NotApplicableError
+from tests.support.models import ENGLISH, save_classifier
+
+TEXTS = [*ENGLISH[:9], ENGLISH[0], "a"]
+LABELS = ["no", "maybe", "yes"]
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    return save_classifier("bert", tmp_path_factory.mktemp("classifier"))
+
+
+@pytest.fixture(scope="module")
+def tagger(tmp_path_factory):
+    return save_classifier("bert", tmp_path_factory.mktemp("tagger"), auto=hf.AutoModelForTokenClassification)
+
+
+@pytest.fixture
+def export(tmp_path):
+    return lambda model, corpus=TEXTS, **options: tb_export.export(
+        model, corpus, tmp_path / "runs", checkpoint=False, **options
+    )
+
+
+def labelled(values, name="label"):
+    return [{"text": text, name: values[n % len(values)]} for n, text in enumerate(TEXTS)]
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        *((family, {}) for family in ("bert", "distilbert", "roberta", "xlnet", "gpt2")),
+        ("bert", {"problem_type": "multi_label_classification"}),
+    ],
+)
+def test_predictions_equal_the_pipeline(export, tmp_path, family, changes):
+    folder = save_classifier(family, tmp_path / "model", **changes)
+    pipeline = hf.pipeline("text-classification", str(folder), device="cpu")
+    expected = pipeline(TEXTS, return_token_type_ids=family in ("bert", "xlnet"))
+    run = export(folder, batch_tokens=500, layers="1")
+    assert run.rows["prediction"].to_pylist() == [line["label"] for line in expected]
+    np.testing.assert_allclose(run.rows["confidence"], [line["score"] for line in expected], atol=1e-4)
+    assert "prediction" in next(run.path.glob("projector/layer_01.tsv")).read_text().partition("\n")[0]
+
+
+def test_a_regression_head_gives_its_number(export, tmp_path):
+    folder = save_classifier("bert", tmp_path / "model", ["score"], problem_type="regression")
+    expected = [line["score"] for line in hf.pipeline("text-classification", str(folder), device="cpu")(TEXTS)]
+    np.testing.assert_allclose(export(folder).predictions()["prediction"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", ["token", "word"])
+def test_a_word_takes_its_first_pieces_label(export, tagger, unit):
+    pipeline = hf.pipeline("token-classification", str(tagger), device="cpu", ignore_labels=[])
+    expected = [piece for text in TEXTS for piece in pipeline(text) if not piece["word"].startswith("##")]
+    run = export(tagger, unit=unit)
+    words = run.predictions()
+    assert words["prediction"].to_pylist() == [piece["entity"] for piece in expected]
+    np.testing.assert_allclose(words["confidence"], [piece["score"] for piece in expected], atol=1e-4)
+    assert run.tokens["prediction"].is_null() == run.tokens["special"]
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "meant"),
+    [
+        (["YES", "No", ""], {}, ["yes", "no", None]),
+        (["2", "0", "1", "-1"], {}, ["yes", "no", "maybe", None]),
+        (["pos", "neg", "other"], {"label_map": "pos=yes,neg=no,other="}, ["yes", "no", None]),
+    ],
+)
+def test_the_confusion_matrix_counts_under_the_models_names(export, classifier, values, options, meant):
+    run = export(classifier, labelled(values), **options)
+    pairs = [
+        (row["label"], guess) for row, guess in zip(labelled(meant), run.rows["prediction"].to_pylist(), strict=True)
+    ]
+    expected = sklearn.metrics.confusion_matrix(*zip(*(pair for pair in pairs if pair[0]), strict=True), labels=LABELS)
+    counts = np.zeros((3, 3), int)
+    for line in run.confusion().to_pylist():
+        counts[LABELS.index(line["gold"]), LABELS.index(line["predicted"])] = line["count"]
+    assert counts.tolist() == expected.tolist()
+    assert run.rows["correct"].to_pylist() == [gold and gold == guess for gold, guess in pairs]
+
+
+@pytest.mark.parametrize("values", [["pos", "neg"], ["1", "2", "3"], ["1", "2"]])
+def test_unclear_labels_are_asked_about(export, classifier, values):
+    run = export(classifier, labelled(values))
+    assert "--label-map" in run.summary() and "correct" not in run.rows.column_names
+    with pytest.raises(NotApplicableError, match="Which of the model's labels"):
+        run.confusion()
+    assert sum(run.confusion(label_map=dict(zip(values, LABELS, strict=False)))["count"].to_pylist()) == len(TEXTS)
+
+
+def test_class_numbers_that_seem_swapped_get_a_warning(export, tmp_path):
+    folder = save_classifier("bert", tmp_path / "model", ["no", "yes"])
+    opposite = [str(int(guess == "no")) for guess in export(folder).rows["prediction"].to_pylist()]
+    assert "accuracy would be 100.0%" in export(folder, labelled(opposite)).summary()
+
+
+def test_a_corpus_column_of_the_same_name_is_kept(export, classifier):
+    run = export(classifier, labelled(["mine"], "prediction"))
+    assert set(run.rows["corpus_prediction"].to_pylist()) == {"mine"}
+    assert set(run.rows["prediction"].to_pylist()) <= set(LABELS)
+
+
+def test_without_a_head_each_request_names_what_is_needed(export, tiny, classifier):
+    with pytest.raises(tb_export.ModelError, match="classification head"):
+        export(tiny("bert"), gradients=True)
+    run = export(classifier, predictions=False)
+    with pytest.raises(NotApplicableError, match="classification head"):
+        run.predictions()
+    with pytest.raises(NotApplicableError, match="--gradients"):
+        run.gradients(0, 1)
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlnet", "gpt2", "tagger"])
+def test_gradients_equal_finite_differences(export, tagger, tmp_path, monkeypatch, kind):
+    folder = tagger if kind == "tagger" else save_classifier(kind, tmp_path / "model")
+    run, row = export(folder, gradients=True, batch_tokens=500), 2
+    auto = hf.AutoModelForTokenClassification if kind == "tagger" else hf.AutoModelForSequenceClassification
+    model = auto.from_pretrained(folder, attn_implementation="eager").eval()
+    inputs = hf.AutoTokenizer.from_pretrained(folder)(
+        TEXTS[row], return_tensors="pt", return_token_type_ids=kind != "gpt2"
+    )
+    pieces = run.store.row_tokens(row)["token"].to_pylist()
+    firsts = [not piece.startswith(("##", "[")) for piece in pieces] if kind == "tagger" else slice(None)
+    softmax = torch.nn.functional.softmax
+
+    @torch.no_grad()
+    def score(layer, cell, factor):
+        """The predicted class's logit, with one cell of attention multiplied."""
+        blocks = iter(range(1, 4))
+
+        def scaled(*args, **kwargs):
+            maps = softmax(*args, **kwargs)
+            maps[0][cell] *= factor if next(blocks) == layer else 1
+            return maps
+
+        monkeypatch.setattr(torch.nn.functional, "softmax", scaled)
+        return model(**inputs).logits.reshape(-1, 3)[firsts].max(1).values.sum().item()
+
+    for layer in (1, 2, 3):
+        stored = run.gradients(row, layer)
+        assert stored.min() < 0 < stored.max()
+        for flat in (stored.argmax(), stored.argmin(), stored.size // 3):
+            cell = np.unravel_index(flat, stored.shape)
+            slope = (score(layer, cell, 1.03) - score(layer, cell, 0.97)) / 0.06
+            assert stored[cell] == pytest.approx(slope, abs=0.01 * float(np.abs(stored).max()))
+    assert run.attention_view(row, 2, 3, gradients=True).values.tolist() == run.gradients(row, 2)[2].tolist()
