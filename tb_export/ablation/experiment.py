@@ -1,10 +1,11 @@
 """An ablation from start to finish: check, damage, measure, commit."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,34 +68,10 @@ def ablate(
         raise ExportError(f"ablate() has no option {unknown[0]!r}. Its options are {', '.join(known)}.")
     taggers = tagger if isinstance(tagger, list | tuple) else [] if tagger is None else [tagger]
     chosen = AblateOptions(logdir=Path(logdir), name=name, **options)
-    return run_experiment(model, corpus, tokenizer, taggers, train, chosen, progress)
+    return Experiment(model, corpus, tokenizer, taggers, train, chosen, progress).run()
 
 
-def run_experiment(
-    model: Any,
-    corpus: CorpusSource,
-    tokenizer: Any,
-    taggers: Sequence[Any],
-    train: CorpusSource | None,
-    options: AblateOptions,
-    progress: Progress,
-) -> Ablation:
-    logdir = options.logdir.expanduser()
-    try:
-        check_destination(logdir, options.name)
-        experiment = _Experiment(model, corpus, tokenizer, taggers, train, options, progress)
-        name = options.name or default_name(experiment.source.name, f"{experiment.corpus.name}-ablation")
-        with claim(logdir, name, number_if_taken=options.name is None) as staging:
-            _commit(staging, *experiment.run())
-    except OSError as error:
-        raise RunError(
-            f"Cannot write the ablation in {logdir}: {error.strerror or error}. Check the free space and the "
-            "permissions there, or choose another --logdir."
-        ) from error
-    return Ablation(staging.destination)
-
-
-class _Experiment:
+class Experiment:
     """Making one checks all that can be checked before any weights are read."""
 
     def __init__(
@@ -108,6 +85,8 @@ class _Experiment:
         progress: Progress,
     ) -> None:
         self._given, self._options, self._progress = model, options, progress
+        with _writing(options.logdir.expanduser()) as logdir:
+            check_destination(logdir, options.name)
         progress("Reading the corpus", 0, 0)
         self.corpus = read_corpus(corpus, options)
         self._train = None if train is None else read_corpus(train, options)
@@ -137,7 +116,14 @@ class _Experiment:
         known |= {tagger_classes(tagger)[0] for tagger in self._taggers}
         self._names, self._skipped = choose_damages(options.ablations, known)
 
-    def run(self) -> tuple[Record, dict[str, Floats], pa.Table]:
+    def run(self) -> Ablation:
+        options = self._options
+        name = options.name or default_name(self.source.name, f"{self.corpus.name}-ablation")
+        with _writing(options.logdir.expanduser()) as logdir, claim(logdir, name, options.name is None) as staging:
+            _commit(staging, *self._measure())
+        return Ablation(staging.destination)
+
+    def _measure(self) -> tuple[Record, dict[str, Floats], pa.Table]:
         for material in self._materials:
             material.tag(self._taggers, self._names, self._device, self._progress)
         inputs = self._materials[0].inputs(self._names)
@@ -220,6 +206,17 @@ class _Experiment:
             },
             notes=notes,
         )
+
+
+@contextlib.contextmanager
+def _writing(logdir: Path) -> Iterator[Path]:
+    try:
+        yield logdir
+    except OSError as error:
+        raise RunError(
+            f"Cannot write the ablation in {logdir}: {error.strerror or error}. Check the free space and the "
+            "permissions there, or choose another --logdir."
+        ) from error
 
 
 def _commit(staging: Staging, record: Record, measures: dict[str, Floats], texts: pa.Table) -> None:

@@ -31,11 +31,11 @@ def ablate(
         tagger: A token-classification model for parts of speech or named entities. Repeat it for both.
         train: A corpus to fine-tune a copy of a causal model on, for each ablation and for both baselines.
     """
-    from tb_export.ablation.experiment import run_experiment
+    from tb_export.ablation.experiment import Experiment
     from tb_export.cli.progress import ProgressDisplay
 
     with ProgressDisplay() as display:
-        result = run_experiment(model, corpus, tokenizer, tagger or [], train, options, display.update)
+        result = Experiment(model, corpus, tokenizer, tagger or [], train, options, display.update).run()
     sys.stderr.writelines(f"{line}\n" for line in result.description())
     print_table(result.overview())
     sys.stdout.flush()

@@ -1,8 +1,8 @@
 // One layer's probe: which labels it confuses, and where.
 import { useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
+import { Confusion } from "../../components/confusion.js";
 import { InContext } from "../../components/controls.js";
-import { Heatmap } from "../../components/heatmap.js";
 import { Table } from "../../components/table.js";
 import { parsed, select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
@@ -16,29 +16,9 @@ export function Details({ probe, cell }) {
   const errors = useApi("probes/errors", { ...probe, gold, predicted });
   const open = (/** @type {any} */ line) => select({ panel: "attention", row: line.row, token: null });
 
-  const drawMatrix = (/** @type {any} */ table, /** @type {number} */ width) => {
-    const names = [...new Set(/** @type {string[]} */ (table.gold))];
-    /** @type {(row: number, column: number) => void} */
-    const pick = (row, column) => select({ cell: row !== column && JSON.stringify([names[row], names[column]]) });
-    /** @type {(row: number, column: number) => string} */
-    const describe = (row, column) =>
-      `${names[row]} taken for ${names[column]}: ${table.count[row * names.length + column]}`;
-    return html`<${Heatmap}
-      values=${table.share}
-      rows=${names}
-      columns=${names}
-      rowTitle="gold"
-      columnTitle="predicted"
-      scale=${{ low: 0, high: 1, root: true }}
-      quantity="share of the gold label"
-      width=${width}
-      height=${340}
-      zoomable=${names.length > 30}
-      marked=${{ row: names.indexOf(gold), column: names.indexOf(predicted) }}
-      describe=${describe}
-      onPick=${pick}
-    />`;
-  };
+  const pick = (/** @type {string[]} */ pair) => select({ cell: pair[0] !== pair[1] && JSON.stringify(pair) });
+  const drawMatrix = (/** @type {any} */ table, /** @type {number} */ width) =>
+    html`<${Confusion} table=${table} width=${width} cell=${[gold, predicted]} onPick=${pick} />`;
   const drawLabels = (/** @type {any} */ table) => {
     const whole = (/** @type {string} */ name) => (/** @type {any} */ line) =>
       html`<span title=${line[name]}>${line[name]}</span>`;
