@@ -2,7 +2,19 @@
 
 const PNG_SCALE = 3;
 const MARGIN = 10;
-const PAINT = ["fill", "stroke", "font-family", "font-size", "font-weight", "white-space"];
+const PAINT = [
+  "fill",
+  "stroke",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "white-space",
+  "stroke-width",
+  "stroke-linejoin",
+  "paint-order",
+  "opacity",
+  "visibility",
+];
 
 /** @type {(svg: SVGSVGElement | null, name: string) => Promise<void>} */
 export async function saveChart(svg, name) {
