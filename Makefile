@@ -26,5 +26,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable ".[tensorflow,japanese,dev]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[tensorflow,japanese,umap,dev]"
 	touch $@ .venv/installed
