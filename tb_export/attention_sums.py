@@ -12,11 +12,13 @@ from tb_export.arrays import Floats
 from tb_export.kinds import Kind
 
 SINGLE, SAME_SENTENCE, OTHER_SENTENCE = RELATIONS = range(3)
+# Each kind again, for a row's first token: a decoder rests its attention there, whatever the token is.
+_KINDS = 2 * len(Kind)
 
 
 def bin_shape(length: int) -> tuple[int, int, int]:
     """(offset, relation, kind), for rows of up to this many tokens."""
-    return 2 * length - 1, len(RELATIONS), len(Kind)
+    return 2 * length - 1, len(RELATIONS), _KINDS
 
 
 def cell_bins(position: Any, segment: Any, kind: Any, length: int) -> Any:
@@ -24,7 +26,7 @@ def cell_bins(position: Any, segment: Any, kind: Any, length: int) -> Any:
     offset = position[:, None, :] - position[:, :, None] + length - 1
     paired = segment.any(1)[:, None, None]
     relation = paired * (SAME_SENTENCE + (segment[:, None, :] != segment[:, :, None]))
-    return (offset * len(RELATIONS) + relation) * len(Kind) + kind[:, None, :]
+    return (offset * len(RELATIONS) + relation) * _KINDS + (kind + len(Kind) * (position == 0))[:, None, :]
 
 
 @dataclass(frozen=True)

@@ -122,3 +122,9 @@ def test_top_five_leaves_out_keys_that_a_decoder_cannot_see(export):
 def test_what_the_run_lacks_is_named(run, place, message):
     with pytest.raises(RunError, match=message):
         run.attention_view(*place)
+
+
+def test_a_decoders_resting_on_the_first_token_is_not_unusual(pretrained, tmp_path):
+    run = tb_export.export(pretrained("gpt2"), ENGLISH, tmp_path, layers="last", checkpoint=False)
+    assert run.attention_view(0, 8).values[1:, 0].mean() > 0.6
+    assert abs(run.attention_view(0, 8, unusual=True).values[1:, 0].mean()) < 0.1
