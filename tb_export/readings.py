@@ -30,6 +30,10 @@ class Reading:
 def read_stacks(source: Source, corpus: Excerpt, options: ExportOptions) -> list[Reading]:
     sides: dict[Stack | None, Excerpt] = {None: corpus}
     if source.config.is_encoder_decoder:
+        if source.classifies and options.predictions:
+            corpus = _noted(
+                corpus, "The classification head of an encoder-decoder is not run, so nothing is predicted."
+            )
         sides = {"encoder": corpus.sources(), "decoder": corpus.targets()}
     readings = _read(source, sides, options)
     budget, size = options.sizes.vector_budget, np.dtype(options.store).itemsize

@@ -220,7 +220,7 @@ def top_columns(drawn: Map) -> dict[str, Any]:
     columns: dict[str, Any] = {"position": drawn.positions, "token": drawn.labels}
     for rank, (key, value) in enumerate(zip(keys.T, np.take_along_axis(drawn.values, keys, 1).T, strict=True), 1):
         cells = [f"{names[k]} ({v:.3f})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]
-        columns[f"top_{rank}"] = pa.array(cells, mask=value <= 0)
+        columns[f"top_{rank}"] = pa.array(cells, pa.string(), mask=value <= 0)
     return columns
 
 

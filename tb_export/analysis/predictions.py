@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.optimize
 
 from tb_export.analysis.contexts import context_table
 from tb_export.analysis.labels import CONFIDENCE, PREDICTION, Labelling, LabelMap, label_map, read_labels
@@ -53,6 +52,8 @@ class Predictions:
 
     def doubt(self) -> str | None:
         """Class numbers are a convention, which a model and a corpus need not share."""
+        import scipy.optimize  # slow, and every run that is opened imports this module
+
         names, counts = self._counts()
         gold, predicted = scipy.optimize.linear_sum_assignment(counts, maximize=True)
         best = counts[gold, predicted].sum() / counts.sum()
@@ -79,10 +80,17 @@ class Predictions:
             table = table if wanted is None else table.filter(pc.equal(table[name], wanted))
         index, table = table["index"].to_numpy()[:most], table.drop_columns("index")[:most]
         if self.facts.unit == "word":
-            place = context_table(self.store, index).select(["row", "position", "before", "text", "after"])
+            place = self._in_context(index)
         else:
             place = self.store.rows.select(["row", "text", "text_pair"]).take(index)
         return pa.table([*place.columns, *table.columns], [*place.column_names, *table.column_names])
+
+    def _in_context(self, index: Ints) -> pa.Table:
+        """The whole word stands out, and not just its first piece."""
+        table, words = context_table(self.store, index), self.store.tokens["word"].take(index)
+        texts = zip(table["text"].to_pylist(), table["after"].to_pylist(), words.to_pylist(), strict=True)
+        after = pa.array([(piece + rest)[len(word) :] for piece, rest, word in texts], pa.string())
+        return table.select(["row", "position", "before"]).append_column("text", words).append_column("after", after)
 
     @cached_property
     def _gold(self) -> pa.ChunkedArray:

@@ -1,10 +1,14 @@
+import re
+
 import numpy as np
+import openpyxl
 import pytest
 import sklearn.metrics
 import torch
 import transformers as hf
 
 import tb_export
+from tb_export import cli
 from tb_export.errors import NotApplicableError
 from tests.support.models import ENGLISH, save_classifier
 
@@ -64,6 +68,8 @@ def test_a_word_takes_its_first_pieces_label(export, tagger, unit):
     words = run.predictions()
     assert words["prediction"].to_pylist() == [piece["entity"] for piece in expected]
     np.testing.assert_allclose(words["confidence"], [piece["score"] for piece in expected], atol=1e-4)
+    assert words["text"].to_pylist() == re.findall(r"\w+|\S", " ".join(TEXTS))
+    assert words["before"][2].as_py() + words["text"][2].as_py() + words["after"][2].as_py() == TEXTS[0]
     assert run.tokens["prediction"].is_null() == run.tokens["special"]
 
 
@@ -153,3 +159,12 @@ def test_gradients_equal_finite_differences(export, tagger, tmp_path, monkeypatc
             slope = (score(layer, cell, 1.03) - score(layer, cell, 0.97)) / 0.06
             assert stored[cell] == pytest.approx(slope, abs=0.01 * float(np.abs(stored).max()))
     assert run.attention_view(row, 2, 3, gradients=True).values.tolist() == run.gradients(row, 2)[2].tolist()
+
+
+def test_a_workbook_holds_predictions_confusion_and_gradients(export, classifier, tmp_path):
+    run = export(classifier, labelled(LABELS)[::-1], gradients=True)
+    assert cli.run(["report", str(run.path), "--output", str(tmp_path / "all.xlsx")]) == 0
+    book = openpyxl.load_workbook(tmp_path / "all.xlsx")
+    assert [line[2] for line in book["confusion"].values][1:] == run.confusion()["count"].to_pylist()
+    assert book["predictions"].max_row == 1 + len(TEXTS)
+    assert book["gradients"].max_row == 1 + 3 * 4 * len(run.store.row_tokens(0))

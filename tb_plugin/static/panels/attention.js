@@ -90,7 +90,15 @@ function Main(props) {
     "]": stepToken(1),
   });
 
-  const statistics = html`<${HeadStatistics} run=${run} state=${state} layer=${layer} head=${head} heads=${heads} />`;
+  const other = OTHER_MAPS.some(([name]) => Reflect.get(view, name));
+  const statistics = html`<${HeadStatistics}
+    run=${run}
+    state=${state}
+    layer=${layer}
+    head=${head}
+    heads=${heads}
+    other=${other}
+  />`;
   if (!info.rowsWithMaps)
     return html`<section class="card wide" data-card="no-maps">${NO_MAPS}</section>
       ${statistics}`;

@@ -90,7 +90,7 @@ function Main(props) {
       name="confusion"
       wide
       title="Gold labels against predictions"
-      hint=${`Each line shows what a gold label was taken for. Click a cell to list its ${facts.unit}s.`}
+      hint=${`Each line shows what a gold label was taken for. Click a cell to list its ${facts.unit}s. The sidebar says which of the model's labels each value stands for.`}
       answer=${confusion}
       chart="confusion"
       >${drawMatrix}<//

@@ -39,7 +39,7 @@ export function Detail({ map, query, shown, root }) {
     : asked.gradients
       ? "Red links raise the logit of the predicted class, and blue links lower it. Click a token to shade the sentence for it."
       : asked.cross
-        ? "Each token of the target shares its attention among the source's, to predict the token after it. Click one to shade the source."
+        ? "Each token of the target shares its attention among the source's, to predict the token after it. Click a line to shade the source for it."
         : "Each query token shares its attention among the keys. Click one to shade the sentence.";
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {

@@ -23,8 +23,8 @@ const KINDS_OF_HEAD = [
   ["punctuation", "Punctuation"],
 ];
 
-/** @param {{run: string, state: import("../../selection.js").State, layer: number, head: number, heads: number}} props */
-export function HeadStatistics({ run, state, layer, head, heads }) {
+/** @param {{run: string, state: import("../../selection.js").State, layer: number, head: number, heads: number, other: boolean}} props */
+export function HeadStatistics({ run, state, layer, head, heads, other }) {
   const answer = useApi("attention/heads", { run });
   const meanings = useApi("attention/statistics", {}).data ?? {};
   const sort = state.heads_by ?? "nearby";
@@ -85,7 +85,7 @@ export function HeadStatistics({ run, state, layer, head, heads }) {
   return html`<${Card}
     name="statistics"
     wide
-    title="Heads over the whole corpus"
+    title=${`Heads over the whole corpus${other ? ", by their plain self-attention" : ""}`}
     answer=${answer}
     chart=${!Number.isNaN(answer.data?.[statistic][0]) && `heads-${statistic}`}
     >${draw}<//
