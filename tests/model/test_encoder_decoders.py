@@ -76,3 +76,17 @@ def test_other_encoder_decoders_are_refused(tmp_path):
     sizes = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
     with pytest.raises(tb_export.ModelError, match="Choose T5, BART"):
         tb_export.export(random_model(configuration("mbart", **sizes)), CORPUS, tmp_path, checkpoint=False)
+
+
+@pytest.mark.parametrize("family", ["t5", "mt5", "umt5"])
+def test_snapshots_of_a_loaded_model_form_a_series_for_each_stack(tiny, tmp_path, family):
+    sizes = {"num_layers": 2, "num_heads": 4, "d_model": 64, "d_kv": 16, "d_ff": 96, "decoder_start_token_id": 0}
+    config = configuration(family, **sizes, attn_implementation="eager")
+    model, tokenizer = random_model(config, hf.AutoModelForSeq2SeqLM), hf.AutoTokenizer.from_pretrained(tiny("t5"))
+    for step in (0, 5):
+        run = tb_export.export(torch.compile(model, backend="eager"), CORPUS, tmp_path, "tuning", tokenizer, step=step)
+    assert [one.path for one in run.encoder.snapshots()] == [tmp_path / f"tuning/encoder/step-00000{n}" for n in (0, 5)]
+    assert f"--logdir {tmp_path}" in run.summary() and run.summary().endswith(tmp_path.name)
+    output = model(**tokenizer(PAIRS[2][0], text_target=PAIRS[2][1], return_tensors="pt"), output_attentions=True)
+    np.testing.assert_allclose(run.cross_attention(2, 2), output.cross_attentions[1][0].detach(), atol=1e-3)
+    assert set(tb_export.compare(*run.snapshots()).heads()["cross_change"].to_pylist()) == {0}
