@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -21,15 +22,18 @@ class Catalogue:
     def __init__(self, context: Any) -> None:
         self._context = context
 
-    def folders(self) -> dict[str, Path]:
-        """By name. Only these are ever opened, so no name leads outside the logdir."""
+    def folders(self, events: Callable[[Path], Path] = lambda folder: Layout(folder).events) -> dict[str, Path]:
+        """The runs, or the folders with another event file, by name.
+
+        Only these are ever opened, so no name leads outside the logdir.
+        """
         if not self._context.logdir:
             return {}
         logdir = Path(self._context.logdir).expanduser()
         names = sorted(
             run.run_name for run in self._context.data_provider.list_runs(RequestContext(), experiment_id="")
         )
-        return {name: logdir / name for name in names if Layout(logdir / name).events.exists()}
+        return {name: logdir / name for name in names if events(logdir / name).exists()}
 
     def series(self) -> dict[str, list[tuple[int, str]]]:
         """For each series of snapshots, its steps and their runs, in order."""

@@ -23,7 +23,7 @@ def token_indices(store: Store, index: int | Sequence[int] | Ints) -> Ints:
 
 def row_span(store: Store, row: int, first: int | None = None, last: int | None = None) -> Ints:
     """The tokens at these positions of a row; without any, its ordinary tokens."""
-    index = store.token_offsets[max(0, min(row, store.manifest.rows))] + np.arange(len(store.row_tokens(row)))
+    index: Ints = np.arange(len(store.row_tokens(row))) + store.token_offsets[row]
     if first is None:
         return index[store.ordinary[index]] if store.ordinary[index].any() else index
     last = first if last is None else last

@@ -114,7 +114,9 @@ class Layouts:
         if len(self._index) < _FEWEST_TOKENS[method]:
             raise NotApplicableError(f"This map needs at least {_FEWEST_TOKENS[method]} tokens. Select more.")
         if method == "umap" and importlib.util.find_spec("umap") is None:
-            raise NotApplicableError("UMAP is not installed. Install tb-export's extra [umap], or run: pip install umap-learn")
+            raise NotApplicableError(
+                "UMAP is not installed. Install tb-export's extra [umap], or run: pip install umap-learn"
+            )
 
     def _nonlinear(self, layer: Layer | str, method: Method, index: Ints, progress: Progress) -> Arrays:
         """In a process of its own, since UMAP would import torch and TensorFlow and hold Python's lock for long."""

@@ -34,11 +34,11 @@ def _tsne(vectors: Floats, start: Floats) -> Any:
 def _umap(vectors: Floats, start: Floats) -> Any:
     # That module imports TensorFlow and torch if it can. None makes its import fail, which UMAP allows for.
     sys.modules["umap.parametric_umap"] = None  # type: ignore[assignment]
-    import umap
     from sklearn.metrics import pairwise_distances
+    from umap.umap_ import UMAP
 
     _report(1, 3)
-    reducer = umap.UMAP(min(15, len(vectors) - 1), metric="precomputed", init=start, random_state=0)
+    reducer = UMAP(min(15, len(vectors) - 1), metric="precomputed", init=start, random_state=0)
     return reducer.fit_transform(pairwise_distances(vectors))
 
 

@@ -60,7 +60,8 @@ class Space:
         def compute() -> Arrays:
             def of_block(block: Ints) -> Floats:
                 vectors = self._span(block) if self.name == "raw" else self.read(block)
-                return np.sqrt(np.vecdot(vectors, vectors))
+                norms: Floats = np.sqrt(np.vecdot(vectors, vectors))
+                return norms
 
             return {"norms": np.concatenate(in_parallel(of_block, self._all_blocks()))}
 

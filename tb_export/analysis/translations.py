@@ -141,7 +141,8 @@ def alignment_table(store: Store, row: int, layer: Layer | str, other_row: int |
     mutual = (cosines.argmax(1)[:, None] == np.arange(len(right))) & (
         cosines.argmax(0) == np.arange(len(left))[:, None]
     )
-    tokens, columns = store.tokens.select(["row", "position", "token"]), {}
+    tokens = store.tokens.select(["row", "position", "token"])
+    columns: dict[str, pa.ChunkedArray] = {}
     for prefix, index in (("", left.repeat(len(right))), ("other_", np.tile(right, len(left)))):
         columns |= {prefix + name: tokens[name].take(index) for name in tokens.column_names}
     return make_table(columns | {"cosine": cosines.ravel(), "mutual": mutual.ravel()})

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.cli.process import tune_process
+from tb_export.cli.process import freeing_between_stages, tune_process
 from tb_export.options.export import ExportOptions
 
 _DEFAULTS = ExportOptions()
@@ -46,7 +46,7 @@ def export(
 
     tune_process()
     with torchrun_team() as team, ProgressDisplay() as display:
-        progress = display.update if team.leads else ignore_progress
+        progress = freeing_between_stages(display.update) if team.leads else ignore_progress
         for run in export_each(model, corpus, tokenizer, options, progress, team):
             display.pause()
             sys.stdout.write(f"{run.summary()}\n")

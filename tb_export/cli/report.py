@@ -1,5 +1,6 @@
 """tb-export report."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,16 +23,21 @@ def report(
     """Print a run's tables, or write them and their charts to files.
 
     Args:
-        run: The run's folder.
-        table: contextuality (the default), words, dimensions, heads or attention.
+        run: The folder of a run, or of an ablation.
+        table: contextuality (the default), words, dimensions, heads, attention, structure, retrieval and more.
+            --table list names them all.
         output: A .csv, .json, .svg or .png file for one table, or an .xlsx file for all of them.
     """
-    from tb_export.reports.catalogue import find_report
+    from tb_export.reports.catalogue import REPORTS, find_report
     from tb_export.reports.files import DEFAULT_TABLE, write_report
-    from tb_export.run import open_run
+    from tb_export.reports.tables.ablation import open_subject
 
+    if table == "list":
+        sys.stdout.writelines(f"{name}\n" for name in REPORTS)
+        return
+    subject, table = open_subject(run, table)
     if output is not None:
-        write_report(open_run(run), table, options, output)
+        write_report(subject, table, options, output)
     else:
         chosen = find_report(table or DEFAULT_TABLE)
-        print_table(chosen.table(open_run(run), options), chosen.brief)
+        print_table(chosen.table(subject, options), chosen.brief)

@@ -85,6 +85,9 @@ class ExportOptions(CorpusOptions):
     truncate_pairs: bool = False
     """Shorten pairs that are too long for the model, instead of refusing them."""
 
+    hide_boundaries: bool = False
+    """Give the model Chinese, Japanese or Thai without the corpus's word boundaries, for probing segmentation."""
+
     plain_specials: bool = False
     """Read special tokens typed in the text, such as [MASK], as ordinary characters."""
 

@@ -6,11 +6,11 @@ from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
 from tb_export.arrays import Ints
 from tb_export.errors import RunError
-from tb_export.layers import LOOKUP
 from tb_export.options.export import PROJECTOR_POINT_LIMIT
 from tb_export.projector.files import write_events
 from tb_export.projector.metadata import token_metadata
 from tb_export.projector.tensors import Recipe, make_tensor
+from tb_export.projector.views import tensor_name
 from tb_export.store.reader import Store
 from tb_export.store.staging import check_destination, claim, default_name
 
@@ -27,7 +27,7 @@ def write_selection(store: Store, index: Ints, name: str | None) -> str:
             layout, config, metadata = staging.layout, ProjectorConfig(), token_metadata(store, index)
             layout.projector.mkdir(parents=True)
             for layer in store.layers:
-                stem = "layer_lookup" if layer == LOOKUP else f"layer_{layer:02}"
+                stem = tensor_name(layer)
                 tensor = make_tensor(Recipe(stem, [store.layout.vectors(layer)], index, None))
                 (layout.projector / f"{stem}.f32").write_bytes(tensor.data)
                 metadata.write(layout.projector / f"{stem}.tsv", [layer])

@@ -14,6 +14,8 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever TensorFlow prints is no answer
 
+    # TensorFlow does without Keras if its import fails, which saves a second and 200 MB.
+    sys.modules["keras"] = None  # type: ignore[assignment]
     import tensorflow as tf
 
     from tb_export.projector.tensors import Recipe, make_tensor

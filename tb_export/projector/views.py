@@ -23,6 +23,11 @@ class View:
     sampled: bool
 
 
+def tensor_name(layer: Layer) -> str:
+    """With two digits, because the projector sorts names as text."""
+    return "layer_lookup" if layer == LOOKUP else f"layer_{layer:02}"
+
+
 def plan_views(
     rows: pa.Table, tokens: pa.Table, widths: dict[Layer, int], max_points: int
 ) -> tuple[list[View], list[str]]:
@@ -34,7 +39,7 @@ def plan_views(
     # ALBERT's lookup is narrower than its layers, and cannot share their cloud.
     cloud = [layer for layer in layers if widths[layer] == widths[layers[-1]]]
 
-    wanted = [("layer_lookup" if layer == LOOKUP else f"layer_{layer:02}", [layer], False) for layer in layers]
+    wanted = [(tensor_name(layer), [layer], False) for layer in layers]
     wanted += [("all_layers", cloud, False)] * (len(cloud) > 1) + [("sentences", cloud, True)]
     views, crowded = [], []
     samples: dict[tuple[bool, int], Ints] = {}

@@ -61,8 +61,7 @@ class _Chunk:
 def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions, side: Side | None = None) -> Tokenized:
     """Tokenise the corpus for a model that reads at most `limit` pieces at a time."""
     vocabulary = Vocabulary(tokenizer)
-    hidden = getattr(options, "hide_boundaries", False)
-    corpus = hide_boundaries(corpus) if hidden else corpus
+    corpus = hide_boundaries(corpus) if options.hide_boundaries else corpus
     spaced = segmented_languages(corpus.rows)
     attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options, side) for span in _spans(corpus.rows))
     chunks = [chunk for chunk in attempts if chunk]
@@ -103,7 +102,7 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
     notes = [_note(corpus, np.unique(listed), what) for what, listed in affected.items() if len(listed)]
     if spaced and corpus.words is None:
         notes.append(f"Spaces mark the words in rows of language {', '.join(spaced)}.")
-    if hidden:
+    if options.hide_boundaries:
         notes.append("The model read the text without its word boundaries, which are in the column 'segmented'.")
     input_offsets = offsets_of(gathered("input_lengths"))
     return Tokenized(rows, tokens, offsets_of(lengths), gathered("inputs"), input_offsets, source, tuple(notes))

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from tensorboard.context import RequestContext
 
 from tb_export.ablation.damages import DAMAGES
 from tb_export.ablation.folder import Folder
@@ -36,13 +35,7 @@ def examples(query: Query) -> pa.Table:
 
 
 def _folders(query: Query) -> dict[str, Path]:
-    """By name. Only these are ever opened, so no name leads outside the logdir."""
-    context = query.catalogue._context
-    if not context.logdir:
-        return {}
-    names = sorted(run.run_name for run in context.data_provider.list_runs(RequestContext(), experiment_id=""))
-    logdir = Path(context.logdir).expanduser()
-    return {name: logdir / name for name in names if Folder(logdir / name).events.exists()}
+    return query.catalogue.folders(lambda folder: Folder(folder).events)
 
 
 def _open(query: Query) -> Ablation:

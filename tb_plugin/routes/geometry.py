@@ -52,7 +52,8 @@ def paths(query: Query) -> Any:
     index = row_span(store, query.number("row"))
 
     def answer(progress: Progress) -> dict[str, Any]:
-        layouts, steps = view.layouts(store), []
+        layouts = view.layouts(store)
+        steps: list[Floats] = []
         for layer in store.layers:
             progress("Laying out every layer", len(steps), len(store.layers))
             steps.append(layouts.project(layer, index))

@@ -7,7 +7,8 @@ import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 
 /**
  * A file in panels/ exports one of these as `panel`, and is found by the server.
- * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function}} Panel
+ * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function, standalone?: string}} Panel
+ *   A panel that needs no run names, as `standalone`, the route that lists its own folders.
  * Both components get these.
  * @typedef {{run: string, runs: string[], info: any, state: import("./selection.js").State}} PanelProps
  */
@@ -34,11 +35,15 @@ const OF_ONE_RUN = [
 ];
 
 /** @param {{panels: Panel[]}} props */
-export function Shell({ panels }) {
+export function Shell({ panels: all }) {
   const state = useSelection();
   const runs = useApi("shell/runs", {});
   const run = state.run ?? runs.data?.[0];
   const info = useApi("shell/run", run ? { run } : null);
+  const standalone = all.filter((panel) => panel.standalone);
+  const own = useApi(standalone[0]?.standalone ?? "", runs.data?.length === 0 && standalone.length ? {} : null);
+  const isEmpty = runs.data?.length === 0 && !own.data?.length;
+  const panels = runs.data?.length === 0 && !isEmpty ? standalone : all;
   const panel = panels.find(({ id }) => id === state.panel) ?? panels[0];
   const [fault, clearFault] = useErrorBoundary((error) => console.error(error));
   useEffect(() => void (fault && clearFault()), [state]);
@@ -46,25 +51,25 @@ export function Shell({ panels }) {
   useEffect(() => {
     if (runs.data?.length && !state.run) select({ run });
     // TensorBoard may still be scanning its logdir.
-    const timer = runs.data?.length === 0 ? setTimeout(refresh, 2000) : 0;
+    const timer = isEmpty ? setTimeout(refresh, 2000) : 0;
     return () => clearTimeout(timer);
-  }, [runs.data]);
+  }, [runs.data, isEmpty]);
 
-  if (runs.data?.length === 0) {
+  if (isEmpty) {
     return html`<div class="empty">
       <h2>No runs yet</h2>
       <p>Export one into this logdir, and it will appear here:</p>
       <pre>tb-export --model bert-base-cased corpus.tsv</pre>
     </div>`;
   }
-  const ready = runs.data && info.data && info.asked.run === run && !fault;
+  const ready = runs.data && (panel.standalone || (info.data && info.asked.run === run)) && !fault;
   const props = { run, runs: runs.data, info: info.data, state };
   const error = runs.error ?? (fault ? `This panel failed: ${fault.message}` : info.loading ? null : info.error);
   /** @param {string} name */
   const pick = (name) => select({ ...Object.fromEntries(OF_ONE_RUN.map((key) => [key, null])), run: name });
   return html`<div class="shell">
     <aside>
-      <section>
+      <section hidden=${Boolean(panel.standalone)}>
         <${RunPicker}
           label="Run"
           run=${run}
@@ -73,7 +78,7 @@ export function Shell({ panels }) {
           onStep=${(/** @type {string} */ run) => select({ run })}
           keys
         />
-        ${ready && html`<p class="hint">${describe(info.data.manifest)}</p>`}
+        ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
       </section>
       ${ready && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
     </aside>

@@ -209,6 +209,8 @@ def test_the_command_writes_a_folder_that_moves_and_is_reported(tiny, export, tm
     assert json.loads((tmp_path / "a.json").read_text()) == [
         {"result": "a"} | line for line in moved.information().to_pylist()
     ]
+    assert cli.run(["report", str(moved.path)]) == 0 and "older-text" in capsys.readouterr().out
+    assert cli.run(["report", str(moved.path), "--table", "heads"]) == 2
     for table in ("ablation", "movement"):
         assert cli.run([*report, table, "--output", str(tmp_path / "a.svg")]) == 0
         assert "older-text" in (tmp_path / "a.svg").read_text()

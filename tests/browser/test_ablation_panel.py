@@ -1,5 +1,7 @@
 """The ablation panel, in real TensorBoard."""
 
+import shutil
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -54,3 +56,12 @@ def test_a_model_that_is_not_causal_shows_its_movement(page, served):
 def test_an_ablation_is_not_offered_as_a_run(page, served):
     panels = Panels(page, served[0], panel="attention")
     assert panels.frame.get_by_role("combobox", name="Run", exact=True).locator("option").all_text_contents() == ["run"]
+
+
+def test_the_panel_works_in_a_logdir_with_no_run(page, served, tmp_path):
+    shutil.copytree(served[1].path, tmp_path / "only")
+    with tensorboard(tmp_path) as url:
+        panels = Panels(page, url)
+        expect(panels.card("mid").locator(".bar")).to_have_count(8)
+        assert panels.frame.get_by_role("tab").all_text_contents() == ["Ablation"]
+        page.goto("about:blank")

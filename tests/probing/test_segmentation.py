@@ -1,4 +1,4 @@
-import dataclasses
+import functools
 import itertools
 
 import pytest
@@ -8,26 +8,15 @@ from tb_export import cli
 from tb_export.corpus import read_corpus
 from tb_export.errors import CorpusError, NotApplicableError
 from tb_export.options.export import ExportOptions
-from tb_export.pipeline import export_each
-from tb_export.progress import ignore_progress
 from tb_export.tokens.boundaries import hide_boundaries
 from tests.support import treebank
 
 SENTENCES = treebank.japanese_words(100)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Hiding(ExportOptions):
-    hide_boundaries: bool = True
-
-
 @pytest.fixture
-def hidden(tiny, tmp_path):
-    def run(corpus, family, **options):
-        chosen = Hiding(logdir=tmp_path / "runs", checkpoint=False, **options)
-        return next(export_each([tiny(family)], corpus, None, chosen, ignore_progress))
-
-    return run
+def hidden(export):
+    return functools.partial(export, hide_boundaries=True)
 
 
 @pytest.fixture(params=["spaces", "conllu", "bio"])

@@ -15,7 +15,7 @@ const LARGEST_CELL = 44;
  *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
  *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean, causal?: boolean,
  *   dots?: Int32Array,
- *   describe?: (row: number, column: number) => string, onPick?: (row: number, column: number) => void}} props
+ *   longest?: number, describe?: (row: number, column: number) => string, onPick?: (row: number, column: number) => void}} props
  */
 export function Heatmap(props) {
   const { values, rows, columns, scale, width, boundary, marked, caption } = props;
@@ -29,7 +29,9 @@ export function Heatmap(props) {
 
   const [rowRoom, columnRoom] = useMemo(
     () =>
-      [rows, columns].map((labels) => Math.max(...[...new Set(labels)].map((label) => textWidth(shorten(label, 14))))),
+      [rows, columns].map((labels) =>
+        Math.max(...[...new Set(labels)].map((label) => textWidth(shorten(label, props.longest ?? 14)))),
+      ),
     [rows, columns],
   );
   const upright = columnRoom < Math.min(LARGEST_CELL, (width - rowRoom - 40) / across) - 2;
@@ -107,7 +109,7 @@ export function Heatmap(props) {
     const step = Math.ceil(SMALLEST_FONT / size);
     return Array.from({ length: Math.ceil(count / step) }, (_, n) => [
       (n * step + 0.5) * size,
-      shorten(labels[first + n * step], 14),
+      shorten(labels[first + n * step], props.longest ?? 14),
     ]);
   };
   /** @type {(text: string | number, cell: number) => any} */

@@ -98,8 +98,5 @@ function Main({ state }) {
     ${models.length > 0 && html`<${Movement} result=${result} ablation=${ablation} range=${range} />`}`;
 }
 
-// An ablation is a folder of its own, so this panel needs no run.
-const standalone = { standalone: "ablation/results" };
-
 /** @type {import("../shell.js").Panel} */
-export const panel = { id: "ablation", title: "Ablation", order: 7, Sidebar, Main, ...standalone };
+export const panel = { id: "ablation", title: "Ablation", order: 7, Sidebar, Main, standalone: "ablation/results" };
