@@ -37,7 +37,8 @@ def _from_tree(store: Store) -> Ints:
 
     def numbers(name: str) -> Ints:
         index, values = column_codes(store, name)
-        return np.array([int(value) if value.isdecimal() else -1 for value in values], np.int64)[index]
+        known: Ints = np.array([int(value) if value.isdecimal() else -1 for value in values])
+        return known[index]
 
     word, head = numbers("word_id"), numbers("head")
     index, relations = column_codes(store, "deprel")
