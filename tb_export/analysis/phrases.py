@@ -37,8 +37,7 @@ def _from_tree(store: Store) -> Ints:
 
     def numbers(name: str) -> Ints:
         index, values = column_codes(store, name)
-        known: Ints = np.array([int(value) if value.isdecimal() else -1 for value in values])
-        return known[index]
+        return np.array([int(value) if value.isdecimal() else -1 for value in values])[index]
 
     word, head = numbers("word_id"), numbers("head")
     index, relations = column_codes(store, "deprel")
@@ -46,7 +45,7 @@ def _from_tree(store: Store) -> Ints:
     row = store.token_rows.astype(np.int64) * (max(word.max(), head.max()) + 2)
     keys, first = np.unique(row + word, return_index=True)
     place = np.searchsorted(keys, row + head).clip(max=len(keys) - 1)
-    parent = np.where(joins & (keys[place] == row + head), first[place], first[np.searchsorted(keys, row + word)])
+    parent: Ints = np.where(joins & (keys[place] == row + head), first[place], first[np.searchsorted(keys, row + word)])
     for _ in range(6):  # each round doubles the reach
         parent = parent[parent]
     return parent

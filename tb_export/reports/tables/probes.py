@@ -9,6 +9,7 @@ from tb_export.errors import NotApplicableError
 from tb_export.options.report import ReportOptions
 from tb_export.probing.probe import BRIEF, Probe
 from tb_export.reports.charts import label_layers, numbers
+from tb_export.reports.matrices import draw_matrix
 from tb_export.reports.report import Report
 from tb_export.run import Run
 
@@ -56,10 +57,7 @@ def draw_confusion(figure: "Figure", run: Run, options: ReportOptions, table: pa
     figure.set_size_inches(10, 9)
     title = f"{run.path.name}: {options.target}, layer {table['layer'][0]}"
     axes = figure.add_subplot(title=title, xlabel="predicted", ylabel="gold")
-    image = axes.imshow(numbers(table, "share").reshape(len(names), -1), vmin=0, vmax=1)
-    figure.colorbar(image, label="share of the gold label", shrink=0.7)
-    axes.set_xticks(range(len(names)), names, rotation=90)
-    axes.set_yticks(range(len(names)), names)
+    draw_matrix(axes, numbers(table, "share").reshape(len(names), -1), names, names, "share of the gold label", 1)
 
 
 def _draw_bars(figure: "Figure", title: str, names: list[str], table: pa.Table, column: str, quantity: str) -> None:
