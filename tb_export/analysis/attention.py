@@ -212,14 +212,14 @@ def top_keys(values: Floats) -> Ints:
     return np.stack(keys, 1)
 
 
-def top_columns(drawn: Map) -> dict[str, Any]:
+def top_columns(drawn: Map, number_format: str) -> dict[str, Any]:
     """For each token, its top keys as `token{position} (probability)`. Keys that get nothing, such as a decoder's
     later tokens, are left out."""
     keys = top_keys(drawn.values)
     names = [f"{label}{{{position}}}" for label, position in zip(drawn.keys, drawn.key_positions, strict=True)]
     columns: dict[str, Any] = {"position": drawn.positions, "token": drawn.labels}
     for rank, (key, value) in enumerate(zip(keys.T, np.take_along_axis(drawn.values, keys, 1).T, strict=True), 1):
-        cells = [f"{names[k]} ({v:.3f})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]
+        cells = [f"{names[k]} ({v:{number_format}})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]
         columns[f"top_{rank}"] = pa.array(cells, pa.string(), mask=value <= 0)
     return columns
 
@@ -229,10 +229,11 @@ def top_table(row: RowAttention, layer: int | str | None, head: int | None, mean
     layers = range(1, manifest.attention_layers + 1) if layer is None else [layer]
     heads = [None] if mean else range(1, manifest.model.heads + 1) if head is None else [head]
     count = len(row.labels)
+    number_format = ".3g" if row.switches.gradients else ".3f"  # most gradients are far below 0.001
     return pa.concat_tables(
         pa.table(
             {"row": [row.row] * count, "layer": [str(one_layer)] * count, "head": pa.array([one_head] * count, "int64")}
-            | top_columns(row.map(one_layer, one_head))
+            | top_columns(row.map(one_layer, one_head), number_format)
         )
         for one_layer in layers
         for one_head in heads

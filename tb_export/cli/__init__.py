@@ -1,5 +1,6 @@
 """The command line: arguments, progress and exit statuses."""
 
+import difflib
 import io
 import os
 import sys
@@ -31,12 +32,25 @@ app.command(probe, usage="tb-export probe RUN --target COLUMN [OPTIONS]")
 app.command(ablate, usage="tb-export ablate --model MODEL [OPTIONS] CORPUS...")
 
 
+def _usage_problem(arguments: list[str], error: CycloptsError) -> str:
+    """The export has no command word, so a mistyped command would be taken for its corpus."""
+    first, commands = arguments[0], [name for name in app if not name.startswith("-")]
+    if first in commands:
+        return f"{error} See tb-export {first} --help."
+    if first.isalpha():  # a word, and not a file with an extension
+        if first == "export":
+            return f"An export needs no command. Write {app.usage}"
+        if close := difflib.get_close_matches(first, commands, n=1, cutoff=0.75):
+            return f"There is no command {first}. Did you mean tb-export {close[0]}?"
+    return f"{error} See tb-export --help."
+
+
 def run(arguments: list[str]) -> int:
     """The exit status: 0 when done, 2 for anything that the user can fix. Other failures are bugs, and raise."""
     try:
         app(arguments or ["--help"], exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        sys.stderr.write(f"tb-export: {error} See tb-export --help.\n")
+        sys.stderr.write(f"tb-export: {_usage_problem(arguments, error)}\n")
         return 2
     except ExportError as error:
         sys.stderr.write(f"tb-export: {error}\n")

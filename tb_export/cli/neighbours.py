@@ -50,6 +50,8 @@ def neighbours(
     )
     (first,) = context_table(opened.store, np.array(index[:1])).to_pylist()
     sys.stderr.write(f"Query: {len(index)} token(s) from row {first['row']}, position {first['position']}.\n")
+    if not len(table):
+        sys.stderr.write("No other token is left to compare with. Check the values of --where, and --other.\n")
     context = [f"{line['before']}«{line['text']}»{line['after']}" for line in table.to_pylist()]
     shown = table.select(["layer", "distance", "token", "row", "position", "lang"])
     print_table(shown.append_column("context", [context]) if context else shown)

@@ -7,13 +7,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from tb_export.cli.terminal import print_table
+from tb_export.errors import RunError
 from tb_export.options.report import ReportOptions
 
 _DEFAULTS = ReportOptions()
 
 
 def report(
-    run: Path,
+    run: Path | None = None,
     /,
     *,
     table: str | None = None,
@@ -35,6 +36,8 @@ def report(
     if table == "list":
         sys.stdout.writelines(f"{name}\n" for name in REPORTS)
         return
+    if run is None:
+        raise RunError("Name the folder of a run or of an ablation: tb-export report RUN.")
     subject, table = open_subject(run, table)
     if output is not None:
         write_report(subject, table, options, output)

@@ -12,7 +12,7 @@ class ReportOptions(ProbeOptions):
     """What a report is about."""
 
     layer: str | None = None
-    """For words (default: the last), attention (default: all) and a probe's details (default: the best)."""
+    """For words (default: the last), attention and heads (default: all) and a probe's details (default: the best)."""
 
     by: str | None = None
     """For contextuality: measure each value of this column on its own. For structure: the one column to score."""
@@ -27,7 +27,7 @@ class ReportOptions(ProbeOptions):
     """For attention and alignment. Default: the first row that has maps, or a translation."""
 
     head: int | None = None
-    """For attention, counted from 1. Default: every head in a table, and their mean in a chart."""
+    """For attention and heads, counted from 1. Default: every head in a table, and their mean in a chart."""
 
     hide_special: bool = False
     """For attention: leave out special tokens, and renormalise."""

@@ -105,6 +105,6 @@ export function Shell({ panels: all }) {
 
 /** @param {any} manifest */
 function describe({ model, rows, tokens, options }) {
-  const size = `${rows.toLocaleString()} rows, ${tokens.toLocaleString()} ${options.unit}s`;
+  const size = `${rows.toLocaleString()} ${rows === 1 ? "row" : "rows"}, ${tokens.toLocaleString()} ${options.unit}s`;
   return `${model.name}${model.stack ? `, ${model.stack}` : ""}: ${model.depth} layers, ${model.heads} heads. ${size}.`;
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.heads import STATISTICS
-from tb_export.errors import NotApplicableError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import numbers
 from tb_export.reports.report import Report
@@ -29,7 +29,19 @@ def _top_attended(run: Run, options: ReportOptions) -> pa.Table:
     return run.top_attended(chosen_row(run, options), options.layer, options.head, **options.switches)
 
 
+def _heads(run: Run, options: ReportOptions) -> pa.Table:
+    table, heads = run.heads(), run.manifest.model.heads
+    if options.layer is not None:
+        table = table.slice(run.store.attention_layer(options.layer) * heads, heads)
+    if options.head is not None:
+        if not 1 <= options.head <= heads:
+            raise RunError(f"This run has no head {options.head}. Its heads are 1 to {heads}.")
+        table = table.take(np.arange(options.head - 1, len(table), heads))
+    return table
+
+
 def draw_heads(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
+    table = run.heads()  # the maps show every head, whichever the table was narrowed to
     names = [name for name in STATISTICS if not table[name].null_count]
     columns = 4 if len(names) % 3 else 3
     lines = math.ceil(len(names) / columns)
@@ -67,6 +79,6 @@ def draw_attention(figure: "Figure", run: Run, options: ReportOptions, table: pa
 
 
 REPORTS = {
-    "heads": Report(lambda run, options: run.heads(), draw_heads),
+    "heads": Report(_heads, draw_heads),
     "attention": Report(_top_attended, draw_attention),
 }

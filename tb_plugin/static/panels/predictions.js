@@ -99,7 +99,7 @@ function Main(props) {
       name="listing"
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
-      hint="Click one to open its attention. The first 5,000 are listed, and the CSV file has all."
+      hint="Click one to open its attention. At most 5,000 are listed, and the CSV file has all."
       tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
       answer=${listing}
       >${drawListing}<//
