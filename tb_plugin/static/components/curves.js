@@ -18,15 +18,17 @@ const MARGIN = { left: 50, right: 14, top: 10, bottom: 36 };
  *   keys: {name: string, colour: string, dashed?: boolean}[], children: (x: any, y: any) => any}} props
  */
 export function Frame({ axis, extent, range, quantity, width, height, keys, children }) {
-  const x = scaleLinear(extent, [MARGIN.left + 8, width - MARGIN.right]);
   const y = scaleLinear(range[0] < range[1] ? range.map((end) => +end.toPrecision(4)) : [0, 1], [
     height - MARGIN.bottom,
     MARGIN.top,
   ]).nice(5);
-  let [left, top, free] = [MARGIN.left, height + 8, -Infinity];
+  // Long numbers, such as 0.00015, widen the margin, or they would run into the axis title.
+  const margin = Math.max(MARGIN.left, ...y.ticks(5).map((value) => textWidth(y.tickFormat(5)(value)) + 22));
+  const x = scaleLinear(extent, [margin + 8, width - MARGIN.right]);
+  let [left, top, free] = [margin, height + 8, -Infinity];
   const legend = keys.map(({ name, colour, dashed }) => {
     const text = shorten(name, Math.floor((width - 90) / 5.6));
-    if (left > MARGIN.left && left + textWidth(text) + 24 > width) [left, top] = [MARGIN.left, top + 15];
+    if (left > margin && left + textWidth(text) + 24 > width) [left, top] = [margin, top + 15];
     const place = `translate(${left},${top})`;
     left += textWidth(text) + 36;
     return html`<g transform=${place}
@@ -45,11 +47,11 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
       .ticks(5)
       .map(
         (value) =>
-          html`<path class="grid" d="M${MARGIN.left},${y(value)}H${width - MARGIN.right}" />
-            <text x=${MARGIN.left - 6} y=${y(value) + 4} text-anchor="end">${y.tickFormat(5)(value)}</text>`,
+          html`<path class="grid" d="M${margin},${y(value)}H${width - MARGIN.right}" />
+            <text x=${margin - 6} y=${y(value) + 4} text-anchor="end">${y.tickFormat(5)(value)}</text>`,
       )}
     ${ticks.map(([at, label]) => html`<text x=${x(at)} y=${height - 21} text-anchor="middle">${label}</text>`)}
-    <text class="axis-title" x=${(MARGIN.left + width) / 2} y=${height - 6} text-anchor="middle">${axis.title}</text>
+    <text class="axis-title" x=${(margin + width) / 2} y=${height - 6} text-anchor="middle">${axis.title}</text>
     <text
       class="axis-title"
       transform="translate(11,${(height - MARGIN.bottom + MARGIN.top) / 2}) rotate(-90)"
