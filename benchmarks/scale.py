@@ -44,7 +44,7 @@ CALLS = [
     "run.language_variance()",
     "run.cka()",
     "run.probe('lang')",
-    "tb_export.compare(run, run)",
+    "tb_export.compare(run, run).layers()",
 ]
 ROUTES = [
     ("shell/run", {}),
@@ -65,6 +65,10 @@ ROUTES = [
     ("neighbours/nearest", {"row": 0, "token": 1, "layer": 4, "k": 50}),
     ("neighbours/nearest", {"row": 1, "token": 1, "layer": "all", "k": 8}),
     ("neighbours/alignment", {"row": 0, "layer": 4}),
+    ("probes/targets", {}),
+    ("probes/scores", {"target": "lang"}),
+    ("compare/layers", {"against": "run"}),
+    ("compare/maps", {"against": "run", "row": 0, "layer": 2, "head": 2}),
 ]
 
 
