@@ -7,6 +7,7 @@ import torch
 
 import tb_export
 from tb_export.model import capture
+from tb_export.model.forward import Forward
 from tests.support.models import ENGLISH, EXAMPLES, SENTENCES, configuration, random_model, save_tokenizer
 
 
@@ -50,15 +51,15 @@ def memory_for(monkeypatch):
     """memory_for(tokens) makes larger batches fail as they do on a full GPU, and gives the sizes that were tried."""
 
     def limit(tokens):
-        compute, sizes = capture.Capture._compute, []
+        compute, sizes = capture.Capture._reduce, []
 
-        def crowded(self, batch, *rest):
+        def crowded(self, output, batch, *rest):
             sizes.append(batch.mask.size)
             if batch.mask.size > tokens:
                 raise torch.OutOfMemoryError("CUDA out of memory")
-            return compute(self, batch, *rest)
+            return compute(self, output, batch, *rest)
 
-        monkeypatch.setattr(capture.Capture, "_compute", crowded)
+        monkeypatch.setattr(capture.Capture, "_reduce", crowded)
         return sizes
 
     return limit
@@ -88,14 +89,14 @@ def test_identical_rows_run_once(export, memory_for):
 
 @pytest.mark.parametrize(("family", "kept"), [("bert", 1), ("xlnet", 1), ("albert", 1), ("gpt2", 2), ("modernbert", 2)])
 def test_blocks_above_the_last_layer_do_not_run(export, monkeypatch, family, kept):
-    forward, depths = capture.Capture._forward, []
+    forward, depths = Forward.__call__, []
 
     def counted(self, *arguments):
-        states, attentions = forward(self, *arguments)
-        depths.append(len(attentions))
-        return states, attentions
+        output = forward(self, *arguments)
+        depths.append(len(output.attentions))
+        return output
 
-    monkeypatch.setattr(capture.Capture, "_forward", counted)
+    monkeypatch.setattr(Forward, "__call__", counted)
     export(ENGLISH, family, layers="1")
     assert depths[-1] == kept
 
