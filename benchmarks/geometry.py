@@ -66,4 +66,5 @@ def geometry(sentences: list[str], work: Path) -> None:
         panels = Panels(browser.new_page(viewport=WINDOW), url, panel="geometry")
         time.sleep(3)
         line["panning 1,000,000, frames/s"] = panels.frame.locator(".surface").evaluate(PAN)
+        expect(panels.frame.get_by_role("button", name="Show all")).to_be_visible()  # so the map did move
     print_table("Geometry", [line])

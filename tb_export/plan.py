@@ -158,7 +158,7 @@ def _plan(
         source=source,
         architecture=architecture,
         device=device,
-        batch_tokens=options.batch_tokens or _batch_tokens(device, len(tokenized.inputs)),
+        batch_tokens=options.batch_tokens or _batch_tokens(device, architecture, len(tokenized.inputs)),
         layers=layers,
         blocks=blocks,
         tokenized=tokenized,
@@ -177,9 +177,12 @@ def _plan(
     return plan
 
 
-def _batch_tokens(device: "torch.device", tokens: int) -> int:
-    # On a CPU, a small corpus is cut finer, so that every worker has something to do until the end.
-    return min(768, max(128, tokens // 8)) if device.type == "cpu" else 16_384
+def _batch_tokens(device: "torch.device", architecture: Architecture, tokens: int) -> int:
+    if device.type != "cpu":
+        return 16_384
+    # Every worker holds a batch's vectors and attention at all layers, so a large model gets smaller batches. A small
+    # corpus is cut finer, so that every worker has something to do until the end.
+    return min(768 if architecture.depth <= 12 else 448, max(128, tokens // 8))
 
 
 def free_disk(logdir: Path) -> int:

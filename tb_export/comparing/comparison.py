@@ -137,15 +137,9 @@ class Comparison:
             kinds["cross_change"] = Store.cross_attention
 
         def moved(some: Ints) -> Any:
-            return sum(
-                np.stack(
-                    [
-                        change.attention_moved(maps(self.a, a)[:depth], maps(self.b, b)[:depth])
-                        for maps in kinds.values()
-                    ]
-                )
-                for a, b in some.tolist()
-            )
+            # A block's views are taken together, so that they share one mapping of each file.
+            views = [[(maps(self.a, a), maps(self.b, b)) for maps in kinds.values()] for a, b in some.tolist()]
+            return sum(np.stack([change.attention_moved(a[:depth], b[:depth]) for a, b in row]) for row in views)
 
         queries = np.diff(self.b.token_offsets)[rows[:, 1]].sum()
         values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, 32))) / queries)

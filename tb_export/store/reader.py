@@ -1,6 +1,7 @@
 """Read a run's store. Nothing is loaded until it is asked for."""
 
 import contextlib
+import weakref
 import zipfile
 from collections.abc import Iterator
 from functools import cached_property
@@ -33,6 +34,7 @@ class Store:
         with self._reading(self.layout.manifest):
             self.manifest = read_manifest(self.layout)
         self.layers: list[Layer] = [from_name(name) for name in self.manifest.widths]
+        self._mapped: weakref.WeakValueDictionary[Path, NDArray[Any]] = weakref.WeakValueDictionary()
         self.cache = Cache(self.layout.cache)
         self.coded_columns: dict[str, tuple[Ints, list[str]]] = {}
 
@@ -149,8 +151,11 @@ class Store:
             return table
 
     def _array(self, path: Path) -> NDArray[Any]:
-        with self._reading(path):
-            return np.asarray(np.load(path, mmap_mode="r"))
+        """A file stays mapped while any view of it lives, and no longer."""
+        if (mapped := self._mapped.get(path)) is None:
+            with self._reading(path):
+                mapped = self._mapped[path] = np.load(path, mmap_mode="r")
+        return np.asarray(mapped)
 
     @contextlib.contextmanager
     def _reading(self, path: Path) -> Iterator[None]:
