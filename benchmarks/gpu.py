@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 import tb_export
+from benchmarks.export import MULTILINGUAL
 from benchmarks.inputs import XLNET_LARGE, invent_sentences, join_rows, random_model, write_corpus
 from benchmarks.measure import flops_a_token, print_table, product_limit, run_way, timed
 
@@ -15,11 +16,12 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PRECISIONS = ["float32", *["tf32"] * (DEVICE == "cuda"), "bfloat16", "float16"]
 
 
-def precision(sentences: list[str], work: Path) -> None:
-    """Each precision's error against float32 on the CPU, for BERT-base and XLNet-large with random weights."""
-    lines = []
+def precision(sentences: list[str], work: Path, pretrained: tuple[str, ...] = (MULTILINGUAL,)) -> None:
+    """Each precision's error against float32 on the CPU: multilingual BERT, and random BERT-base and XLNet-large."""
+    lines, models = [], {name: name for name in pretrained}
     for family, sizes in (("bert", {}), ("xlnet", XLNET_LARGE)):
-        model = random_model(work / family, family, sentences, **sizes)
+        models[f"random {family}"] = random_model(work / family, family, sentences, **sizes)
+    for family, model in models.items():
         rows = [{"text": a, "text_pair": b} for a, b in zip(sentences[:4], sentences[4:8], strict=True)]
         exact = tb_export.export(model, rows, work / "runs", device="cpu", checkpoint=False)
         for name in PRECISIONS:
@@ -50,7 +52,7 @@ def gpu(sentences: list[str], work: Path) -> None:
         print("\nThere is no CUDA device, so the gpu section is skipped.")
         return
     sentences = invent_sentences(200_000)
-    precision(sentences, work)
+    precision(sentences, work, pretrained=())
     rows = join_rows(sentences, [98] * 2000)
     corpus, piece = write_corpus(work / "all.tsv", rows), write_corpus(work / "slice.tsv", rows[:20])
     usual = run_way("usual", work / "xlnet", piece, work / "out")
