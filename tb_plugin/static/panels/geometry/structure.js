@@ -183,7 +183,9 @@ function Lengths({ lines, width }) {
         .map((line) => ({ x: line.length, label: `about ${Math.round(line.length)} tokens`, y: line[column] })),
     })),
   );
-  const ticks = lines.map((line) => [line.length, String(Math.round(line.length))]).sort((a, b) => a[0] - b[0]);
+  const ticks = lines
+    .map((line) => [Math.round(line.length), String(Math.round(line.length))])
+    .sort((a, b) => a[0] - b[0]);
   return html`<${Curves}
     series=${series}
     axis=${{ title: "tokens in the row", ticks }}
