@@ -183,9 +183,8 @@ function Lengths({ lines, width }) {
         .map((line) => ({ x: line.length, label: `about ${Math.round(line.length)} tokens`, y: line[column] })),
     })),
   );
-  const ticks = lines
-    .map((line) => [Math.round(line.length), String(Math.round(line.length))])
-    .sort((a, b) => a[0] - b[0]);
+  const lengths = lines.map((line) => Math.round(line.length)).sort((a, b) => a - b);
+  const ticks = lengths.map((length) => [length, String(length)]);
   return html`<${Curves}
     series=${series}
     axis=${{ title: "tokens in the row", ticks }}
