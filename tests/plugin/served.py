@@ -45,6 +45,8 @@ def served(tiny, tmp_path_factory):
     export("hostile", folder / "hostile.conllu", unit="word")
     for name in ("damaged", "read-only", "nested/c++ & 銀行"):
         shutil.copytree(logdir / "bert", logdir / name, ignore=shutil.ignore_patterns("cache"))
+    # The stock projector opens a run at random, and cannot ask for one with this name. Export refuses such names.
+    (logdir / "nested/c++ & 銀行" / "projector_config.pbtxt").unlink()
     (logdir / "damaged" / "store" / "tokens.parquet").write_bytes(b"cut short")
     # Root writes whatever the modes say, but cannot make a folder where a file is.
     (logdir / "read-only" / "cache").touch()
