@@ -27,6 +27,7 @@ from tb_export.errors import NotApplicableError
 from tb_export.layers import Layer
 from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceName
 from tb_export.options.probe import ProbeOptions
+from tb_export.plurals import counted
 from tb_export.probing.probe import Probe
 from tb_export.store.groups import other_stack, series_of
 from tb_export.store.manifest import Manifest, Stack
@@ -40,9 +41,8 @@ class Run:
         self.store = Store(path.absolute())
 
     def __repr__(self) -> str:
-        return (
-            f"<Run {self.path}: {self.manifest.model.name}, {self.manifest.rows} rows, {self.manifest.tokens} tokens>"
-        )
+        size = f"{counted(self.manifest.rows, 'row')}, {counted(self.manifest.tokens, 'token')}"
+        return f"<Run {self.path}: {self.manifest.model.name}, {size}>"
 
     @property
     def manifest(self) -> Manifest:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from tb_export.analysis.predictions import Predictions
 from tb_export.arrays import codes
 from tb_export.errors import NotApplicableError
+from tb_export.plurals import counted
 from tb_export.store.layout import CROSS, GRADIENTS
 from tb_export.store.reader import Store
 
@@ -97,13 +98,13 @@ def summarise(store: Store, root: Path) -> str:
     whole = len(layers) == manifest.model.depth + 2
     shown = f"lookup and 0 to {layers[-1]}" if whole else ", ".join(layers)
     kept = int(np.sum(store.attention_offsets >= 0))
-    maps = "every row" if kept == manifest.rows else f"an even sample of {kept:,} rows (--attention-budget)"
+    maps = "every row" if kept == manifest.rows else f"an even sample of {counted(kept, 'row')} (--attention-budget)"
     samples = {
         "each layer" if tensor.name.startswith("layer_") else tensor.name.split("_sample")[0]: tensor.rows
         for tensor in manifest.tensors
         if tensor.sampled
     }
-    sampled = ", ".join(f"{rows:,} rows in {name}" for name, rows in samples.items())
+    sampled = ", ".join(f"{counted(rows, 'row')} in {name}" for name, rows in samples.items())
     projector = (
         f"an even sample of {sampled} (--max-points {manifest.options['max_points']:,})" if sampled else "all rows"
     )
@@ -115,7 +116,7 @@ def summarise(store: Store, root: Path) -> str:
         *corpus_facts(manifest.corpus.description, store.rows, store.tokens, manifest.options["unit"]),
         ("Attention", f"maps for {maps}"),
         *_prediction_facts(store),
-        ("Projector", f"{len(manifest.tensors)} tensors; {projector}"),
+        ("Projector", f"{counted(len(manifest.tensors), 'tensor')}; {projector}"),
         ("Disk", size_text(sum(path.stat().st_size for path in store.layout.root.rglob("*") if path.is_file()))),
         *(("Note", note) for note in manifest.notes),
         ("Open it", open_command(root.parents[min(nesting, len(root.parents) - 1)] if nesting else root.parent)),

@@ -30,6 +30,7 @@ from tb_export.model.tagging import Tagger
 from tb_export.model.targets import Measures, Slots, TargetMeter
 from tb_export.model.tuning import check_trainer, fine_tune
 from tb_export.options.ablate import AblateOptions
+from tb_export.plurals import counted
 from tb_export.progress import MODEL_STAGE, Progress, ignore_progress
 from tb_export.projector.files import write_events
 from tb_export.store.staging import Staging, check_destination, claim, default_name
@@ -180,10 +181,11 @@ class Experiment:
             notes.append(f"{self.source.name} {lacks}, so only the movement of its vectors is measured.")
         if self._train:
             taught = self._materials[1].windows
-            notes.append(f"Each copy was trained on {len(taught.all):,} windows of {self._train.name}.")
+            notes.append(f"Each copy was trained on {counted(len(taught.all), 'window')} of {self._train.name}.")
             if shared := sum(window.target_text in taught.passage.text for window in windows.all):
                 notes.append(
-                    f"The targets of {shared:,} windows are in the training corpus too, which flatters the copies."
+                    f"The targets of {counted(shared, 'window')} are in the training corpus too, "
+                    "which flatters the copies."
                 )
         return Record(
             format=FORMAT,

@@ -14,6 +14,7 @@ from tb_export.ablation.intervals import mean_interval, ratio_interval
 from tb_export.analysis.tables import make_table, notes
 from tb_export.arrays import Floats
 from tb_export.errors import DamagedRunError, NotApplicableError, RunError
+from tb_export.plurals import counted
 
 MODELS = {
     FIXED: "One fixed model reads every context, so its figures mix lost information with unfamiliar input.",
@@ -44,12 +45,12 @@ class Ablation:
         self.models = [model for model in MODELS if model in self._measures]
 
     def __repr__(self) -> str:
-        return f"<Ablation {self.path}: {self.record.model}, {self.record.windows} windows>"
+        return f"<Ablation {self.path}: {self.record.model}, {counted(self.record.windows, 'window')}>"
 
     def description(self) -> list[str]:
         record = self.record
         lines = [
-            f"{record.model} on {record.corpus}: {record.windows:,} window{'s' * (record.windows > 1)} "
+            f"{record.model} on {record.corpus}: {counted(record.windows, 'window')} "
             f"of {record.context} context and {record.targets} target tokens. Intervals are 95%.",
             *(MODELS[model] for model in self.models or [FIXED]),
             *record.notes,

@@ -12,6 +12,7 @@ from tb_export.corpus.sheet import Numbers, Origin, Sheet, repeated, take_words
 from tb_export.corpus.spellings import unify_languages
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
+from tb_export.plurals import counted
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
     lines = np.concatenate([sheet.lines for sheet in sheets])
 
     description = "; ".join(f"{sheet.origin.name}: {sheet.format}".removeprefix(": ") for sheet in sheets[:4])
-    description += f"; {len(sheets) - 4} more files" if len(sheets) > 4 else ""
+    description += f"; {counted(len(sheets) - 4, 'more file')}" if len(sheets) > 4 else ""
     if groups and options.aligned:
         description += f"; translations in {', '.join(dict.fromkeys(languages.values()))}"
     if options.limit and options.limit < len(rows):
@@ -69,7 +70,7 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         turns = np.concatenate([np.arange(count) for count in counts])
         kept = np.sort(np.argsort(turns, kind="stable")[: options.limit])
         rows, words, sources, lines = rows.take(kept), take_words(words, kept), sources[kept], lines[kept]
-        description += f"; limited to {options.limit:,} rows"
+        description += f"; limited to {counted(options.limit, 'row')}"
     rows = rows.add_column(0, "row", pa.array(np.arange(len(rows), dtype=np.int32)))
     notes = (*(note for sheet in sheets for note in sheet.notes), *lang_notes, *clash_notes)
     return Corpus(rows, words, name, description, notes, [sheet.origin for sheet in sheets], sources, lines)

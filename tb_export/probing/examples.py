@@ -8,6 +8,7 @@ from tb_export.analysis.columns import column_codes, column_names, token_codes
 from tb_export.arrays import Flags, Ints
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.probe import SEGMENTATION
+from tb_export.plurals import counted
 from tb_export.probing.tags import Scheme
 from tb_export.store.reader import Store
 
@@ -73,7 +74,7 @@ def column_examples(store: Store, target: str) -> Examples:
     names, row, unit = [values[code] for code in used], store.token_rows[heads], "row" if of_rows else "word"
     if not 1 < len(names) <= min(MOST_LABELS, len(heads) // 2):
         raise NotApplicableError(
-            f"The column {target!r} has {len(names):,} value{'s' * (len(names) != 1)} in {len(heads):,} {unit}s. A "
+            f"The column {target!r} has {counted(len(names), 'value')} in {counted(len(heads), unit)}. A "
             f"probe needs from 2 to {MOST_LABELS} classes that recur. Choose another --target, or export more rows."
         )
 
@@ -82,7 +83,7 @@ def column_examples(store: Store, target: str) -> Examples:
         written = scheme.read(names)[label]
         label, names = scheme.repair(written, starts_of(row)).astype(np.int64), scheme.tags
         if changed := np.sum(label != written):
-            notes.append(f"{changed:,} tags were mended into whole spans, such as an I that begins one.")
+            notes.append(f"Spans were made whole by mending {counted(changed, 'tag')}, such as an I that begins one.")
     else:
         label, names = np.argsort(np.argsort(names))[label], sorted(names)
     types = None if of_rows else column_codes(store, "word")[0][heads]

@@ -17,6 +17,7 @@ from tb_export.arrays import Floats, Ints, members
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import LOOKUP, Layer
 from tb_export.options.probe import SEGMENTATION, ProbeOptions
+from tb_export.plurals import counted
 from tb_export.probing.examples import column_examples, starts_of
 from tb_export.probing.logistic import fit_predict
 from tb_export.probing.scoring import Tally, interval, resamples
@@ -52,8 +53,8 @@ class Probe:
         """What was trained and tested, the baselines, and whatever else bears on the scores."""
         unit, (accuracy, f1) = self.examples.unit, self._measure(self._majority)
         lines = [
-            f"Trained on {len(self.split.train):,} {unit}s, and tested on {len(self._gold):,} from "
-            f"{len(self._tested):,} other sentences. F1 is {self.f1_name}, and intervals are 95%.",
+            f"Trained on {counted(len(self.split.train), unit)}, and tested on {len(self._gold):,} from "
+            f"{counted(len(self._tested), 'other sentence')}. F1 is {self.f1_name}, and intervals are 95%.",
             f"Always answering {self.examples.names[self._majority[0]]} has accuracy {accuracy:.3f}"
             + (f" and F1 {f1:.3f}." if np.isfinite(f1) else "."),
         ]

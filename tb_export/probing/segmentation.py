@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from tb_export.arrays import Flags, Ints, offsets_of
 from tb_export.errors import NotApplicableError
+from tb_export.plurals import counted
 from tb_export.probing.examples import Examples, offsets_at, starts_of
 from tb_export.probing.tags import Scheme
 from tb_export.store.reader import Store
@@ -86,10 +87,10 @@ def _fair_rows(store: Store, unspaced: Flags) -> tuple[Flags, list[str]]:
         seen = rows & store.rows["boundaries_seen"].fill_null(False).to_numpy()
     if not rows.any():
         raise NotApplicableError("No row has words marked in a script without spaces. Export Chinese or Japanese.")
-    how_many = f"The word boundaries changed what the model read in {seen.sum():,} of {rows.sum():,} rows"
+    how_many = f"The word boundaries changed what the model read in {seen.sum():,} of {counted(rows.sum(), 'row')}"
     if seen.sum() > _MOST_LEFT_OUT * rows.sum():
         raise NotApplicableError(f"{how_many}, which gives the answer away. {_REMEDY}")
-    return rows & ~seen, [f"{how_many}, which are left out. To use them: {_REMEDY}"] if seen.any() else []
+    return rows & ~seen, [f"{how_many}, and such rows are left out. To use them: {_REMEDY}"] if seen.any() else []
 
 
 def _marked_edges(store: Store, text: Text, row_edges: Ints, rows: Flags) -> Ints:

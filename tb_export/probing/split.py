@@ -9,6 +9,7 @@ from tb_export.analysis.columns import column_codes
 from tb_export.arrays import Flags, Ints
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.probe import ProbeOptions
+from tb_export.plurals import counted
 from tb_export.probing.examples import Examples
 from tb_export.store.reader import Store
 
@@ -54,9 +55,7 @@ def split_examples(store: Store, examples: Examples, options: ProbeOptions) -> S
             "nothing to learn. Choose another --target, --train-lang or --split."
         )
     if unseen := np.sum(~np.isin(examples.label[test], examples.label[train])):
-        notes.append(
-            f"{unseen:,} of the test {examples.unit}s have a label that training never saw, and count as wrong."
-        )
+        notes.append(f"A label that training never saw counts as wrong, in {counted(unseen, f'test {examples.unit}')}.")
     return Split(train, test, sentence, notes)
 
 

@@ -13,6 +13,7 @@ from tb_export.arrays import Ints, codes, offsets_of, positions_in
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
+from tb_export.plurals import counted
 from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
 from tb_export.tokens.parts import fit
 from tb_export.tokens.pieces import Pieces, encode, shift_right
@@ -183,4 +184,4 @@ def _with_numbers(table: pa.Table, name: str, values: Ints) -> pa.Table:
 
 def _note(corpus: Corpus, rows: Ints, what: str) -> str:
     places = ", ".join(corpus.where(row) for row in rows[:5].tolist()) + (", ..." if len(rows) > 5 else "")
-    return f"{what}: {len(rows):,} row{'s' * (len(rows) > 1)} ({places})."
+    return f"{what}: {counted(len(rows), 'row')} ({places})."

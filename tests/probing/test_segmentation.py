@@ -71,7 +71,7 @@ def test_a_few_such_rows_are_left_out_and_the_command_writes_the_sentences(expor
     run = export(treebank.write_japanese(tmp_path / "ja.conllu", [*sentences, ["駅", "can", "not"]]), layers="lookup")
     assert run.rows["boundaries_seen"].to_pylist() == [False] * 100 + [True]
     assert cli.run(["probe", str(run.path), "--target", "segmentation", "--segmented", str(tmp_path / "out.txt")]) == 0
-    assert "1 of 101 rows, which are left out" in capsys.readouterr().err
+    assert "1 of 101 rows, and such rows are left out" in capsys.readouterr().err
     rows = run.probe_details("segmentation").segmented()["row"].to_pylist()
     assert (tmp_path / "out.txt").read_text("utf-8").splitlines() == [" ".join(sentences[row]) for row in rows] != []
 
