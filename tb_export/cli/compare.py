@@ -37,11 +37,12 @@ def compare(
         head: For attention, counted from 1. Default: the mean over heads.
     """
     from tb_export.comparing.opening import compare as open_comparison
-    from tb_export.reports.catalogue import find_report
+    from tb_export.reports.catalogue import find_report, refuse_unused
     from tb_export.reports.files import write_report
     from tb_export.run import open_run
 
     run, options = open_run(b), ReportOptions(against=a, layer=layer, row=row, head=head)
+    refuse_unused([table or "layers"] if table or output else _OVERVIEW, options, prefix="compare_")
     sys.stderr.write(f"{open_comparison(a, run).description()}\n")
     if output is not None:
         write_report(run, f"compare_{table or 'layers'}", options, output)

@@ -24,14 +24,14 @@ def report(
     """Print a run's tables, or write them and their charts to files.
 
     Args:
-        run: The folder of a run, or of an ablation.
+        run: The folder of a run, of a training's series, or of an ablation.
         table: contextuality (the default), words, dimensions, heads, attention, structure, retrieval and more.
             --table list names them all.
         output: A .csv, .json, .svg or .png file for one table, or an .xlsx file for all of them.
     """
-    from tb_export.reports.catalogue import REPORTS, find_report
+    from tb_export.reports.catalogue import REPORTS, find_report, refuse_unused
     from tb_export.reports.files import DEFAULT_TABLE, write_report
-    from tb_export.reports.tables.ablation import open_subject
+    from tb_export.reports.subjects import open_subject
 
     if table == "list":
         sys.stdout.writelines(f"{name}\n" for name in REPORTS)
@@ -42,5 +42,6 @@ def report(
     if output is not None:
         write_report(subject, table, options, output)
     else:
+        refuse_unused([table or DEFAULT_TABLE], options)
         chosen = find_report(table or DEFAULT_TABLE)
         print_table(chosen.table(subject, options), chosen.brief)

@@ -1,10 +1,12 @@
 """The options of tb-export report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
+
+SWITCHES = ("hide_special", "words", "rollout", "unusual")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +14,7 @@ class ReportOptions(ProbeOptions):
     """What a report is about."""
 
     layer: str | None = None
-    """For words (default: the last), attention and heads (default: all) and a probe's details (default: the best)."""
+    """For words (default: the last), attention, heads and steps (default: all), a probe's details (the best), etc."""
 
     by: str | None = None
     """For contextuality: measure each value of this column on its own. For structure: the one column to score."""
@@ -58,4 +60,9 @@ class ReportOptions(ProbeOptions):
 
     @property
     def switches(self) -> dict[str, bool]:
-        return {name: getattr(self, name) for name in ("hide_special", "words", "rollout", "unusual")}
+        return {name: getattr(self, name) for name in SWITCHES}
+
+    @property
+    def given(self) -> list[str]:
+        """The options that differ from their defaults."""
+        return [field.name for field in fields(self) if getattr(self, field.name) != field.default]

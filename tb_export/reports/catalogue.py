@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -22,6 +23,28 @@ def find_report(name: str) -> Report:
     if name not in REPORTS:
         raise RunError(f"There is no --table {name}. Choose from {', '.join(REPORTS)}.")
     return REPORTS[name]
+
+
+def refuse_unused(names: Sequence[str], options: ReportOptions, drawn: bool = False, prefix: str = "") -> None:
+    """Refuse an option that none of these tables reads. `prefix` is the start of their names that a command omits."""
+    reports = [find_report(prefix + name) for name in names]
+    for option in options.given:
+        flag = f"--{option.replace('_', '-')}"
+        if not any(option in report.takes for report in reports):
+            takers = [
+                name.removeprefix(prefix)
+                for name, report in REPORTS.items()
+                if option in report.takes and name.startswith(prefix)
+            ]
+            raise RunError(
+                f"{flag} does not apply to the table{'s' * (len(names) > 1)} {', '.join(names)}. "
+                f"Leave it out, or choose a --table that takes it: {', '.join(takers)}."
+            )
+        if drawn and any(option in report.chart_ignores for report in reports):
+            raise RunError(
+                f"{flag} narrows the table {', '.join(names)}, but not its chart. "
+                "Leave it out, or write .csv, .json or .xlsx."
+            )
 
 
 def every_table(run: Run, options: ReportOptions) -> dict[str, pa.Table]:

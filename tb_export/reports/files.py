@@ -6,7 +6,7 @@ import msgspec
 
 from tb_export.errors import RunError
 from tb_export.options.report import ReportOptions
-from tb_export.reports.catalogue import every_table, find_report
+from tb_export.reports.catalogue import every_table, find_report, refuse_unused
 from tb_export.reports.charts import chart_bytes
 from tb_export.reports.spreadsheets import csv_bytes, workbook_bytes
 from tb_export.run import Run
@@ -24,6 +24,7 @@ def write_report(run: Run, name: str | None, options: ReportOptions, path: Path)
         content = workbook_bytes(every_table(run, options))
     else:
         name = name or DEFAULT_TABLE
+        refuse_unused([name], options, drawn=form in ("svg", "png"))
         report = find_report(name)
         table = report.table(run, options)
         if form == "xlsx":

@@ -42,7 +42,7 @@ def test_the_heads_table_follows_layer_and_head(bilingual, tmp_path):
         assert cli.run([*command, *flags, "--output", str(tmp_path / "heads.json")]) == 0
         expected = [line for line in every if chosen.items() <= line.items()]
         assert json.loads((tmp_path / "heads.json").read_text()) == expected != []
-    assert cli.run([*command, "--layer=2", "--output", str(tmp_path / "heads.svg")]) == 0
+    assert cli.run([*command, "--layer=2", "--output", str(tmp_path / "heads.svg")]) == 2  # the maps show every head
     assert cli.run([*command, "--head=99"]) == 2
 
 
@@ -54,3 +54,12 @@ def test_small_gradients_keep_their_digits(tmp_path):
     shown = [float(cell.rpartition("(")[2].rstrip(")")) for cell in cells if cell]
     assert shown
     assert shown == pytest.approx(peaks[peaks > 0].tolist(), rel=0.01)
+
+
+def test_one_of_a_thing_is_singular(export, capsys):
+    run = export(["The bank closed.", "It rains."], limit=1, layers="1", step=0)
+    assert "limited to 1 row\n" in run.summary() and ", 1 row, " in repr(run)
+    texts = ["a bank", "the river", "the bank", "a river", "the station"]
+    run = export([{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(texts)])
+    assert cli.run(["probe", str(run.path), "--target", "label"]) == 0
+    assert "Trained on 4 rows, and tested on 1 from 1 other sentence. " in capsys.readouterr().err

@@ -166,7 +166,8 @@ def test_the_command_and_the_reports_give_the_same_scores(tagged, tmp_path, caps
         "probe_confusion": "gold",
         "probe_errors": "taken for",
     }.items():
-        assert cli.run([*report, table, "--layer", "3", "--output", str(tmp_path / "p.svg")]) == 0
+        layer = [] if table == "probe" else ["--layer", "3"]
+        assert cli.run([*report, table, *layer, "--output", str(tmp_path / "p.svg")]) == 0
         assert word in (tmp_path / "p.svg").read_text()
     assert cli.run(["report", str(tagged.path), "--table", "probe"]) == 2
     assert "--target" in capsys.readouterr().err

@@ -2,8 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +15,10 @@ from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.report import Report
-from tb_export.run import Run, open_run
+from tb_export.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def open_subject(path: Path, table: str | None) -> tuple[Any, str | None]:
-    """The run in a folder; or the ablation there, which only this file's tables can be asked of."""
-    if not Folder(path := path.expanduser()).record.is_file():
-        return open_run(path), table
-    result = Ablation(path)
-    if table not in (None, *REPORTS):
-        raise RunError(f"{path} is an ablation. Choose a --table from {', '.join(REPORTS)}.")
-    return result, table or ("ablation" if result.models else "movement")
 
 
 def _gather(subject: Run | Ablation, table_of: Callable[[Ablation], pa.Table]) -> pa.Table:

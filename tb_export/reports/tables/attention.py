@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tb_export.analysis.heads import STATISTICS
 from tb_export.errors import NotApplicableError, RunError
-from tb_export.options.report import ReportOptions
+from tb_export.options.report import SWITCHES, ReportOptions
 from tb_export.reports.charts import numbers
 from tb_export.reports.report import Report
 from tb_export.run import Run
@@ -41,7 +41,6 @@ def _heads(run: Run, options: ReportOptions) -> pa.Table:
 
 
 def draw_heads(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
-    table = run.heads()  # the maps show every head, whichever the table was narrowed to
     names = [name for name in STATISTICS if not table[name].null_count]
     columns = 4 if len(names) % 3 else 3
     lines = math.ceil(len(names) / columns)
@@ -79,6 +78,6 @@ def draw_attention(figure: "Figure", run: Run, options: ReportOptions, table: pa
 
 
 REPORTS = {
-    "heads": Report(_heads, draw_heads),
-    "attention": Report(_top_attended, draw_attention),
+    "heads": Report(_heads, draw_heads, takes=("layer", "head"), chart_ignores=("layer", "head")),
+    "attention": Report(_top_attended, draw_attention, takes=("row", "layer", "head", *SWITCHES)),
 }

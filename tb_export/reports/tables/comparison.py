@@ -11,7 +11,7 @@ from tb_export.arrays import codes
 from tb_export.comparing.comparison import Comparison, Maps
 from tb_export.comparing.opening import compare
 from tb_export.errors import NotApplicableError
-from tb_export.options.report import ReportOptions
+from tb_export.options.report import SWITCHES, ReportOptions
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.matrices import draw_matrix
 from tb_export.reports.report import Report
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BARS = 25
+_PAIR = ("against",)
 
 
 def _comparison(run: Run, options: ReportOptions) -> Comparison:
@@ -125,12 +126,18 @@ def draw_curves(figure: "Figure", run: Run, options: ReportOptions, table: pa.Ta
 
 
 REPORTS = {
-    "compare_layers": Report(lambda run, options: _comparison(run, options).layers(), draw_layers),
-    "compare_cka": Report(lambda run, options: _comparison(run, options).cka(), draw_cka),
-    "compare_words": Report(lambda run, options: _comparison(run, options).words(options.layer), draw_most_changed),
-    "compare_rows": Report(lambda run, options: _comparison(run, options).rows(options.layer), draw_most_changed),
-    "compare_heads": Report(lambda run, options: _comparison(run, options).heads(), draw_heads),
-    "compare_attention": Report(_cells, draw_maps),
-    "compare_contextuality": Report(lambda run, options: _comparison(run, options).contextuality(), draw_curves),
-    "compare_structure": Report(lambda run, options: _comparison(run, options).structure(), draw_curves),
+    "compare_layers": Report(lambda run, options: _comparison(run, options).layers(), draw_layers, takes=_PAIR),
+    "compare_cka": Report(lambda run, options: _comparison(run, options).cka(), draw_cka, takes=_PAIR),
+    "compare_words": Report(
+        lambda run, options: _comparison(run, options).words(options.layer), draw_most_changed, takes=(*_PAIR, "layer")
+    ),
+    "compare_rows": Report(
+        lambda run, options: _comparison(run, options).rows(options.layer), draw_most_changed, takes=(*_PAIR, "layer")
+    ),
+    "compare_heads": Report(lambda run, options: _comparison(run, options).heads(), draw_heads, takes=_PAIR),
+    "compare_attention": Report(_cells, draw_maps, takes=(*_PAIR, "row", "layer", "head", *SWITCHES)),
+    "compare_contextuality": Report(
+        lambda run, options: _comparison(run, options).contextuality(), draw_curves, takes=_PAIR
+    ),
+    "compare_structure": Report(lambda run, options: _comparison(run, options).structure(), draw_curves, takes=_PAIR),
 }

@@ -82,11 +82,13 @@ REPORTS = {
         lambda run, options: run.contextuality(options.by, options.standardised, spread=True),
         draw_curves,
         ("layer", "anisotropy", "self_similarity", "intra_similarity", "mev", "mev_centred", "mev_truncated_svd"),
+        takes=("by", "standardised"),
     ),
     "words": Report(
         lambda run, options: run.words(options.layer, options.standardised),
         draw_words,
         ("token", "layer", "occurrences", "self_similarity", "self_similarity_adjusted", "mev", "mev_adjusted"),
+        takes=("layer", "standardised"),
     ),
     "dimensions": Report(lambda run, options: run.dimensions(), draw_dimensions),
 }

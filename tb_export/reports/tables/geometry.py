@@ -10,7 +10,7 @@ from tb_export.analysis.translations import Sentences
 from tb_export.arrays import codes
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import label_layers, numbers
-from tb_export.reports.report import Report
+from tb_export.reports.report import Report, at_layer
 from tb_export.run import Run
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def curves(names: tuple[str, ...], *measures: tuple[str, str]) -> Chart:
 
 def draw_lengths(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
     layer = str(run.store.layer(options.layer or run.layers[-1]))
-    part = table.filter(np.array(table["layer"].to_pylist()) == layer)
+    part = at_layer(table, run, layer)
     axes = figure.add_subplot(
         title=f"{run.path.name}, layer {layer}", xlabel="tokens in the row", ylabel="purity of row"
     )
@@ -81,8 +81,13 @@ REPORTS = {
     "structure": Report(
         lambda run, options: run.structure([options.by] if options.by else None, options.space),
         curves(("column",), ("purity", "chance")),
+        takes=("by", "space"),
     ),
-    "lengths": Report(lambda run, options: run.purity_by_length(options.space), draw_lengths),
+    "lengths": Report(
+        lambda run, options: at_layer(run.purity_by_length(options.space), run, options.layer),
+        draw_lengths,
+        takes=("layer", "space"),
+    ),
     "languages": Report(lambda run, options: run.language_variance(), curves((), ("share", "chance"))),
     "retrieval": Report(
         lambda run, options: run.retrieval(),
@@ -93,6 +98,6 @@ REPORTS = {
             ("parallel", "parallel_chance"),
         ),
     ),
-    "alignment": Report(_alignment, matrix("cosine", "token", "position")),
+    "alignment": Report(_alignment, matrix("cosine", "token", "position"), takes=("row", "layer", "space")),
     "cka": Report(lambda run, options: run.cka(), matrix("cka", "layer", "layer")),
 }

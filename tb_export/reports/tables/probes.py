@@ -1,11 +1,13 @@
 """A probe's scores by layer, and its details at one layer."""
 
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from tb_export.arrays import codes
 from tb_export.errors import NotApplicableError
+from tb_export.options.probe import ProbeOptions
 from tb_export.options.report import ReportOptions
 from tb_export.probing.probe import BRIEF, Probe
 from tb_export.reports.charts import label_layers, numbers
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BARS = 40
+_PROBE = ("target", *(field.name for field in fields(ProbeOptions)))
+_DETAILS = (*_PROBE, "layer")
 
 
 def _probe(run: Run, options: ReportOptions) -> Probe:
@@ -68,8 +72,14 @@ def _draw_bars(figure: "Figure", title: str, names: list[str], table: pa.Table, 
 
 
 REPORTS = {
-    "probe": Report(lambda run, options: _probe(run, options).scores(), draw_scores, BRIEF),
-    "probe_labels": Report(lambda run, options: _probe(run, options).labels(options.layer), draw_labels),
-    "probe_confusion": Report(lambda run, options: _probe(run, options).confusion(options.layer), draw_confusion),
-    "probe_errors": Report(lambda run, options: _probe(run, options).errors(options.layer), draw_errors),
+    "probe": Report(lambda run, options: _probe(run, options).scores(), draw_scores, BRIEF, takes=_PROBE),
+    "probe_labels": Report(
+        lambda run, options: _probe(run, options).labels(options.layer), draw_labels, takes=_DETAILS
+    ),
+    "probe_confusion": Report(
+        lambda run, options: _probe(run, options).confusion(options.layer), draw_confusion, takes=_DETAILS
+    ),
+    "probe_errors": Report(
+        lambda run, options: _probe(run, options).errors(options.layer), draw_errors, takes=_DETAILS
+    ),
 }

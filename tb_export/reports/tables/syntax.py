@@ -32,5 +32,9 @@ def draw_syntax(figure: "Figure", run: Run, options: ReportOptions, table: pa.Ta
 
 
 REPORTS = {
-    "syntax": Report(lambda run, options: run.syntax(options.relation, None if options.relation else 1), draw_syntax)
+    "syntax": Report(
+        lambda run, options: run.syntax(options.relation, None if options.relation else 1),
+        draw_syntax,
+        takes=("relation",),
+    )
 }

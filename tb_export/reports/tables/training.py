@@ -3,18 +3,19 @@
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tb_export.analysis.labels import CONFIDENCE, PREDICTION
 from tb_export.arrays import codes
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import numbers
 from tb_export.reports.matrices import draw_matrix
-from tb_export.reports.report import Report
+from tb_export.reports.report import Report, at_layer
 from tb_export.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_LABELS = ("label_column", "label_map")
 
 
 def draw_predictions(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
@@ -32,7 +33,7 @@ def draw_confusion(figure: "Figure", run: Run, options: ReportOptions, table: pa
 
 def draw_steps(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
     layer = str(run.store.layer(options.layer or run.layers[-1]))
-    table = table.filter(pc.equal(table["layer"], layer))
+    table = at_layer(table, run, layer)
     names = [name for name in table.column_names[2:] if table[name].null_count < len(table)]
     figure.set_size_inches(13, 6)
     figure.suptitle(f"{run.path.absolute().parent.name}, layer {layer}")
@@ -43,8 +44,10 @@ def draw_steps(figure: "Figure", run: Run, options: ReportOptions, table: pa.Tab
 
 REPORTS = {
     "predictions": Report(
-        lambda run, options: run.predictions(options.label_column, options.label_map), draw_predictions
+        lambda run, options: run.predictions(options.label_column, options.label_map), draw_predictions, takes=_LABELS
     ),
-    "confusion": Report(lambda run, options: run.confusion(options.label_column, options.label_map), draw_confusion),
-    "steps": Report(lambda run, options: run.steps(), draw_steps),
+    "confusion": Report(
+        lambda run, options: run.confusion(options.label_column, options.label_map), draw_confusion, takes=_LABELS
+    ),
+    "steps": Report(lambda run, options: at_layer(run.steps(), run, options.layer), draw_steps, takes=("layer",)),
 }
