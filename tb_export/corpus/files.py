@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -42,6 +43,7 @@ EXTENSIONS = {
     ".csv": "csv",
     ".conllu": "conllu",
 }
+PLAIN_EXTENSIONS = (".txt", ".conll")  # corpus files whose content tells their format
 
 
 def read_file(path: Path, name: str, options: CorpusOptions) -> Sheet:
@@ -63,11 +65,26 @@ def read_file(path: Path, name: str, options: CorpusOptions) -> Sheet:
             f"The corpus {path} does not exist. Check the path. In Python, sentences go in a list."
         ) from None
     except IsADirectoryError:
-        raise CorpusError(f"The corpus {path} is a folder. Name the files in it, such as {path / '*.txt'}.") from None
+        raise CorpusError(f"The corpus {path} is a folder. {_folder_remedy(path)}") from None
     except OSError as error:
         raise CorpusError(
             f"The corpus {path} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from None
+
+
+def _folder_remedy(folder: Path) -> str:
+    """Suggest its commonest kind of corpus file. Text files come second, since a licence is often one."""
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        files = [entry for entry in entries if entry.is_file()]
+    except OSError:
+        return "Name the files in it."
+    for endings in (EXTENSIONS, PLAIN_EXTENSIONS):
+        if found := Counter(file.suffix for file in files if file.suffix.lower() in endings):
+            return f"Name the files in it, such as {folder / f'*{found.most_common(1)[0][0]}'}."
+    if files:
+        return f"Name the files in it, such as {files[0]}."
+    return f"It holds only folders, such as {entries[0]}. Name the files in one." if entries else "It is empty."
 
 
 def _read_text_file(file: BinaryIO, format: str | None, origin: Origin, options: CorpusOptions) -> Sheet:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 import pyarrow as pa
 
 from tb_export.corpus.assemble import Corpus, assemble
-from tb_export.corpus.files import EXTENSIONS, STANDARD_INPUT, read_file
+from tb_export.corpus.files import EXTENSIONS, PLAIN_EXTENSIONS, STANDARD_INPUT, read_file
 from tb_export.corpus.records import arrow_to_sheet, columns_to_sheet, first_batches, records_to_sheet
 from tb_export.corpus.rows import to_rows
 from tb_export.corpus.sheet import Origin, Sheet
@@ -31,7 +31,7 @@ CorpusSource: TypeAlias = (
 )
 
 _ITEMS = Origin("", "item")
-_FILE_ENDINGS = (*EXTENSIONS, ".txt", ".conll")
+_FILE_ENDINGS = (*EXTENSIONS, *PLAIN_EXTENSIONS)
 _PATH_SHAPE = re.compile(r"[!-~]*[/\\][!-~]*|.*\w\.[A-Za-z][A-Za-z0-9_-]{1,7}")
 
 

@@ -137,3 +137,23 @@ def test_a_table_lined_up_with_spaces_is_refused(read):
 )
 def test_prose_with_double_spaces_is_plain_lines(read, prose):
     assert read("prose.txt", prose).rows["text"].to_pylist() == prose.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("names", "hint"),
+    [
+        (["LICENSE.txt", "README.txt", "en.conllu"], "*.conllu."),
+        (["a.CSV", "b.CSV", "c.tsv", ".d.tsv", ".e.tsv"], "*.CSV."),
+        (["README.md", "a.txt"], "*.txt."),
+        (["news.de", "news.en"], "news.de."),
+        (["train/a.tsv"], "train. Name the files in one."),
+        ([], "It is empty."),
+    ],
+)
+def test_the_hint_for_a_folder_follows_what_it_holds(tmp_path, names, hint):
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with pytest.raises(CorpusError, match="is a folder") as refusal:
+        read_corpus(tmp_path, CorpusOptions())
+    assert str(refusal.value).endswith(hint)
