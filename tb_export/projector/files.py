@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from pathlib import Path
 
 import numpy as np
 from google.protobuf import text_format
@@ -28,7 +29,6 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
     recipes = [_recipe(store, view) for view in views]
     files = [layout.projector / f"{view.name}.f32" for view in views]
     saving = checkpoint.saving(layout, recipes) if checkpoint and views else contextlib.nullcontext(files)
-    config = ProjectorConfig()
     with saving as files:
         # The layers' tensors share their points.
         alike = {(view.sentences, view.rows.tobytes()): view for view in views}
@@ -45,15 +45,18 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
                 files[place].write_bytes((hidden[0] if hidden else make_tensor(recipe)).data)
 
         in_parallel(write_view, range(len(views)))
-    for view, file in zip(views, files, strict=True):
-        stem = (layout.projector / view.name).relative_to(layout.root).as_posix()
-        config.embeddings.add(
-            tensor_name=view.name,
-            tensor_shape=view.shape,
-            tensor_path=file.relative_to(layout.root).as_posix(),
-            metadata_path=f"{stem}.tsv",
-            bookmarks_path=f"{stem}.json",
-        )
+    write_config(layout, {view.name: (view.shape, file) for view, file in zip(views, files, strict=True)})
+
+
+def write_config(layout: Layout, tensors: dict[str, tuple[tuple[int, ...], Path]]) -> None:
+    """List tensors, each by its name with its shape and file, and the labels and bookmarks that were written for it."""
+    config = ProjectorConfig()
+    for name, (shape, file) in tensors.items():
+        paths = {"tensor_path": file, "metadata_path": layout.projector / f"{name}.tsv"}
+        if (bookmarks := layout.projector / f"{name}.json").exists():
+            paths["bookmarks_path"] = bookmarks
+        relative = {field: path.relative_to(layout.root).as_posix() for field, path in paths.items()}
+        config.embeddings.add(tensor_name=name, tensor_shape=shape, **relative)
     layout.projector_config.write_text(text_format.MessageToString(config))
 
 

@@ -1,13 +1,11 @@
 """A selection of a run's tokens, written as a run of its own for the stock projector."""
 
 import numpy as np
-from google.protobuf import text_format
-from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
 from tb_export.arrays import Ints
 from tb_export.errors import RunError
 from tb_export.options.export import PROJECTOR_POINT_LIMIT
-from tb_export.projector.files import write_events
+from tb_export.projector.files import write_config, write_events
 from tb_export.projector.metadata import token_metadata
 from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.projector.views import tensor_name
@@ -19,21 +17,22 @@ def write_selection(store: Store, index: Ints, name: str | None) -> str:
     """Gives the new run's name. It has no store, so the Transformer tab does not list it."""
     index, logdir = np.unique(index), store.layout.root.parent
     if not 2 <= len(index) <= PROJECTOR_POINT_LIMIT:
-        raise RunError(f"The projector shows 2 to {PROJECTOR_POINT_LIMIT:,} points, and {len(index):,} are selected.")
+        raise RunError(
+            f"The projector shows 2 to {PROJECTOR_POINT_LIMIT:,} points, and the selection has {len(index):,}."
+        )
     try:
         check_destination(logdir, name)
         with claim(logdir, name or default_name(store.layout.root.name, "selection"), name is None) as staging:
             staging.clear()
-            layout, config, metadata = staging.layout, ProjectorConfig(), token_metadata(store, index)
+            layout, metadata, tensors = staging.layout, token_metadata(store, index), {}
             layout.projector.mkdir(parents=True)
             for layer in store.layers:
                 stem = tensor_name(layer)
                 tensor = make_tensor(Recipe(stem, [store.layout.vectors(layer)], index, None))
-                (layout.projector / f"{stem}.f32").write_bytes(tensor.data)
-                metadata.write(layout.projector / f"{stem}.tsv", [layer])
-                paths = {"tensor_path": f"projector/{stem}.f32", "metadata_path": f"projector/{stem}.tsv"}
-                config.embeddings.add(tensor_name=stem, tensor_shape=tensor.shape, **paths)
-            layout.projector_config.write_text(text_format.MessageToString(config))
+                (file := layout.projector / f"{stem}.f32").write_bytes(tensor.data)
+                metadata.write(file.with_suffix(".tsv"), [layer])
+                tensors[stem] = tensor.shape, file
+            write_config(layout, tensors)
             write_events(layout, ["projector"])
             layout.pending_events.rename(layout.events.with_name(f"{layout.events.name}-selection"))
             staging.commit()
