@@ -6,13 +6,29 @@ parent is a checkpoint's path and its recipes, and is answered with a line: "ok"
 
 import os
 import pickle
+import queue
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+
+def _listen(requests: "queue.SimpleQueue[Any]") -> None:
+    """The input ends when the parent does. Stop at once then, since the next export may reuse the folder."""
+    try:
+        # Not sys.stdin, whose lock would make the interpreter abort if it exits while this thread waits.
+        with os.fdopen(os.dup(0), "rb") as source:
+            while True:
+                requests.put(pickle.load(source))
+    finally:
+        os._exit(1)
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever TensorFlow prints is no answer
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
 
     # TensorFlow does without Keras if its import fails, which saves a second and 200 MB.
     sys.modules["keras"] = None  # type: ignore[assignment]
@@ -28,8 +44,8 @@ def main() -> None:
         return f"./{recipe.name}"
 
     print("ok", file=answers)
-    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-        prefix, recipes = pickle.load(sys.stdin.buffer)
+    while True:
+        prefix, recipes = requests.get()
         try:
             os.chdir(prefix.parent)  # TensorFlow reads some characters of a path as a pattern
             with ThreadPoolExecutor(2) as pool:
