@@ -1,6 +1,7 @@
 // The frame around every panel: the tabs, the run picker and the sidebar.
 import { refresh, useApi } from "./api.js";
 import { RunPicker } from "./components/runs.js";
+import { counted } from "./components/text.js";
 import { useKeys } from "./keys.js";
 import { select, useSelection } from "./selection.js";
 import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
@@ -105,6 +106,6 @@ export function Shell({ panels: all }) {
 
 /** @param {any} manifest */
 function describe({ model, rows, tokens, options }) {
-  const size = `${rows.toLocaleString()} ${rows === 1 ? "row" : "rows"}, ${tokens.toLocaleString()} ${options.unit}s`;
-  return `${model.name}${model.stack ? `, ${model.stack}` : ""}: ${model.depth} layers, ${model.heads} heads. ${size}.`;
+  const size = `${counted(rows, "row")}, ${counted(tokens, options.unit)}`;
+  return `${model.name}${model.stack ? `, ${model.stack}` : ""}: ${counted(model.depth, "layer")}, ${counted(model.heads, "head")}. ${size}.`;
 }

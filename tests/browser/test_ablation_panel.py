@@ -34,6 +34,9 @@ def test_bars_set_the_models_side_by_side_and_open_their_contexts(page, served):
         expect(panels.card(reach).locator("text.value")).to_have_text(
             ["–" if s is None else f"{s + 0:.3f}" for s in shares]
         )
+    axis = "all => all.map(line => [line.getAttribute('d'), line.nextElementSibling.textContent])"
+    mid, long = (panels.card(reach).locator("path.grid").evaluate_all(axis) for reach in ("mid", "long"))
+    assert mid == long != []
     panels.card("long").get_by_role("button", name="rare-words").click()
     panels.settle()
     panels.card("examples").locator(".line:not(.head)").nth(2).click()

@@ -20,7 +20,13 @@ def served(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("probes")
     trees = treebank.write_conllu(folder / "trees.conllu", TREES)
     japanese = [{"text": "".join(words), "segmented": " ".join(words)} for words in treebank.japanese_words(40)]
+    # Arcs that nest, cross and stand side by side, with labels wider than their words.
+    heads = [*[12] * 11, 0, *range(12, 22), *range(15, 25)]
+    tangle = [("a", "X", head, "compound:prt" if head else "root") for head in heads]
+    unspaced = [[(word, "AB"[len(word) % 2], "_", "_") for word in words] for words in treebank.japanese_words(20)]
     corpora = {
+        "tangle": ("bert", treebank.write_conllu(folder / "tangle.conllu", [tangle])),
+        "mixed": ("bert", [trees, treebank.write_conllu(folder / "ja.conllu", unspaced, spaces=False)]),
         "bert": ("bert", trees),
         "gpt2": ("gpt2", trees),
         "ja": ("bert", japanese),
@@ -83,6 +89,18 @@ def test_a_relation_opens_its_best_head_under_the_gold_arcs(page, served):
     )
     arcs = panels.card("arcs").locator(".gold").evaluate_all("all => all.map(arc => arc.dataset.relation)")
     assert arcs == [word[3] for word in TREES[2] if word[2]]
+
+
+def test_the_labels_of_a_long_sentences_arcs_keep_apart(page, served):
+    panels = Panels(page, served[0], panel="syntax", run="tangle")
+    expect(panels.card("arcs").locator(".gold text")).to_have_count(31)
+    assert panels.collisions("arcs", "text") == []
+
+
+def test_a_treebank_with_an_unspaced_language_opens_on_its_parts_of_speech(page, served):
+    target = Panels(page, served[0], panel="probes", run="mixed").frame.get_by_role("combobox", name="Target")
+    expect(target.get_by_role("option", name="segmentation")).to_have_count(1)
+    expect(target).to_have_value("upos")
 
 
 @pytest.mark.parametrize(

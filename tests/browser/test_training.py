@@ -7,6 +7,7 @@ import transformers as hf
 from playwright.sync_api import expect
 
 import tb_export
+from tb_export.reports.spreadsheets import csv_bytes
 from tests.support.models import ENGLISH, save_classifier, save_model
 from tests.support.panels import Panels
 from tests.support.tensorboard import tensorboard
@@ -67,6 +68,9 @@ def test_a_cell_of_the_confusion_matrix_lists_its_rows_and_opens_their_attention
     cells = run.confusion().to_pylist()
     counts = panels.card("confusion").locator(".in-cell")
     assert counts.all_text_contents() == [str(cell["count"]) for cell in cells]
+    wrong = [row["prediction"] for row in run.rows.to_pylist() if row["label"] != row["prediction"]]
+    expect(panels.card("listing").locator(".wrong")).to_have_text(wrong)
+    expect(panels.card("confusion")).to_contain_text(f"{1 - len(wrong) / len(CORPUS):.1%} of {len(CORPUS)} rows")
     place = max((1, 2), key=lambda place: cells[place]["count"])
     box = counts.nth(place).bounding_box()
     page.mouse.click(box["x"] + 2, box["y"] + 2)
@@ -111,6 +115,7 @@ def test_the_step_slider_keeps_the_view_and_moves_through_the_snapshots(page, si
     np.testing.assert_allclose(panels.curves("anisotropy")["layer 3"], anisotropy, atol=1e-3)
     moved = [tb_export.compare(runs[0], runs[step]).layers()["moved"][-1].as_py() for step in STEPS]
     np.testing.assert_allclose(panels.curves("moved")["layer 3"], moved, atol=1e-3)
+    assert panels.download("anisotropy", "CSV") == csv_bytes(runs[0].steps())
     panels.press(".")
     expect(slider).to_have_attribute("aria-valuetext", "10")
     tags = page.request.get(f"{url.rstrip('/')}/data/plugin/scalars/scalars?run=tuning&tag=tb-export/anisotropy").json()

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import urllib.parse
 
 import matplotlib
@@ -73,3 +74,19 @@ class Panels:
         with self.page.expect_download() as download:
             self.card(card).get_by_text(text, exact=True).click()
         return download.value.path().read_bytes()
+
+    def collisions(self, card, texts):
+        """The pairs of a card's texts, chosen by a selector, that overlap on screen."""
+        boxes = (
+            self.card(card)
+            .locator(texts)
+            .evaluate_all(
+                "all => all.map(text => ({text: text.textContent, ...text.getBoundingClientRect().toJSON()}))"
+            )
+        )
+        assert len(boxes) > 1
+        return [
+            (a["text"], b["text"])
+            for a, b in itertools.combinations(boxes, 2)
+            if a["left"] < b["right"] and b["left"] < a["right"] and a["top"] < b["bottom"] and b["top"] < a["bottom"]
+        ]

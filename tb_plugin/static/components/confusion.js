@@ -18,7 +18,7 @@ export function Confusion({ table, width, cell, onPick }) {
     scale=${{ low: 0, high: 1, root: true }}
     quantity="share of the gold label"
     width=${width}
-    height=${340}
+    height=${480}
     zoomable=${names.length > 30}
     marked=${{ row, column }}
     describe=${(/** @type {number} */ y, /** @type {number} */ x) => `${names[y]} taken for ${names[x]}: ${table.count[y * names.length + x]}`}

@@ -23,7 +23,7 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
     MARGIN.top,
   ]).nice(5);
   // Long numbers, such as 0.00015, widen the margin, or they would run into the axis title.
-  const margin = Math.max(MARGIN.left, ...y.ticks(5).map((value) => textWidth(y.tickFormat(5)(value)) + 22));
+  const margin = Math.max(MARGIN.left, ...y.ticks(5).map((value) => textWidth(y.tickFormat(5)(value)) + 26));
   const x = scaleLinear(extent, [margin + 8, width - MARGIN.right]);
   let [left, top, free] = [margin, height + 8, -Infinity];
   const legend = keys.map(({ name, colour, dashed }) => {
@@ -64,14 +64,16 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
 }
 
 /**
- * Lines with optional bands. Hovering gives the values, and a click picks the first series' nearest point.
+ * Lines with optional bands. Hovering gives the values, and a click picks the first series' nearest point. The
+ * y axis includes 0, unless it is `tight` and the values differ.
  * @param {{series: Series[], axis: Axis, quantity: string, width: number, height?: number, marked?: string,
- *   onPick?: (label: string) => void}} props
+ *   onPick?: (label: string) => void, tight?: boolean}} props
  */
-export function Curves({ series, axis, quantity, width, height = 220, marked, onPick }) {
+export function Curves({ series, axis, quantity, width, height = 220, marked, onPick, tight }) {
   const points = series.flatMap(({ points }) => points);
   const xs = points.map(({ x }) => x);
-  const ys = [0, ...points.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y]).filter(Number.isFinite)];
+  const ys = points.flatMap(({ y, low, high }) => [y, low ?? y, high ?? y]).filter(Number.isFinite);
+  if (!(tight && Math.max(...ys) - Math.min(...ys) > 0.01 * Math.max(...ys.map(Math.abs)))) ys.push(0);
   const keys = series.map((one, index) => ({ colour: CATEGORIES[index % CATEGORIES.length], ...one }));
   // Dashed lines take the colour of their series, so those with one name share an entry.
   const legend = [
@@ -109,7 +111,7 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
       );
     const mark = series[0]?.points.find(({ label }) => label === marked);
     return html`${mark && html`<path class="rule on-screen" d="M${x(mark.x)},${y.range()[0]}V${y.range()[1]}" />`}
-      ${keys.map(({ points, colour }) => html`<path d=${band(points)} fill=${colour} opacity="0.15" />`)}
+      ${keys.map(({ points, colour }) => html`<path class="band" d=${band(points)} fill=${colour} />`)}
       ${keys.map(
         ({ name, points, colour, dashed }) =>
           html`<g class="series" data-name=${name}>
@@ -117,7 +119,7 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
               d=${path(points)}
               fill="none"
               stroke=${colour}
-              stroke-width=${dashed ? 1.2 : 2}
+              stroke-width=${dashed ? 1.5 : 2}
               stroke-dasharray=${dashed && "4 3"}
             />
             ${!dashed && points.filter((point) => Number.isFinite(point.y)).map((point) => html`<circle cx=${x(point.x)} cy=${y(point.y)} r="2.5" fill=${colour} />`)}

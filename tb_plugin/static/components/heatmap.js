@@ -27,18 +27,20 @@ export function Heatmap(props) {
     clamp(Math.round(zoom.y), 0, rows.length - down),
   ];
 
-  const [rowRoom, columnRoom] = useMemo(
+  const [rowRoom, firstRoom, laterRoom] = useMemo(
     () =>
-      [rows, columns].map((labels) =>
-        Math.max(...[...new Set(labels)].map((label) => textWidth(shorten(label, props.longest ?? 14)))),
+      [rows, columns.slice(0, 1), columns.slice(1)].map((labels) =>
+        Math.max(0, ...[...new Set(labels)].map((label) => textWidth(shorten(label, props.longest ?? 14)))),
       ),
     [rows, columns],
   );
-  const upright = columnRoom < Math.min(LARGEST_CELL, (width - rowRoom - 40) / across) - 2;
-  const [left, top] = [rowRoom + 26, (upright ? 12 : columnRoom) + (caption ? 44 : 24)];
+  const left = rowRoom + 26;
   const largest = Math.min((width - left - 16) / columns.length, (props.height ?? 560) / rows.length, LARGEST_CELL);
   const [plotWidth, plotHeight] = [columns, rows].map(({ length }) => Math.max(1, Math.round(largest * length)));
   const [cellWidth, cellHeight] = [plotWidth / across, plotHeight / down];
+  // The first label, such as "lookup" before numbers, may reach into the empty corner.
+  const upright = laterRoom < cellWidth - 2 && firstRoom < cellWidth + left - 2;
+  const top = (upright ? 12 : Math.max(firstRoom, laterRoom) + 4) + (caption ? 44 : 24);
 
   const image = useMemo(() => {
     // Where cells outnumber pixels, the strongest shows, so that nothing thin disappears.
@@ -116,7 +118,12 @@ export function Heatmap(props) {
   const writeInCell = (text, cell) => {
     const [x, y] = [(cell % columns.length) - x0 + 0.5, Math.floor(cell / columns.length) - y0 + 0.5];
     const fill = position(scale)(values[cell]) > 0.6 ? "black" : "white";
-    return html`<text class="in-cell" x=${x * cellWidth} y=${y * cellHeight + 4} text-anchor="middle" style=${{ fill }}
+    return html`<text
+      class="in-cell"
+      x=${x * cellWidth}
+      y=${y * cellHeight + 4}
+      text-anchor="middle"
+      style=${{ fill, opacity: text === 0 ? 0.3 : 1 }}
       >${text}</text
     >`;
   };
@@ -141,8 +148,14 @@ export function Heatmap(props) {
         ${ticks(rows, y0, down, cellHeight).map(([y, label]) => html`<text class="row-label" x="-5" y=${y + 4} text-anchor="end">${label}</text>`)}
         ${ticks(columns, x0, across, cellWidth).map(([x, label]) =>
           upright
-            ? html`<text x=${x} y="-5" text-anchor="middle">${label}</text>`
-            : html`<text transform="translate(${x + 4},-5) rotate(-90)">${label}</text>`,
+            ? html`<text
+                class="column-label"
+                x=${x - Math.max(0, textWidth(label) + 2 - cellWidth) / 2}
+                y="-5"
+                text-anchor="middle"
+                >${label}</text
+              >`
+            : html`<text class="column-label" transform="translate(${x + 4},-5) rotate(-90)">${label}</text>`,
         )}
         <image
           class="cells"

@@ -44,7 +44,8 @@ export function Overlay({ run, runs, state }) {
 
 /**
  * One curve for each name that `nameOf` gives the lines of a table. Models of different depths are drawn by relative
- * depth. `band` names the columns of its two edges, and `reference` a column to draw dashed.
+ * depth. `band` names the columns of its two edges, and `reference` a column to draw dashed. Lines that
+ * have `dashed` set are drawn so too.
  * @param {{lines: any[], measure: string, nameOf: (line: any) => string, quantity: string, width: number, layer: string,
  *   band?: string[], reference?: {column: string, name: string}, height?: number}} props
  */
@@ -88,7 +89,13 @@ export function LayerCurves({ lines: all, measure, nameOf, quantity, width, laye
       dashed: true,
       points: points(reference.column),
     };
-    return [{ name, colour, points: points(measure, band) }, ...(dashed ? [dashed] : [])];
+    const own = {
+      name,
+      colour,
+      points: points(measure, band),
+      dashed: lines.some((line) => nameOf(line) === name && line.dashed),
+    };
+    return [own, ...(dashed ? [dashed] : [])];
   });
   const undefinedHere = lines.filter((line) => Number.isNaN(line[measure]) && line.note);
   const reasons = [...new Set(undefinedHere.map((line) => line.note))].map((note) => `Gaps: ${note}.`);

@@ -5,6 +5,7 @@ import { html, useRef } from "../vendor/libraries.js";
 import { Search, Switch } from "./controls.js";
 import { Filters } from "./filters.js";
 import { pickable } from "./table.js";
+import { counted } from "./text.js";
 import { Virtual } from "./virtual.js";
 
 /** @param {import("../shell.js").PanelProps} props */
@@ -36,7 +37,7 @@ export function RowList(props) {
     <${Filters} ...${props} />
     ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" state=${state} />`}
     <p class="hint">
-      ${first.error ?? `${first.data?.total.toLocaleString() ?? "…"} of ${info.manifest.rows.toLocaleString()} rows`}
+      ${first.error ?? `${first.data?.total.toLocaleString() ?? "…"} of ${counted(info.manifest.rows, "row")}`}
     </p>
     <div class="list" role="listbox" aria-label="Rows">
       ${

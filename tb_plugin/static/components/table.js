@@ -1,7 +1,7 @@
 import { records } from "../api.js";
 import { html, useMemo, useState } from "../vendor/libraries.js";
 import { Search } from "./controls.js";
-import { show } from "./text.js";
+import { counted, show } from "./text.js";
 import { Virtual } from "./virtual.js";
 
 /**
@@ -52,7 +52,7 @@ export function Table({ table, columns, csv, name, height = 360, wrap, search, i
   return html`<div class="table ${wrap ? "wrap" : ""}" role="table" aria-label=${name}>
     <div class="table-tools">
       ${search && html`<${Search} label="Search ${name}" value=${wanted} onChange=${setWanted} />`}
-      <span class="hint">${lines.length.toLocaleString()} ${lines.length === 1 ? "line" : "lines"}</span>
+      <span class="hint">${counted(lines.length, "line")}</span>
       <a class="link" href=${csv} download="${name}.csv">CSV</a>
     </div>
     <div style=${{ height: `${Math.min(height, lineHeight * lines.length + 56)}px` }}>

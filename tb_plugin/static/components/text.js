@@ -10,6 +10,9 @@ export function shorten(text, length) {
   return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
 }
 
+/** @type {(count: number, noun: string) => string} 1 row, or 1,200 rows */
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
 ruler.font = "11px Roboto, Noto, sans-serif";
 

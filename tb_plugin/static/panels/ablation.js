@@ -65,8 +65,8 @@ function Main({ state }) {
   const { record, models, meanings } = about.data;
   const half = Math.floor(record.targets / 2);
   const reaches = [
-    ["mid", `the ${half} tokens after the context`],
-    ["long", `the ${record.targets - half} tokens after those`],
+    ["mid", `the first ${half} tokens after the context`],
+    ["long", `tokens ${half + 1} to ${record.targets} after the context`],
   ];
   const caveat = models.includes("trained")
     ? "The fixed model's bars also hold unfamiliar input; the trained copies have learned to read theirs."
@@ -78,14 +78,15 @@ function Main({ state }) {
           html`<${Card}
             name=${reach}
             title="Information lost at ${reach} range"
-            hint="Over ${tokens}: 0 is the untouched context, and 1 is none. ${caveat} Click a bar for its contexts."
+            hint="Over ${tokens}: 0 is as good as the untouched context, and 1 as bad as no context. ${caveat} Click a bar for its contexts."
             tools=${information.data && html`<a class="link" href=${information.csv} download="ablation.csv">CSV</a>`}
             answer=${information}
             chart="ablation-${reach}"
           >
             ${(/** @type {any} */ table, /** @type {number} */ width) =>
               html`<${Bars}
-                lines=${records(table).filter((line) => line.range === reach)}
+                all=${records(table)}
+                range=${reach}
                 meanings=${meanings}
                 chosen=${ablation}
                 width=${width}

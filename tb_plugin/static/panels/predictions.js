@@ -3,6 +3,7 @@ import { Card } from "../components/card.js";
 import { Confusion } from "../components/confusion.js";
 import { Choice, InContext } from "../components/controls.js";
 import { Table } from "../components/table.js";
+import { counted } from "../components/text.js";
 import { parsed, select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 
@@ -56,8 +57,8 @@ function Main(props) {
       <pre>${EXPORT_ONE}</pre>
     </section>`;
 
-  const drawMatrix = (/** @type {any} */ { table, accuracy, doubt }, /** @type {number} */ width) =>
-    html`<p>${`Accuracy: ${(100 * accuracy).toFixed(1)}%`}</p>
+  const drawMatrix = (/** @type {any} */ { table, accuracy, scored, doubt }, /** @type {number} */ width) =>
+    html`<p>${`Accuracy: ${(100 * accuracy).toFixed(1)}% of ${counted(scored, facts.unit)}`}</p>
       ${doubt && html`<p class="error">${doubt}</p>`}
       <${Confusion}
         table=${table}
@@ -70,9 +71,13 @@ function Main(props) {
       facts.unit === "word"
         ? html`<${InContext} line=${line} />`
         : [line.text, line.text_pair].filter(Boolean).join(" | ");
+    const prediction = (/** @type {any} */ line) =>
+      line.gold && line.gold !== line.prediction ? html`<span class="wrong">${line.prediction}</span>` : undefined;
     const columns = [
       { name: "row", width: "48px" },
-      ...["gold", "prediction", "confidence"].filter((name) => table[name]).map((name) => ({ name, width: "104px" })),
+      ...["gold", "prediction", "confidence"]
+        .filter((name) => table[name])
+        .map((name) => ({ name, width: "104px", draw: name === "prediction" && table.gold ? prediction : undefined })),
       { name: "text", width: "minmax(300px, 1fr)", draw: text },
     ];
     const open = (/** @type {any} */ line) => select({ panel: "attention", row: line.row, token: line.position });
@@ -99,7 +104,7 @@ function Main(props) {
       name="listing"
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
-      hint="Click one to open its attention. At most 5,000 are listed, and the CSV file has all."
+      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click a line to open its attention. At most 5,000 are listed, and the CSV file has all."
       tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
       answer=${listing}
       >${drawListing}<//

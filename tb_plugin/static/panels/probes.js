@@ -6,7 +6,8 @@ import { select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 import { Details } from "./probes/details.js";
 
-const LIKELY = ["segmentation", "tag", "upos", "label"];
+// A run that was exported for segmentation has no word columns.
+const LIKELY = ["tag", "upos", "segmentation", "label"];
 const BASELINES = { f1: ["lookup", "majority"], accuracy: ["lookup", "majority", "control"] };
 
 /**
@@ -81,11 +82,13 @@ function Main(props) {
           layer,
           model_depth,
           name,
+          dashed: true,
           [measure]: line[`${name}_${measure}`],
         })),
     );
   const about = answer.data?.about.join(" ");
-  const control = "Lookup has no context. Control gives each word or row a random label, which can only be memorised.";
+  const control =
+    "Of the dashed baselines, lookup has no context, and control has random labels, which can only be memorised.";
   const charts = [
     ["f1", answer.data?.f1 ?? "F1", about ?? "Each layer is fitted once, and then kept in the run's cache."],
     ["accuracy", "accuracy", `How often a linear probe is right, with 95% intervals. ${control}`],

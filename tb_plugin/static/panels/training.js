@@ -6,18 +6,44 @@ import { useSeries } from "../components/runs.js";
 import { select } from "../selection.js";
 import { html, scaleLinear } from "../vendor/libraries.js";
 
-// A curve for each layer: the column, its title and how to read it.
+// A curve for each layer: the column, its title, its axis and how to read it.
 const MEASURES = [
-  ["moved", "Distance from the first snapshot", "The mean of 1 − cosine between a token's vector and its first one."],
-  ["attention_entropy", "Attention entropy", "The mean over a layer's heads, in nats. It falls as they focus."],
-  ["anisotropy", "Anisotropy", "The mean cosine between tokens of different rows. It rises as the space narrows."],
-  ["self_similarity_adjusted", "Self-similarity, adjusted", "How alike a word is across contexts, beyond anisotropy."],
+  [
+    "moved",
+    "Distance from the first snapshot",
+    "moved (1 − cosine)",
+    "The mean of 1 − cosine between a token's vector and its first one.",
+  ],
+  [
+    "attention_entropy",
+    "Attention entropy",
+    "attention entropy (nats)",
+    "The mean over a layer's heads, in nats. It falls as they focus.",
+  ],
+  [
+    "anisotropy",
+    "Anisotropy",
+    "anisotropy",
+    "The mean cosine between tokens of different rows. It rises as the space narrows.",
+  ],
+  [
+    "self_similarity_adjusted",
+    "Self-similarity, adjusted",
+    "adjusted self-similarity",
+    "How alike a word is across contexts, beyond anisotropy.",
+  ],
   [
     "intra_similarity_adjusted",
     "Intra-sentence similarity, adjusted",
+    "adjusted intra-sentence similarity",
     "How alike a row's tokens are, beyond anisotropy.",
   ],
-  ["mev_adjusted", "Explained variance, adjusted", "How well one static vector could stand for a word."],
+  [
+    "mev_adjusted",
+    "Explained variance, adjusted",
+    "adjusted MEV",
+    "How well one static vector could stand for a word.",
+  ],
 ];
 const HOW = `trainer = Trainer(..., callbacks=[tb_export.ExportCallback("corpus.tsv")])
 tb_export.export(model, "corpus.tsv", name="my-training", step=n)
@@ -41,6 +67,7 @@ function Main({ run, info }) {
   const label = (/** @type {number} */ step) => `step ${step}`;
   const common = {
     axis: { title: "step", ticks: ticks.map((step) => [step, step.toLocaleString()]) },
+    tight: true,
     marked: label(info.manifest.snapshot.step),
     onPick: (/** @type {string} */ picked) =>
       select({ run: steps.find(([step]) => label(step) === picked)?.[1] ?? run }),
@@ -58,15 +85,17 @@ function Main({ run, info }) {
       ? html`<${Curves} ...${common} series=${series.filter(defined)} quantity=${quantity} width=${width} />`
       : html`<p class="hint">This is undefined on these rows. Take the snapshots on a larger corpus.</p>`;
 
+  const csv = (/** @type {import("../api.js").Answer} */ answer) =>
+    answer.data && html`<a class="link" href=${answer.csv} download="training.csv">CSV</a>`;
   const drawDecisions = (/** @type {any} */ table, /** @type {number} */ width) =>
     chart(
       ["accuracy", "confidence"].map((name) => ({ name, points: points(table, info.layers[0], name) })),
-      "share",
+      "accuracy and confidence",
       width,
     );
   // The ends of the scale would vanish on a dark or on a light page.
   const colour = (/** @type {number} */ index) =>
-    ramp({ low: 0, high: 1 })(0.92 - (0.6 * index) / Math.max(1, info.layers.length - 1));
+    ramp({ low: 0, high: 1 })(0.88 - (0.5 * index) / Math.max(1, info.layers.length - 1));
   return html`${
     info.manifest.predictions &&
     info.manifest.predictions.scores !== "value" &&
@@ -75,27 +104,30 @@ function Main({ run, info }) {
       wide
       title="Predictions"
       hint="Accuracy and mean confidence on the snapshots' rows. Click a curve to go to that step."
+      tools=${csv(curves)}
       answer=${curves}
       chart="predictions"
       >${drawDecisions}<//
     >`
   }
-  ${MEASURES.map(([column, title, hint]) => {
+  ${MEASURES.map(([column, title, quantity, hint]) => {
+    const answer = column === "moved" ? drift : curves;
     const draw = (/** @type {any} */ table, /** @type {number} */ width) =>
       chart(
         info.layers.map((/** @type {string} */ layer, /** @type {number} */ index) => ({
-          name: `layer ${layer}`,
+          name: layer === "lookup" ? layer : `layer ${layer}`,
           colour: colour(index),
           points: points(table, layer, column),
         })),
-        column.replaceAll("_", " "),
+        quantity,
         width,
       );
     return html`<${Card}
       name=${column}
       title=${title}
       hint=${hint}
-      answer=${column === "moved" ? drift : curves}
+      tools=${csv(answer)}
+      answer=${answer}
       chart=${column}
       >${draw}<//
     >`;

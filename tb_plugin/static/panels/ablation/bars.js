@@ -10,21 +10,18 @@ const MODELS = { fixed: "one fixed model", trained: "a copy trained for each" };
 const [TOP, BAR, GAP, VALUES] = [22, 12, 7, 48];
 
 /**
- * A bar for each ablation and model, with its interval.
- * @param {{lines: any[], meanings: Record<string, string>, chosen: string, width: number}} props
+ * A bar for each ablation and model, with its interval, at one range. Both ranges get the same axis.
+ * @param {{all: any[], range: string, meanings: Record<string, string>, chosen: string, width: number}} props
  */
-export function Bars({ lines, meanings, chosen, width }) {
+export function Bars({ all, range, meanings, chosen, width }) {
+  const lines = all.filter((line) => line.range === range);
   const [names, models] = ["ablation", "model"].map((column) => [...new Set(lines.map((line) => line[column]))]);
   const left = Math.max(...names.map(textWidth)) + 12;
   const step = BAR * models.length + GAP;
   const bottom = TOP + step * names.length;
-  const ends = [
-    0,
-    1,
-    ...lines.flatMap((line) => [line.share, line.share_low, line.share_high]).filter(Number.isFinite),
-  ];
+  const ends = [0, 1, ...all.flatMap((line) => [line.share, line.share_low, line.share_high]).filter(Number.isFinite)];
   // One very wide interval must not flatten every bar.
-  const reach = 2 * Math.max(1, ...lines.map((line) => Math.abs(line.share) || 0));
+  const reach = 2 * Math.max(1, ...all.map((line) => Math.abs(line.share) || 0));
   const extent = [Math.min(...ends), Math.max(...ends)].map((end) => clamp(end, -reach / 2, reach));
   const x = scaleLinear(extent, [left, width - VALUES]).clamp(true);
 

@@ -38,7 +38,7 @@ export function Examples({ result, ablation, meaning, chosen }) {
         isSelected=${(/** @type {any} */ one) => one.window === line.window}
         onPick=${(/** @type {any} */ one) => select({ window: one.window })}
       />
-      <div class="pair">
+      <div class="pair" style="gap: 24px">
         ${TEXTS.map(
           ([name, title]) =>
             html`<div>

@@ -2,13 +2,14 @@
 import { records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Heatmap } from "../../components/heatmap.js";
+import { counted } from "../../components/text.js";
 import { selectedRow } from "../../components/rows.js";
 import { Table } from "../../components/table.js";
 import { clamp, select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 
 /** @type {(length: number) => string[]} */
-const counted = (length) => Array.from({ length }, (_, index) => `${index + 1}`);
+const numbers = (length) => Array.from({ length }, (_, index) => `${index + 1}`);
 
 /** @param {import("../../shell.js").PanelProps & {pair: Record<string, string>, overview: any}} props */
 export function Heads(props) {
@@ -36,8 +37,8 @@ export function Heads(props) {
     return html`<div class="beside">
       <${Heatmap}
         values=${values}
-        rows=${counted(values.length / count)}
-        columns=${counted(count)}
+        rows=${numbers(values.length / count)}
+        columns=${numbers(count)}
         rowTitle="layer"
         columnTitle="head"
         scale=${{ low: 0, high: Math.max(...values) || 1 }}
@@ -88,7 +89,7 @@ export function Heads(props) {
       >${draw}<//
     >`;
   };
-  const rows = heads.data ? `, over the ${heads.data.rows[0].toLocaleString()} rows whose maps both runs kept` : "";
+  const rows = heads.data ? `, over the ${counted(heads.data.rows[0], "row")} whose maps both runs kept` : "";
   return html`<${Card}
       name="heads"
       wide

@@ -36,7 +36,7 @@ export function Details({ probe, cell }) {
       table=${table}
       columns=${columns}
       csv=${labels.csv}
-      height=${400}
+      height=${520}
     />`;
   };
   const drawErrors = (/** @type {any} */ table) => {
