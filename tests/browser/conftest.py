@@ -1,8 +1,12 @@
+import contextlib
 import os
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.support.tensorboard import chromium, find_chromium
+from tests.support.tensorboard import chromium, find_chromium, tensorboard
+
+expect.set_options(timeout=30_000)  # many wait for the server's work, which a busy machine stretches past 5 s
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +29,16 @@ def page(browser):
         page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         yield page
     assert errors == []
+
+
+@pytest.fixture
+def serve(page):
+    """A TensorBoard for one test. The page leaves before it stops, or a late request would fail and be logged."""
+
+    @contextlib.contextmanager
+    def serving(*arguments, **options):
+        with tensorboard(*arguments, **options) as url:
+            yield url
+            page.goto("about:blank")
+
+    return serving

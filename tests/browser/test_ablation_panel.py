@@ -61,10 +61,9 @@ def test_an_ablation_is_not_offered_as_a_run(page, served):
     assert panels.frame.get_by_role("combobox", name="Run", exact=True).locator("option").all_text_contents() == ["run"]
 
 
-def test_the_panel_works_in_a_logdir_with_no_run(page, served, tmp_path):
+def test_the_panel_works_in_a_logdir_with_no_run(page, serve, served, tmp_path):
     shutil.copytree(served[1].path, tmp_path / "only")
-    with tensorboard(tmp_path) as url:
+    with serve(tmp_path) as url:
         panels = Panels(page, url)
         expect(panels.card("mid").locator(".bar")).to_have_count(8)
         assert panels.frame.get_by_role("tab").all_text_contents() == ["Ablation"]
-        page.goto("about:blank")

@@ -1,4 +1,5 @@
 import json
+import time
 import urllib.error
 import urllib.parse
 
@@ -80,7 +81,9 @@ def test_a_lasso_and_a_filter_select_refit_and_save(bilingual, url, page):
     expect(panels.card("map")).to_contain_text("Saved as")
     panels.click("Refit on selection")
     expect(panels.card("map").locator("text.caption")).to_contain_text(f"of {count} raw unit vectors")
+    deadline = time.monotonic() + 30
     while len(json.loads(fetch(url + "data/runs"))) < 2:
+        assert time.monotonic() < deadline
         page.wait_for_timeout(200)
     page.goto("about:blank")
     page.goto(url + "#projector")
@@ -145,8 +148,8 @@ def test_bad_requests_are_refused_and_a_link_writes_nothing(bilingual, url, rout
     assert refusal.value.code == status
 
 
-def test_from_searching_the_chain_to_the_attention_of_isolation(kyoto, page):
-    with tensorboard(kyoto.path.parent) as url:
+def test_from_searching_the_chain_to_the_attention_of_isolation(kyoto, page, serve):
+    with serve(kyoto.path.parent) as url:
         panels = Panels(page, url, panel="geometry")
         panels.frame.get_by_role("searchbox", name="Search tokens").fill("鎖")
         panels.frame.get_by_role("listbox", name="Matches").get_by_role("option").first.click()

@@ -7,17 +7,16 @@ from playwright.sync_api import expect
 import tb_export
 from tb_export.projector.metadata import WORD_JOINER
 from tests.support.projector import Projector
-from tests.support.tensorboard import tensorboard
 
 
 @pytest.mark.parametrize("tensorflow", [True, False])
-def test_a_moved_run_opens_colours_searches_isolates_and_finds_neighbours(export, page, tmp_path, tensorflow):
+def test_a_moved_run_opens_colours_searches_isolates_and_finds_neighbours(export, page, serve, tmp_path, tensorflow):
     name = export(checkpoint=True).path.name
     logdir = shutil.move(tmp_path / "runs", tmp_path / "moved here")
     run = tb_export.open_run(logdir / name)
     tokens = run.tokens["token"].to_pylist()
     english = run.tokens["row"].to_numpy() % 2 == 0
-    with tensorboard(logdir, tensorflow=tensorflow) as url:
+    with serve(logdir, tensorflow=tensorflow) as url:
         page.goto(url)
         expect(page.locator('iframe[src*="plugin_entry"]').first).to_be_visible(timeout=60_000)
         page.get_by_role("tab", name="projector").click()
@@ -47,11 +46,11 @@ def test_a_moved_run_opens_colours_searches_isolates_and_finds_neighbours(export
         projector.wait_for(english.sum())
 
 
-def test_bookmarks_show_their_views_of_the_open_layer(export, page):
+def test_bookmarks_show_their_views_of_the_open_layer(export, page, serve):
     run = export()
     special = run.tokens["special"].to_pylist()
     drawn = "p.dataSet.points.map(point => Number.isFinite(point.projections['pca-0']))"
-    with tensorboard(run.path.parent) as url:
+    with serve(run.path.parent) as url:
         page.goto(url + "#projector")
         projector = Projector(page)
         projector.wait_for(5 * len(special))
@@ -70,7 +69,7 @@ AWKWARD = ["007", "1e5", "1.50", "0x1F", "-0", "+1", ".5", "Infinity", "", " ", 
 PLAIN = ["7", "1.5", "-3", "0.000001", "NaN", "null", '"quoted', "=1+1", "<img src=x>", "𠮷野家", "a\u2028b"]
 
 
-def test_every_label_reaches_the_screen_as_written(export, page):
+def test_every_label_reaches_the_screen_as_written(export, page, serve):
     notes = [*AWKWARD, *PLAIN, "tab\there", "cr\rhere"]
     corpus = [
         {
@@ -83,7 +82,7 @@ def test_every_label_reaches_the_screen_as_written(export, page):
     ]
     run = export(corpus, layers="1")
     assert (run.path / "projector" / "layer_01.tsv").stat().st_size > 3_000_000
-    with tensorboard(run.path.parent) as url:
+    with serve(run.path.parent) as url:
         page.goto(url + "#projector")
         projector = Projector(page)
         projector.wait_for(len(run.tokens))

@@ -12,7 +12,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.support.panels import Panels
-from tests.support.tensorboard import fetch, tensorboard
+from tests.support.tensorboard import fetch
 
 pytest_plugins = ["tests.plugin.served"]
 
@@ -35,9 +35,9 @@ def test_it_opens_on_the_first_run_and_asks_only_its_own_server(page, served):
     assert [url for url in asked if not url.startswith((served.url, "data:", "blob:"))] == []
 
 
-def test_it_works_under_a_path_prefix(page, served):
+def test_it_works_under_a_path_prefix(page, serve, served):
     page.route("**/font-roboto/*", lambda route: route.fulfill(status=204))  # TensorBoard's own fonts ignore the prefix
-    with tensorboard(served.logdir, "--path_prefix", "/behind/proxy") as url:
+    with serve(served.logdir, "--path_prefix", "/behind/proxy") as url:
         assert url.endswith("/behind/proxy/")
         panels = Panels(page, url, run="bert")
         panels.press("j")
@@ -119,8 +119,10 @@ def test_the_reload_button_finds_a_new_run(page, served):
     while b'"new"' not in fetch(served.url + "data/runs"):
         assert time.monotonic() < deadline
         time.sleep(0.1)
-    expect(panels.frame.locator("option[value=new]")).to_have_count(0)
+    listed = panels.frame.get_by_role("option", name="new", exact=True)
+    expect(listed).to_have_count(0)
     page.locator("app-header-reload button").click()
+    expect(listed).to_have_count(1)
     panels.choose("Run", "new")
     expect(panels.frame.locator("aside")).to_contain_text("6 rows")
 
