@@ -15,7 +15,7 @@ import psutil
 import torch
 import transformers as hf
 
-from tb_export.model.products import FastProducts
+from tb_export.model.kernels import Product
 
 
 def memory_of(process: psutil.Process) -> tuple[int, int]:
@@ -65,7 +65,7 @@ def product_limit(precision: str = "float32", device: str = "cpu") -> float:
         x, weight = (torch.randn(size, 768, device=device, dtype=dtype) for size in (rows, 3072))
         for product in (
             partial(torch.nn.functional.linear, weight=weight),
-            FastProducts(precision, rows).prepare(weight, None),
+            Product(weight, None, rows),
         ):
             best = min(timed(lambda: product(x)[0, 0].item()) for _ in range(30))  # noqa: B023
             rates.append(2 * rows * weight.numel() / best)

@@ -180,9 +180,9 @@ def _plan(
 def _batch_tokens(device: "torch.device", architecture: Architecture, tokens: int) -> int:
     if device.type != "cpu":
         return 16_384
-    # Every worker holds a batch's vectors and attention at all layers, so a large model gets smaller batches. A small
-    # corpus is cut finer, so that every worker has something to do until the end.
-    return min(768 if architecture.depth <= 12 else 448, max(128, tokens // 8))
+    # Products reach their full speed with a few hundred tokens, and more only adds padding and memory. A narrow model
+    # needs more, to outweigh Python. A small corpus is cut finer, so that every worker is busy until the end.
+    return min(4096, max(256, 512 * 768 // architecture.width), max(128, tokens // 8))
 
 
 def free_disk(logdir: Path) -> int:

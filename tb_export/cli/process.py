@@ -25,7 +25,7 @@ def tune_process() -> None:
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
     if allocator := _glibc():
         # Keep freed pages. Otherwise every large tensor is mapped, zeroed and unmapped afresh.
-        for setting, value in ((_M_TRIM_THRESHOLD, 2**28), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
+        for setting, value in ((_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
             allocator.mallopt(setting, value)
 
 

@@ -17,7 +17,7 @@ from tb_export.model.devices import Courier
 from tb_export.model.forward import Forward, Output, Padded
 from tb_export.model.gradients import weighted_attention
 from tb_export.model.products import FastProducts
-from tb_export.model.reduction import reduce_attention
+from tb_export.model.reduction import kept_maps, sum_attention
 from tb_export.model.shortcuts import take_shortcuts
 from tb_export.model.source import load_weights
 from tb_export.store.layout import CROSS, GRADIENTS, LOGITS
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from tb_export.plan import Plan
 
 _PROBE_TOKENS = 8
+# Packing the weights takes as long as it saves in about this many batches, and a second copy of them.
+_BATCHES_WORTH_PACKING = 16
 
 
 class OutOfMemoryError(Exception):
@@ -46,14 +48,16 @@ class Capture:
             raise ModelError(f"{plan.source.name} does not fit on {plan.device}. Use --device cpu.") from error
         self._forward = Forward(model.requires_grad_(False), plan)
         self._tensor = self._forward.tensor
-        self._products = FastProducts(plan.options.precision, plan.batch_tokens)
         self._courier = Courier(plan.device)
+        is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
+        self._products = FastProducts(plan.options.precision, plan.batch_tokens if is_long else None)
+        probe, sources = _probe(plan.tokenized), _first(_probe(plan.sources), _PROBE_TOKENS) if plan.sources else None
         with torch.no_grad(), torch.autocast(plan.device.type, enabled=False):
-            self.may_pad = self._take_shortcuts()
+            self.may_pad = self._take_shortcuts(probe, sources)
+            self._products.rehearse(model, lambda: self._forward(_first(probe, _PROBE_TOKENS), sources).ends)
 
-    def _take_shortcuts(self) -> bool:
-        plan, probe = self._plan, _probe(self._plan.tokenized)
-        sources = _first(_probe(plan.sources), _PROBE_TOKENS) if plan.sources else None
+    def _take_shortcuts(self, probe: NDArray[np.void], sources: Padded | None) -> bool:
+        plan = self._plan
         blocks = plan.architecture.depth if plan.predictor or plan.sources else plan.blocks
         may_pad = take_shortcuts(self._forward.model, lambda *row: self._forward(row, sources).states, probe, blocks)
         if may_pad and plan.predictor and plan.predictor.unit == "row":
@@ -96,11 +100,8 @@ class Capture:
             raise
         arrays = parcel.open()
         *vectors, finite, maps, mass, cells, entropy = arrays[: len(tensors)]
-        sizes = batch.token_mask.sum(1)[keep_maps]
-        flat = np.split(maps, np.cumsum(sizes**2)[:-1], axis=2)
-        own_maps = [part.reshape(*maps.shape[:2], size, size) for part, size in zip(flat, sizes, strict=False)]
         sums = AttentionSums(mass, cells, entropy)
-        return Captured(batch.rows, vectors, own_maps, sums, bool(finite), arrays[len(tensors) :])
+        return Captured(batch.rows, vectors, [maps, *arrays[len(tensors) :]], sums, bool(finite))
 
     def _reduce(self, output: Output, batch: Batch, copies: Ints, keep_maps: Flags) -> list[Tensor]:
         plan = self._plan
@@ -114,14 +115,13 @@ class Capture:
         real, stored = self._tensor(np.flatnonzero(batch.token_mask)), getattr(torch, plan.shelves.dtype)
         vectors = [layer.flatten(0, 1).index_select(0, real).to(stored) for layer in vectors]
         finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
-        return [*vectors, finite, *reduce_attention(attentions, batch, copies, keep_maps, self._tensor)]
+        maps = kept_maps(attentions, batch.token_mask, batch.token_mask, keep_maps, torch.float16)
+        return [*vectors, finite, maps, *sum_attention(attentions, batch, copies, self._tensor)]
 
     def _extras(self, output: Output, batch: Batch, sources: Batch | None, keep_maps: Flags) -> dict[str, Tensor]:
         if sources:
-            maps = map(self._by_unit(batch, sources), output.cross[: self._plan.blocks])
-            return {
-                CROSS: self._cells([layer[self._tensor(keep_maps)] for layer in maps], batch, sources, keep_maps).half()
-            }
+            maps = list(map(self._by_unit(batch, sources), output.cross[: self._plan.blocks]))
+            return {CROSS: kept_maps(maps, batch.token_mask, sources.token_mask, keep_maps, torch.float16)}
         if self._plan.predictor:
             deciding = self._deciding(batch)
             return {LOGITS: (output.logits if deciding is None else output.logits[self._tensor(deciding)]).flatten()}
@@ -136,7 +136,8 @@ class Capture:
         maps = weighted_attention(
             self._forward, (kept.inputs, kept.mask), classes, None if deciding is None else deciding[keep_maps]
         )
-        return self._cells(list(map(self._by_unit(kept, kept), maps[: self._plan.blocks])), batch, batch, keep_maps)
+        maps = list(map(self._by_unit(kept, kept), maps[: self._plan.blocks]))
+        return kept_maps(maps, kept.token_mask, kept.token_mask, keep_maps[keep_maps], torch.float32)
 
     def _deciding(self, batch: Batch) -> Flags | None:
         """For a tagger, the pieces whose logits give their words' labels."""
@@ -147,11 +148,6 @@ class Capture:
             if pieces is None
             else padded(pieces[members(self._plan.tokenized.input_offsets, batch.rows)], batch.mask)
         )
-
-    def _cells(self, maps: list[Tensor], queries: Batch, keys: Batch, kept: Flags) -> Tensor:
-        """The kept rows' (layer, head, query, key) maps without their padding, end to end."""
-        real = self._tensor(queries.token_mask[kept][:, :, None] & keys.token_mask[kept][:, None])
-        return torch.stack(maps, 1).masked_select(real[:, None, None])
 
     def _membership(self, batch: Batch) -> Tensor:
         """(row, word, piece)."""

@@ -10,6 +10,7 @@ import psutil
 import torch
 from numpy.typing import NDArray
 
+from tb_export.analysis.vectors import one_core_a_product
 from tb_export.errors import ExportError
 
 # More workers than this would fight over Python's lock.
@@ -70,7 +71,8 @@ def start_workers(device: torch.device, count: int, tf32: bool) -> Iterator[Thre
     try:
         if device.type == "cuda":
             matmul.fp32_precision = "tf32" if tf32 else "ieee"
-        yield pool
+        with one_core_a_product():
+            yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

@@ -1,8 +1,7 @@
-"""Faster products with the model's weights, without touching its forward pass.
+"""Faster products, without touching the model's forward pass.
 
-Nearly all of a transformer's time goes into multiplying by weights. While `FastProducts` is active, those calls are
-sent to oneDNN with the weights packed once, which on AMD processors is up to twice as fast as torch's default. It also
-applies --precision to these products alone, so sums, norms and softmax stay float32.
+Nearly all of a transformer's time goes into products. While `FastProducts` is active, they go to the kernels of
+`kernels.py`. It also applies --precision to the products with weights alone, so sums, norms and softmax stay float32.
 """
 
 import threading
@@ -13,66 +12,117 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from tb_export.model.kernels import Product, are_heads, head_products
 from tb_export.options.export import Precision
-
-Product = Callable[[Tensor], Tensor]
 
 
 class FastProducts(TorchFunctionMode):
-    def __init__(self, precision: Precision, batch_tokens: int) -> None:
+    """Each method that stands in for a function of torch's gives None for arguments that it leaves to torch."""
+
+    def __init__(self, precision: Precision, pack_for: int | None) -> None:
         super().__init__()
         self._dtype = torch.float32 if precision == "tf32" else getattr(torch, precision)
-        self._batch_tokens = batch_tokens
+        self._pack_for = pack_for
         self._products: dict[Tensor, Product] = {}
-        self._packing = threading.Lock()
+        self._preparing = threading.Lock()
+        self._gelus: dict[Tensor, str] = {}  # by weight, the GELU that is applied along with its product
+        self._rehearsal: dict[Tensor, str] | None = None  # the GELUs seen so far, during one
+        self._latest = threading.local()
+        self._positions: dict[Tensor, Tensor | None] = {}  # by XLNet's weight for positions, its latest product
+        self._stand_ins: dict[Any, Callable[..., Tensor | None]] = {
+            torch.nn.functional.linear: self._linear,
+            torch.nn.functional.gelu: self._gelu,
+            torch.addmm: self._addmm,
+            torch.einsum: self._einsum,
+            torch.matmul: _matmul,
+            torch.index_select: _index_select,
+        }
+
+    def rehearse(self, model: torch.nn.Module, forward: Callable[[], list[Tensor]]) -> None:
+        """Prepare the weights, and join each GELU to the product before it, if `forward` then gives the same."""
+        self._rehearsal = {}
+        with self:
+            plain = forward()
+            self._gelus = dict(self._rehearsal)
+            if self._gelus and not all(map(torch.equal, forward(), plain)):
+                self._gelus = {}  # as in ModernBERT, where half of the product is a gate
+        self._rehearsal = None
+        self._positions = {weight: None for name, weight in model.named_parameters() if name.endswith("rel_attn.r")}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not kwargs:
-            if func is torch.nn.functional.linear and _is_weight(args[1]):
-                return self._multiply(args[0], args[1], args[1], *args[2:])
-            if func is torch.addmm and _is_weight(args[2]) and args[0].ndim == 1:  # GPT-2
-                return self._multiply(args[1], args[2], args[2].T, args[0])
-            if func is torch.einsum and args[0] == "ibh,hnd->ibnd" and _is_weight(args[2]):  # XLNet
-                x, weight = args[1:]
-                # Relative positions are one tensor, repeated for every row of the batch.
-                distinct = x[:, :1] if x.stride(1) == 0 else x
-                product = self._multiply(distinct, weight, weight.flatten(1).T)
-                return product.unflatten(-1, weight.shape[1:]).expand(-1, x.shape[1], -1, -1)
-            if func is torch.einsum and args[0] == "ibnd,hnd->ibh" and _is_weight(args[2]):
-                return self._multiply(args[1].flatten(2), args[2], args[2].flatten(1))
-            if (
-                func is torch.index_select and args[1] == 3 and _is_prefix(args[2])
-            ):  # XLNet's relative shift, which needs no copy
-                return args[0].narrow(args[1], 0, len(args[2]))
+        stand_in = self._stand_ins.get(func)
+        if stand_in and args and (not kwargs or kwargs.keys() == {"approximate"}):
+            result = stand_in(*args, **(kwargs or {}))
+            if result is not None:
+                return result
         return func(*args, **(kwargs or {}))
+
+    def _linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
+        return self._multiply(x, weight, weight, bias) if _is_weight(weight) else None
+
+    def _addmm(self, bias: Tensor, x: Tensor, weight: Tensor) -> Tensor | None:
+        """GPT-2's linear layer."""
+        return self._multiply(x, weight, weight.T, bias) if _is_weight(weight) and bias.ndim == 1 else None
+
+    def _gelu(self, x: Tensor, approximate: str = "none") -> Tensor | None:
+        weight, self._latest.weight = getattr(self._latest, "weight", None), None
+        if self._rehearsal is not None and weight is not None:
+            self._rehearsal[weight] = approximate
+        return x if weight in self._gelus else None
+
+    def _einsum(self, equation: Any, *operands: Any) -> Tensor | None:
+        """XLNet's products. Its axes are i and j for queries and keys, b for rows, n for heads and s for segments."""
+        if len(operands) != 2:
+            return None
+        a, b = operands
+        match equation:
+            case "ibh,hnd->ibnd" if _is_weight(b):
+                return self._project(a, b)
+            case "ibnd,hnd->ibh" if _is_weight(b):
+                return self._multiply(a.flatten(2), b, b.flatten(1))
+            case "ibnd,jbnd->bnij" if are_heads(left := a.permute(1, 2, 0, 3), right := b.permute(1, 2, 3, 0)):
+                return head_products(left, right)
+            case "bnij,jbnd->ibnd" if are_heads(a, right := b.permute(1, 2, 0, 3)):
+                return head_products(a, right).permute(2, 0, 1, 3)
+            case "ijbs,ibns->bnij" if a.shape[3] == 2:  # as a product, it would come out with its axes reversed
+                flags, scores = a.permute(3, 2, 0, 1).contiguous(), b.permute(3, 1, 2, 0).contiguous()
+                flags, scores = flags[:, :, None], scores[..., None]
+                return torch.mul(flags[0], scores[0]).addcmul_(flags[1], scores[1])
+        return None
+
+    def _project(self, x: Tensor, weight: Tensor) -> Tensor:
+        """Relative positions are the same for every row, and for every batch of one length."""
+        repeats = weight in self._positions and (x.shape[1] == 1 or x.stride(1) == 0)
+        product = self._positions[weight] if repeats else None
+        if product is None or len(product) != len(x):
+            product = self._multiply(x[:, :1] if x.stride(1) == 0 else x, weight, weight.flatten(1).T)
+            if repeats:
+                self._positions[weight] = product
+        return product.view(*product.shape[:2], *weight.shape[1:]).expand(-1, x.shape[1], -1, -1)
 
     def _multiply(self, x: Tensor, weight: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
         """x @ matrix.T + bias, where `matrix` is a view of `weight`."""
         if weight not in self._products:
-            with self._packing:
+            with self._preparing:
                 if weight not in self._products:
-                    self._products[weight] = self.prepare(matrix.to(self._dtype), bias)
-        return self._products[weight](x.to(self._dtype)).float()
+                    bias = None if bias is None else bias.to(self._dtype)
+                    self._products[weight] = Product(matrix.to(self._dtype), bias, self._pack_for)
+        self._latest.weight, gelu = weight, self._gelus.get(weight)
+        product, x = self._products[weight], x.to(self._dtype)
+        if gelu and self._rehearsal is not None:  # early, but rounded as ever, so that the results must be equal
+            return torch.nn.functional.gelu(product(x).float(), approximate=gelu)
+        return product(x, gelu).float()
 
-    def prepare(self, matrix: Tensor, bias: Tensor | None) -> Product:
-        bias = None if bias is None else bias.to(self._dtype)
-        if not _can_pack(matrix):
-            return lambda x: torch.nn.functional.linear(x, matrix, bias)
-        packed = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), self._batch_tokens)
-        return lambda x: torch.ops.mkldnn._linear_pointwise(x.contiguous(), packed, bias, "none", [], "")
+
+def _matmul(left: Tensor, right: Tensor) -> Tensor | None:
+    return head_products(left, right) if are_heads(left, right) else None
+
+
+def _index_select(x: Tensor, axis: int, index: Tensor) -> Tensor | None:
+    """XLNet's relative shift, which needs no copy."""
+    is_prefix = axis == 3 and index.is_cpu and torch.equal(index, torch.arange(len(index), dtype=index.dtype))
+    return x.narrow(axis, 0, len(index)) if is_prefix else None
 
 
 def _is_weight(operand: Any) -> bool:
     return type(operand) is torch.nn.Parameter
-
-
-def _is_prefix(index: Tensor) -> bool:
-    return index.device.type == "cpu" and torch.equal(index, torch.arange(len(index), dtype=index.dtype))
-
-
-def _can_pack(matrix: Tensor) -> bool:
-    if matrix.device.type != "cpu" or not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
-        return False
-    if matrix.dtype == torch.bfloat16:
-        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return matrix.dtype == torch.float32 and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")

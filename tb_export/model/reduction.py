@@ -14,33 +14,52 @@ from tb_export.attention_sums import bin_shape, cell_bins
 from tb_export.tokens.batches import Batch
 
 # Numbers that a CPU takes through all the passes at a time, so that they stay in its cache.
-_CACHE_CELLS = 2**18
+_CACHE_CELLS = 2**17
+
+ToDevice = Callable[[NDArray[Any]], Tensor]
 
 
-def reduce_attention(
-    attentions: list[Tensor], batch: Batch, copies: Ints, keep_maps: Flags, tensor: Callable[[NDArray[Any]], Tensor]
-) -> list[Tensor]:
-    """The kept rows' maps as (layer, head, cell), a row after another, and then the fields of `AttentionSums`."""
-    (rows, length), heads, device = batch.token_mask.shape, attentions[0].shape[1], attentions[0].device
+def kept_maps(maps: list[Tensor], queries: Flags, keys: Flags, kept: Flags, dtype: torch.dtype) -> Tensor:
+    """The kept rows' (layer, head, query, key) maps without their padding, end to end. The masks are (row, token)."""
+    sizes, heads = np.stack([queries.sum(1), keys.sum(1)], 1) * kept[:, None], maps[0].shape[1]
+    result, start = maps[0].new_empty(len(maps) * heads * int(sizes.prod(1).sum()), dtype=dtype), 0
+    # Rows are sorted by length, so a few copies take them all.
+    firsts = np.flatnonzero(np.diff(sizes, axis=0, prepend=-1).any(1)).tolist()
+    for first, end in zip(firsts, [*firsts[1:], len(sizes)], strict=True):
+        height, width = sizes[first].tolist()
+        shape = (end - first, len(maps), heads, height, width)
+        part, start = result[start : start + math.prod(shape)].view(shape), start + math.prod(shape)
+        for layer, attention in enumerate(maps if height else ()):
+            part[:, layer] = attention[first:end, :, :height, :width]
+    return result
+
+
+def sum_attention(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: ToDevice) -> list[Tensor]:
+    """The fields of `AttentionSums`, where each row counts `copies` times."""
+    length, heads, device = batch.token_mask.shape[1], attentions[0].shape[1], attentions[0].device
     shape, mask = bin_shape(length), tensor(batch.token_mask)
-    real = (mask[:, :, None] & mask[:, None, :]).flatten().nonzero()[:, 0]
+    real, count = mask[:, :, None] & mask[:, None, :], math.prod(shape)
     position = torch.arange(length, device=device)[None]
-    bins = cell_bins(position, tensor(batch.segment), tensor(batch.kind), length).flatten()[real]
-    weight = tensor(copies).float()[real // length**2]
-    kept = tensor(keep_maps)[real // length**2].nonzero()[:, 0]
+    bins = cell_bins(position, tensor(batch.segment), tensor(batch.kind), length).flatten()
+    weight = (real * tensor(copies).float()[:, None, None]).flatten()
+    plain = batch.token_mask.all() and np.all(copies == 1)
 
-    mass = torch.zeros((len(attentions), heads, math.prod(shape)), device=device)
+    mass = torch.zeros((len(attentions), heads, count), device=device)
     entropy = torch.zeros((len(attentions), heads), device=device)
-    maps = torch.empty((len(attentions), heads, len(kept)), dtype=torch.float16, device=device)
-    step = max(1, _CACHE_CELLS // len(real)) if device.type == "cpu" else heads
+    step = max(1, _CACHE_CELLS // len(bins)) if device.type == "cpu" else heads
     for layer, attention in enumerate(attentions):
         for some in (slice(head, head + step) for head in range(0, heads, step)):
             cells = attention[:, some].transpose(0, 1).flatten(1)  # (head, row × query × key)
-            if len(real) < rows * length**2:
-                cells = cells.gather(1, real.expand(len(cells), -1))
-            maps[layer, some] = cells if len(kept) == len(real) else cells.gather(1, kept.expand(len(cells), -1))
-            weighted = cells * weight if np.any(copies > 1) else cells
+            weighted = cells if plain else cells * weight
             mass[layer, some].scatter_add_(1, bins.expand(len(cells), -1), weighted)
-            entropy[layer, some] = -cells.clamp_min(1e-30).log_().mul_(weighted).sum(1)
-    counts = torch.zeros(math.prod(shape), device=device).scatter_add_(0, bins, weight)
-    return [maps, mass.unflatten(-1, shape), counts.view(shape), entropy]
+            entropy[layer, some] = _log(cells.clamp_min(1e-30)).mul_(weighted).sum(1)
+    counts = torch.zeros(count, device=device).scatter_add_(0, bins, weight)
+    return [mass.unflatten(-1, shape), counts.view(shape), -entropy]
+
+
+def _log(values: Tensor) -> Tensor:
+    """In place. On a CPU, numpy's is three times as quick."""
+    if not values.is_cpu:
+        return values.log_()
+    np.log(values.numpy(), out=values.numpy())
+    return values

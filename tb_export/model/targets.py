@@ -60,6 +60,7 @@ class TargetMeter:
         probe = np.zeros(4, INPUT)
         probe["id"] = ids[self._slots.targets][:4]
         take_shortcuts(self._model, forward, probe, self._architecture.depth)
+        self._products.rehearse(self._model, lambda: forward(probe[None], np.ones((1, 4), bool)))
 
     def measure(self, ids: Ints, masks: Flags, advance: Callable[[int], None]) -> Measures:
         """Both arrays are (window, input, slot). `advance` is given the tokens of each finished window."""

@@ -130,7 +130,7 @@ class ExportOptions(CorpusOptions):
     """Also keep attention times the gradient of the predicted class's logit."""
 
     batch_tokens: int | None = None
-    """Tokens in one batch, padding included. Default: up to 768 on a CPU and 16,384 on a GPU, or what memory allows."""
+    """Tokens in one batch, padding included. Default: about 512 on a CPU and 16,384 on a GPU, or what memory allows."""
 
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""

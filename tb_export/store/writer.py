@@ -27,10 +27,9 @@ class Captured:
 
     rows: Ints
     vectors: list[NDArray[np.float32]]  # for each layer, (token, dim) in the order of `rows`
-    maps: list[NDArray[np.float16]]  # (layer, head, query, key) for those of `rows` that keep theirs
+    ragged: list[NDArray[Any]]  # for the attention maps and then each of the shelves' extras, these rows' end to end
     sums: AttentionSums
     finite: bool
-    extras: list[NDArray[Any]]  # for each of the shelves' extras, these rows' numbers end to end
 
 
 @dataclass(frozen=True)
@@ -111,8 +110,7 @@ class StoreWriter:
         pieces: list[list[NDArray[Any]]] = [
             [layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors
         ]
-        pieces.append(captured.maps)
-        for ragged, numbers in zip(self._ragged[1:], captured.extras, strict=True):
+        for ragged, numbers in zip(self._ragged, captured.ragged, strict=True):
             pieces.append([part for part in np.split(numbers, np.cumsum(ragged.sizes[captured.rows])) if len(part)])
         checksum = 0
         for (path, places), arrays in zip(self._places(captured.rows), pieces, strict=True):

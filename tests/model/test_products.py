@@ -1,0 +1,84 @@
+"""Every fast path, held to torch's plain one."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import gelu
+
+from tb_export.model.kernels import Product, head_products
+from tb_export.model.products import FastProducts
+from tests.model.test_capture import assert_equals_transformers
+from tests.support.models import ENGLISH
+
+
+@pytest.fixture(params=[1, 2])
+def threads(request):
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize("pack_for", [None, 64])
+@pytest.mark.parametrize("kind", [None, "none", "tanh"])
+def test_a_product_with_a_weight_is_the_plain_one(monkeypatch, onednn, pack_for, kind):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", onednn)
+    torch.manual_seed(0)
+    x, bias = torch.randn(7, 3, 40).transpose(0, 1), torch.randn(24)
+    for matrix in (torch.randn(24, 40), torch.randn(40, 24).T):
+        plain = x.double() @ matrix.double().T + bias
+        plain = gelu(plain, approximate=kind) if kind else plain
+        torch.testing.assert_close(Product(matrix, bias, pack_for)(x, kind).double(), plain, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("length", [1, 9, 140])
+def test_products_of_heads_are_the_plain_ones(threads, length):
+    torch.manual_seed(0)
+    queries, keys = torch.randn(2, 3, length, 2, 64).transpose(2, 3)
+    for right in (keys.mT, keys[:1].expand(3, -1, -1, -1).mT):
+        scores = head_products(queries, right)
+        assert scores.is_contiguous()
+        torch.testing.assert_close(scores.double(), queries.double() @ right.double(), atol=5e-5, rtol=0)
+
+
+class Block(torch.nn.Module):
+    def __init__(self, after):
+        super().__init__()
+        self.up, self.down, self.after = torch.nn.Linear(16, 32), torch.nn.Linear(32, 16), after
+
+    def forward(self, x):
+        return self.down(self.after(self.up(x)))
+
+
+@pytest.mark.parametrize(
+    ("after", "separate_gelus"),
+    [
+        (gelu, 0),
+        (lambda y: gelu(y.transpose(0, 1).contiguous(), approximate="tanh").transpose(0, 1), 0),
+        (lambda y: gelu(y) * y, 1),
+        (lambda y: gelu(y + 1e-3), 1),
+        (lambda y: gelu(y[..., :16]).repeat(1, 1, 2) * y, 1),
+    ],
+)
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@torch.no_grad()
+def test_gelu_joins_its_product_only_where_nothing_changes(after, separate_gelus, precision):
+    torch.manual_seed(0)
+    model, products, x = Block(after), FastProducts(precision, None), torch.randn(3, 5, 16)
+    products.rehearse(model, lambda: [model(x[:1])])
+    with torch.profiler.profile() as profile, products:
+        fast = model(x)
+    torch.testing.assert_close(fast, model(x), atol=1e-5 if precision == "float32" else 3e-2, rtol=0)
+    names = [event.name for event in profile.events()]
+    if "mkldnn::_linear_pointwise" in names:
+        assert names.count("aten::gelu") == separate_gelus
+
+
+@pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
+def test_long_rows_of_equal_and_unequal_lengths_equal_transformers(export, tiny, family):
+    """They take oneDNN's products of heads and packed weights, and XLNet's positions pass from batch to batch."""
+    words = np.random.default_rng(0).choice(["the", "of", "a"], (5, 300))
+    rows = [" ".join(["a", *row[:length]]) for row, length in zip(words, (300, 300, 300, 280, 280), strict=True)]
+    run = export([*rows, *ENGLISH[:2]], family, batch_tokens=64)
+    assert np.bincount(run.tokens["row"].to_numpy())[:5].min() > 256
+    assert_equals_transformers(run, tiny(family))
