@@ -9,6 +9,7 @@ import torch
 import transformers as hf
 
 import tb_export
+from benchmarks.inputs import Inputs
 from benchmarks.measure import print_table, run_process, timed
 
 BASE = "bert-base-cased"
@@ -16,8 +17,9 @@ BASE = "bert-base-cased"
 OTHERS = ("dslim/bert-base-NER", "bert-base-uncased")
 
 
-def compare(sentences: list[str], work: Path) -> None:
+def compare(inputs: Inputs) -> None:
     """tb-export compare on BERT-base runs of the corpus, and a snapshot against a plain forward pass."""
+    sentences, work = inputs.sentences, inputs.work
     time_comparisons([_run(model, sentences, work) for model in (BASE, *OTHERS)])
     time_snapshots(sentences, work)
 

@@ -2,17 +2,17 @@
 
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
-from benchmarks.inputs import XLNET_LARGE, join_rows, random_model, write_corpus
+from benchmarks.inputs import XLNET_LARGE, Inputs, join_rows, random_model, write_corpus
 from benchmarks.measure import flops_a_token, print_table, product_limit, run_process, run_way
 
 MULTILINGUAL = "bert-base-multilingual-cased"
 STAGES = ("start-up", "tokenising", "model", "metrics", "writing")
 
 
-def whole_process(sentences: list[str], work: Path) -> None:
+def whole_process(inputs: Inputs) -> None:
     """Multilingual BERT over the corpus, with all default outputs."""
+    sentences, work = inputs.sentences, inputs.work
     corpus, out = write_corpus(work / "all.tsv", sentences), work / "out"
     few = write_corpus(work / "few.tsv", sentences[:64])
     run_way("bare", MULTILINGUAL, few, out)  # downloads the model, and warms the disk cache
@@ -32,8 +32,9 @@ def whole_process(sentences: list[str], work: Path) -> None:
     print_table(f"Whole process: {len(sentences):,} rows, {results['tb-export']['tokens']:,} tokens", lines)
 
 
-def start_up(sentences: list[str], work: Path) -> None:
+def start_up(inputs: Inputs) -> None:
     """64 rows against just importing, loading and running; and --help."""
+    sentences, work = inputs.sentences, inputs.work
     few = write_corpus(work / "few.tsv", sentences[:64])
     bare, ours = (
         min(run_way(way, MULTILINGUAL, few, work / "out")["seconds"] for _ in range(2)) for way in ("bare", "ours")
@@ -44,8 +45,9 @@ def start_up(sentences: list[str], work: Path) -> None:
     )
 
 
-def model_stage(sentences: list[str], work: Path) -> None:
+def model_stage(inputs: Inputs) -> None:
     """Short, long, mixed and paired rows, through BERT-base, XLNet-large and GPT-2."""
+    sentences, work = inputs.sentences, inputs.work
     xlnet = random_model(work / "xlnet", "xlnet", sentences, **XLNET_LARGE)
     workloads = [
         ("BERT-base, short rows", "bert-base-cased", sentences[:300], None),

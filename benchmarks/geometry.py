@@ -3,15 +3,14 @@
 import shutil
 import statistics
 import time
-from pathlib import Path
 
 from playwright.sync_api import expect
 
 import tb_export
-from benchmarks.inputs import invent_sentences, random_model
+from benchmarks.browser import WINDOW, chromium_without_gpu
+from benchmarks.inputs import Inputs, invent_sentences, random_model
 from benchmarks.measure import print_table, timed
-from benchmarks.panels import WINDOW, chromium_without_gpu
-from benchmarks.scale import fresh
+from benchmarks.workbench import workbench
 from tests.support.panels import Panels
 from tests.support.projector import Projector
 from tests.support.tensorboard import chromium, tensorboard
@@ -35,8 +34,9 @@ PAN = """async surface => {
 }"""
 
 
-def geometry(sentences: list[str], work: Path) -> None:
+def geometry(inputs: Inputs) -> None:
     """100,000 tokens of width 768 from cold, beside the projector; a neighbour query; panning 1,000,000 tokens."""
+    work = inputs.work
     rows = invent_sentences(99_000)
     model = random_model(work / "wide", "bert", rows, num_hidden_layers=1, intermediate_size=64)
     options = {"layers": "last", "max_points": 100_000, "attention_budget": 0, "checkpoint": False}
@@ -62,7 +62,7 @@ def geometry(sentences: list[str], work: Path) -> None:
     times = [1000 * timed(lambda: run.neighbours(index, 1)) for index in range(5, 16)]  # noqa: B023
     line |= {"first neighbour query, ms": times[0], "later ones, ms": statistics.median(times[1:])}
 
-    with tensorboard(fresh(work, 1_000_000).parent) as url, chromium_without_gpu() as browser:
+    with tensorboard(workbench(work, 1_000_000).fresh()) as url, chromium_without_gpu() as browser:
         panels = Panels(browser.new_page(viewport=WINDOW), url, panel="geometry")
         time.sleep(3)
         line["panning 1,000,000, frames/s"] = panels.frame.locator(".surface").evaluate(PAN)

@@ -9,15 +9,27 @@ import torch
 
 import tb_export
 from benchmarks.export import MULTILINGUAL
-from benchmarks.inputs import XLNET_LARGE, invent_sentences, join_rows, random_model, write_corpus
+from benchmarks.inputs import (
+    XLNET_LARGE,
+    Inputs,
+    MissingInputError,
+    invent_sentences,
+    join_rows,
+    random_model,
+    write_corpus,
+)
 from benchmarks.measure import flops_a_token, print_table, product_limit, run_way, timed
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PRECISIONS = ["float32", *["tf32"] * (DEVICE == "cuda"), "bfloat16", "float16"]
 
 
-def precision(sentences: list[str], work: Path, pretrained: tuple[str, ...] = (MULTILINGUAL,)) -> None:
+def precision(inputs: Inputs) -> None:
     """Each precision's error against float32 on the CPU: multilingual BERT, and random BERT-base and XLNet-large."""
+    print_errors(inputs.sentences, inputs.work, (MULTILINGUAL,))
+
+
+def print_errors(sentences: list[str], work: Path, pretrained: tuple[str, ...] = ()) -> None:
     lines, models = [], {name: name for name in pretrained}
     for family, sizes in (("bert", {}), ("xlnet", XLNET_LARGE)):
         models[f"random {family}"] = random_model(work / family, family, sentences, **sizes)
@@ -46,13 +58,13 @@ def disk_rate(folder: Path) -> float:
         return 256 * len(block) / timed(lambda: [file.write(block) for _ in range(256)])
 
 
-def gpu(sentences: list[str], work: Path) -> None:
+def gpu(inputs: Inputs) -> None:
     """XLNet-large over 200,000 tokens, against the usual script on a slice and the compute and disk limits."""
+    work = inputs.work
     if DEVICE != "cuda":
-        print("\nThere is no CUDA device, so the gpu section is skipped.")
-        return
+        raise MissingInputError("a CUDA device")
     sentences = invent_sentences(200_000)
-    precision(sentences, work, pretrained=())
+    print_errors(sentences, work)
     rows = join_rows(sentences, [98] * 2000)
     corpus, piece = write_corpus(work / "all.tsv", rows), write_corpus(work / "slice.tsv", rows[:20])
     usual = run_way("usual", work / "xlnet", piece, work / "out")

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,27 @@ XLNET_LARGE = {"n_layer": 24, "n_head": 16, "d_model": 1024, "d_inner": 4096}
 NARROW = {"num_hidden_layers": 4, "num_attention_heads": 4, "hidden_size": 64, "intermediate_size": 128}
 
 
-def read_sentences(path: Path) -> list[str]:
-    """From CoNLL-U or plain lines."""
-    content = path.read_text("utf-8")
-    return re.findall(r"^# text = (.+)$", content, re.MULTILINE) or list(filter(str.strip, content.splitlines()))
+class MissingInputError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a section is given: a folder to work in, and the files named on the command line."""
+
+    work: Path
+    files: dict[str, Path | None]
+
+    def file(self, option: str) -> Path:
+        if not (path := self.files[option]):
+            raise MissingInputError(f"--{option.replace('_', '-')}")
+        return path
+
+    @property
+    def sentences(self) -> list[str]:
+        """Of --corpus."""
+        content = self.file("corpus").read_text("utf-8")
+        return re.findall(r"^# text = (.+)$", content, re.MULTILINE) or list(filter(str.strip, content.splitlines()))
 
 
 def words_of(text: str) -> list[str]:

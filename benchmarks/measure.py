@@ -43,17 +43,16 @@ def run_process(*command: Any) -> dict[str, Any]:
         return {"seconds": seconds, "memory": peaks[0] / 1e9, "own memory": peaks[1] / 1e9, "output": out.read()}
 
 
-def run_way(way: str, model: Any, corpus: Path, out: Path, *flags: str, keep: bool = False) -> dict[str, Any]:
+def run_way(way: str, model: Any, corpus: Path, out: Path, *flags: str) -> dict[str, Any]:
     result = run_process(sys.executable, "-m", "benchmarks.ways", way, model, corpus, out, *flags)
     result["disk"] = sum(file.stat().st_size for file in out.rglob("*")) / 1e9
-    if not keep:
-        shutil.rmtree(out, ignore_errors=True)
+    shutil.rmtree(out, ignore_errors=True)
     return result | json.loads(result["output"].splitlines()[-1])
 
 
-def timed(call: Callable[[], Any]) -> float:
+def timed(call: Callable[..., Any], *arguments: Any) -> float:
     began = time.perf_counter()
-    call()
+    call(*arguments)
     return time.perf_counter() - began
 
 

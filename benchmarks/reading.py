@@ -1,18 +1,12 @@
 """How fast each corpus format is read, and how the time grows with ten times the input.
 
-    python benchmarks/reading.py [--rows 1000000] [--formats tsv,csv]
-
 Each time stands beside a bare reading of the same file (the `csv` or `json` module, or the format's library), which
 checks nothing and builds no corpus. A row of CoNLL-U or BIO is one word.
 """
 
-import argparse
 import csv
 import json
 import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,6 +14,8 @@ import pyarrow.parquet as pq
 import xlsxwriter
 from python_calamine import CalamineWorkbook
 
+from benchmarks.inputs import Inputs
+from benchmarks.measure import print_table, timed
 from tb_export.corpus import read_corpus
 from tb_export.options.export import CorpusOptions
 
@@ -64,39 +60,15 @@ def read_bare(path: Path) -> object:
         return list(csv.reader(file, delimiter={".csv": ",", ".bio": " "}.get(path.suffix, "\t")))
 
 
-def seconds(job: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--formats", default=",".join(FORMATS))
-    parser.add_argument("--repeats", type=int, default=3, help="the best time counts")
-    arguments = parser.parse_args()
-
-    print(f"| Format | {arguments.rows:,} rows | Against a tenth of them | Against a bare reading |\n|---|---|---|---|")
-    for format in arguments.formats.split(","):
-        with tempfile.TemporaryDirectory() as folder:
+def reading(inputs: Inputs) -> None:
+    """1,000,000 rows of each corpus format; the best of three."""
+    lines = []
+    for format in FORMATS:
+        with tempfile.TemporaryDirectory(dir=inputs.work) as folder:
             small, large = Path(folder, f"small.{format}"), Path(folder, f"large.{format}")
-            write(small, arguments.rows // 10)
-            write(large, arguments.rows)
-            read_corpus(small, CorpusOptions())  # pays for imports
-            tenth, whole, bare = (
-                seconds(job, arguments.repeats)
-                for job in (
-                    partial(read_corpus, small, CorpusOptions()),
-                    partial(read_corpus, large, CorpusOptions()),
-                    partial(read_bare, large),
-                )
-            )
-        print(f"| {format} | {whole:.2f} s | {whole / tenth:.1f}x | {whole / bare:.1f}x |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            write(small, 100_000)
+            write(large, 1_000_000)
+            jobs = ((read_corpus, small, CorpusOptions()), (read_corpus, large, CorpusOptions()), (read_bare, large))
+            tenth, whole, bare = (min(timed(*job) for _ in range(3)) for job in jobs)
+        lines.append({"format": format, "seconds": whole, "× a tenth of them": whole / tenth, "× bare": whole / bare})
+    print_table("Reading 1,000,000 rows", lines)

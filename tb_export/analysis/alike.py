@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_export.analysis.occurrences import find_occurrences
-from tb_export.analysis.products import small_product
 from tb_export.analysis.vectors import inverse_norms, raw, standardised
 from tb_export.arrays import Floats, Ints
+from tb_export.cores import one_core_a_product
 from tb_export.errors import RunError
 from tb_export.layers import Layer
 from tb_export.sampling import spread
@@ -39,7 +39,8 @@ def compare_occurrences(store: Store, token_id: int, layer: Layer | str, standar
     read = standardised(store, layer, find_occurrences(store).index) if standardise else raw(store.vectors(layer))
     vectors = read(shown)
     units = vectors * inverse_norms(vectors)[:, None]
-    cosines = small_product(units, units.T).clip(-1, 1)
+    with one_core_a_product():
+        cosines = (units @ units.T).clip(-1, 1)
     distances = 1 - cosines[np.triu_indices(len(shown), 1)].astype(np.float64)
     order = hierarchy.leaves_list(hierarchy.linkage(distances, "average", optimal_ordering=True))
     return Alike(len(index), shown[order], cosines[np.ix_(order, order)])

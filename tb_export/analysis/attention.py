@@ -1,8 +1,6 @@
 """One row's attention maps, as stored or through the panel's switches."""
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tb_export.analysis.axes import Axis
-from tb_export.analysis.products import small_product
 from tb_export.arrays import Floats, Ints
 from tb_export.attention_sums import cell_bins
+from tb_export.cores import in_parallel, one_core_a_product
 from tb_export.errors import RunError
 from tb_export.store.reader import Store
 
@@ -22,7 +20,6 @@ TOP = 5
 
 # Cells worked on at a time: few enough to stay in the processor's cache through every step.
 _CELLS = 2**18
-_THREADS = min(8, os.cpu_count() or 1)
 
 Heads = slice
 # Gives (head, query, key) maps of a block.
@@ -110,8 +107,7 @@ class RowAttention:
                 return widened(strongest(self._maps[block].view(np.uint16), size).view(np.float16))
             return np.concatenate([self._pooled(next(self.layers([block], heads)), size) for heads in self._batches])
 
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return np.stack(list(pool.map(one_block, blocks)))
+        return np.stack(in_parallel(one_block, blocks))
 
     def _pooled(self, maps: Floats, size: int) -> Floats:
         high = strongest(maps, size)
@@ -137,7 +133,8 @@ class RowAttention:
         if self.switches.rollout:
             flow = np.eye(len(self._tokens), dtype=np.float32)[None]
             for block in range(blocks[-1] + 1):
-                step = small_product(self._mean(source, block), flow)
+                with one_core_a_product():
+                    step = self._mean(source, block) @ flow
                 flow = (step + flow) / 2  # half goes by the residual connection
                 if block in blocks:
                     yield self._regroup(flow)

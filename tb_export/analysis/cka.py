@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors import Reader, in_parallel, raw
+from tb_export.analysis.vectors import Reader, raw
 from tb_export.arrays import Floats, Ints
+from tb_export.cores import in_parallel
 from tb_export.sampling import even_pick
 from tb_export.store.reader import Store
 

@@ -10,8 +10,9 @@ from tb_export.analysis.explained import VARIANTS
 from tb_export.analysis.measures import measure_layer
 from tb_export.analysis.occurrences import MIN_CONTEXTS, find_occurrences
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors import in_parallel, raw, standardised
+from tb_export.analysis.vectors import raw, standardised
 from tb_export.arrays import Flags, Floats
+from tb_export.cores import in_parallel
 from tb_export.errors import RunError
 from tb_export.layers import Layer
 from tb_export.store.cache import Arrays

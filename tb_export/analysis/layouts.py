@@ -12,8 +12,9 @@ import numpy as np
 from tb_export.analysis.eigen import leading_eigenvectors
 from tb_export.analysis.explained import Scatter
 from tb_export.analysis.spaces import Space, check_choice
-from tb_export.analysis.vectors import blocks, in_parallel, one_core_a_product
+from tb_export.analysis.vectors import blocks
 from tb_export.arrays import Floats, Ints
+from tb_export.cores import in_parallel, one_core_a_product
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import Layer
 from tb_export.options.geometry import Method, Metric, SpaceName

@@ -7,8 +7,9 @@ import numpy as np
 
 from tb_export.analysis.columns import token_codes
 from tb_export.analysis.pooling import group_sums
-from tb_export.analysis.vectors import BLOCK, Reader, blocks, in_parallel, inverse_norms, mean_of, moments, raw
+from tb_export.analysis.vectors import BLOCK, Reader, blocks, inverse_norms, mean_of, moments, raw
 from tb_export.arrays import Floats, Ints
+from tb_export.cores import in_parallel
 from tb_export.errors import RunError
 from tb_export.layers import Layer
 from tb_export.options.geometry import Metric, SpaceName

@@ -10,8 +10,8 @@ from tb_export.analysis.neighbours import nearest_in_blocks
 from tb_export.analysis.phrases import PHRASE, codes_with_phrases, phrase_source
 from tb_export.analysis.spaces import Space
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors import in_parallel
 from tb_export.arrays import Floats, Ints
+from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import Layer
 from tb_export.options.geometry import SpaceName

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from tb_export.analysis.attention import RowAttention, Switches
 from tb_export.analysis.tables import make_table
-from tb_export.analysis.vectors import in_parallel
 from tb_export.arrays import Flags, Floats, Ints
+from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.store.cache import Arrays
 from tb_export.store.reader import Store
@@ -90,7 +90,7 @@ def coverage(store: Store) -> str:
     """Which rows the scores come from."""
     scored, total = len(_scored_rows(store)), store.manifest.rows
     if scored == total:
-        return f"Scored on all {total:,} rows."
+        return f"Scored on all {total:,} rows." if total > 1 else "Scored on the run's one row."
     return (
         f"Scored on a sample: the {scored:,} of {total:,} rows whose attention maps were kept. "
         "Export with a larger --attention-budget to score them all."

@@ -12,8 +12,9 @@ from tb_export.analysis.neighbours import nearest_in_blocks
 from tb_export.analysis.pooling import group_means, group_sums
 from tb_export.analysis.spaces import Space
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors import blocks, in_parallel, inverse_norms, raw
+from tb_export.analysis.vectors import blocks, inverse_norms, raw
 from tb_export.arrays import Floats, Ints
+from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError
 from tb_export.layers import Layer
 from tb_export.options.geometry import SpaceName

@@ -1,15 +1,8 @@
 """Read stored vectors a block at a time, as they are or transformed."""
 
-import contextlib
-import functools
-import os
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import threadpoolctl
 
 from tb_export.arrays import Floats, Ints
 from tb_export.layers import Layer
@@ -19,14 +12,6 @@ from tb_export.store.reader import Store
 # Vectors read at a time: enough for quick products, and few enough to stay in the processor's cache.
 BLOCK = 2048
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_MOST_THREADS = 8
-_blas = functools.cache(threadpoolctl.ThreadpoolController)
-_limits: list[Any] = []
-_limit_lock = threading.Lock()
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Reader = Callable[[Ints], Floats]
 
 
@@ -65,29 +50,3 @@ def standardised(store: Store, layer: Layer | str, index: Ints) -> Reader:
     """Each dimension with mean 0 and variance 1 over these tokens (Timkey and van Schijndel 2021)."""
     read, known = raw(store.vectors(layer)), moments(store, layer, index)
     return lambda block: (read(block) - known["mean"]) * known["scale"]
-
-
-@contextlib.contextmanager
-def one_core_a_product() -> Iterator[None]:
-    """BLAS's limit holds for the whole process, so it is set by the first thread to enter and lifted by the last.
-
-    Besides suiting many small products, it keeps BLAS's idle threads from spinning just when a browser needs to draw.
-    """
-    with _limit_lock:
-        _limits.append(None if _limits else _blas().limit(limits=max(1, _CORES // _MOST_THREADS), user_api="blas"))
-    try:
-        yield
-    finally:
-        with _limit_lock:
-            if limit := _limits.pop():
-                limit.restore_original_limits()
-
-
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """One item a core. For many small products this beats giving every core to each product."""
-    pool = ThreadPoolExecutor(min(_CORES, _MOST_THREADS))
-    with one_core_a_product():
-        try:
-            return list(pool.map(function, items))
-        finally:
-            pool.shutdown(cancel_futures=True)

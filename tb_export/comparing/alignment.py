@@ -9,6 +9,7 @@ from tb_export.analysis.vectors import Reader, raw
 from tb_export.arrays import Ints, members, offsets_of
 from tb_export.errors import NotApplicableError
 from tb_export.layers import Layer
+from tb_export.plurals import counted
 from tb_export.store.reader import Store
 from tb_export.words import in_words, word_firsts
 
@@ -54,7 +55,9 @@ class Alignment:
 
 def align(a: Store, b: Store) -> Alignment:
     if a.manifest.corpus.sha256 != b.manifest.corpus.sha256:
-        first, second = (f"{s.layout.root.name} ({s.manifest.corpus.name}, {s.manifest.rows:,} rows)" for s in (a, b))
+        first, second = (
+            f"{s.layout.root.name} ({s.manifest.corpus.name}, {counted(s.manifest.rows, 'row')})" for s in (a, b)
+        )
         raise NotApplicableError(
             f"{first} and {second} are runs of different texts, so no token of one is a token of the other. Export "
             "both models on one corpus, with the same --limit and columns: tb-export --model A --model B corpus.tsv"

@@ -15,10 +15,11 @@ from tb_export.analysis.cka import MOST_TOKENS, linear_cka
 from tb_export.analysis.labels import PREDICTION
 from tb_export.analysis.structure import structure_table
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors import Reader, blocks, in_parallel
+from tb_export.analysis.vectors import Reader, blocks
 from tb_export.arrays import Floats, Ints, codes
 from tb_export.comparing import change
 from tb_export.comparing.alignment import Units, align
+from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import LOOKUP, Layer, level
 from tb_export.sampling import even_pick

@@ -10,7 +10,7 @@ import psutil
 import torch
 from numpy.typing import NDArray
 
-from tb_export.analysis.vectors import one_core_a_product
+from tb_export.cores import one_core_a_product
 from tb_export.errors import ExportError
 
 # More workers than this would fight over Python's lock.

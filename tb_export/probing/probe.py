@@ -12,8 +12,8 @@ import pyarrow as pa
 from tb_export.analysis.contexts import contexts
 from tb_export.analysis.pooling import group_means
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors import in_parallel
 from tb_export.arrays import Floats, Ints, members
+from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import LOOKUP, Layer
 from tb_export.options.probe import SEGMENTATION, ProbeOptions

@@ -9,8 +9,8 @@ from google.protobuf import text_format
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
-from tb_export.analysis.vectors import in_parallel
 from tb_export.arrays import members
+from tb_export.cores import in_parallel
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
 from tb_export.projector.events import write_event

@@ -4,6 +4,7 @@ Its slow import overlaps the export, and it shares neither a GPU nor an allocato
 parent is a checkpoint's path and its recipes, and is answered with a line: "ok", or the error.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -32,9 +33,13 @@ def main() -> None:
 
     # TensorFlow does without Keras if its import fails, which saves a second and 200 MB.
     sys.modules["keras"] = None  # type: ignore[assignment]
+    gc.disable()  # a third of the import's time would go into looking for garbage among objects that never die
     import tensorflow as tf
 
     from tb_export.projector.tensors import Recipe, make_tensor
+
+    gc.freeze()
+    gc.enable()
 
     def save(recipe: Recipe) -> str:
         tensor = make_tensor(recipe)

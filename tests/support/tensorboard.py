@@ -1,6 +1,7 @@
 """Real TensorBoard in a process of its own, and real Chromium."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -47,7 +48,8 @@ def tensorboard(logdir, *flags, tensorflow=False):
     with serving([sys.executable, "-P", "-c", program, *arguments]) as url:
         # TensorBoard scans the logdir in the background. A person is never quicker than that, but a test is.
         deadline = time.monotonic() + 30
-        while any(Path(logdir).rglob("*tfevents*")) and fetch(url + "data/runs") == b"[]":
+        runs = {file.parent for file in Path(logdir).rglob("*tfevents*") if file.stat().st_size}
+        while len(json.loads(fetch(url + "data/runs"))) < len(runs):
             assert time.monotonic() < deadline
             time.sleep(0.05)
         yield url

@@ -1,0 +1,99 @@
+"""A logdir to which every command, call and panel applies, from a narrow model and an invented treebank."""
+
+import itertools
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers as hf
+
+import tb_export
+from benchmarks.inputs import NARROW, invent_sentences, random_model
+
+SIZES = (2_000, 1_000_000)
+
+_RUNS = ("base", "tuned", "series", "gradients", "t5", "ablation")
+_LABELS = ("no", "maybe", "yes")
+_TAGS = ("NOUN", "VERB", "ADJ", "ADV", "DET", "ADP", "PRON", "AUX", "NUM", "PROPN", "CCONJ", "PART")
+_RELATIONS = ("nsubj", "obj", "det", "amod", "case", "nmod", "obl", "advmod", "conj", "mark")
+
+
+@dataclass(frozen=True)
+class Workbench:
+    """In `logdir`, `base` and `tuned` are runs of two related classifiers. The others are named for what they hold."""
+
+    folder: Path
+
+    @property
+    def logdir(self) -> Path:
+        return self.folder / "runs"
+
+    @property
+    def corpus(self) -> Path:
+        return self.folder / "treebank.conllu"
+
+    def model(self, name: str) -> Path:
+        return self.folder.parent / "models" / name
+
+    def fresh(self) -> Path:
+        """The logdir as the exports left it, without what has been cached or saved since."""
+        for path in self.logdir.glob("**/cache/*"):
+            if path.stat().st_mtime_ns > (self.folder / "made").stat().st_mtime_ns:
+                path.unlink()
+        for path in self.logdir.iterdir():
+            if path.name not in _RUNS:
+                shutil.rmtree(path)
+        return self.logdir
+
+
+def workbench(work: Path, tokens: int) -> Workbench:
+    """Made once for each size."""
+    bench = Workbench(work / "workbench" / str(tokens))
+    if (bench.folder / "made").exists():
+        return bench
+    shutil.rmtree(bench.folder, ignore_errors=True)
+    bench.folder.mkdir(parents=True)
+    if not bench.model("causal").exists():
+        _save_models(bench)
+    sentences = invent_sentences(tokens)
+    _write_treebank(bench.corpus, sentences)
+    for step, name in enumerate(("base", "tuned")):
+        tb_export.export(bench.model(name), bench.corpus, bench.logdir, name, checkpoint=False)
+        tb_export.export(bench.model(name), bench.corpus, bench.logdir, "series", step=step)
+    small = {"layers": "last", "attention_budget": 0.05, "checkpoint": False}
+    tb_export.export(bench.model("base"), bench.corpus, bench.logdir, "gradients", gradients=True, **small)
+    pairs = [{"text": a, "text_pair": b} for a, b in itertools.pairwise(sentences)]
+    tb_export.export(bench.model("t5"), pairs, bench.logdir, "t5", **small)
+    tb_export.ablate(bench.model("causal"), bench.corpus, bench.logdir, "ablation", context=64, targets=32)
+    (bench.folder / "made").touch()
+    return bench
+
+
+def _save_models(bench: Workbench) -> None:
+    sentences = invent_sentences(max(SIZES))
+    base = random_model(bench.model("base"), "bert", sentences, **NARROW)
+    model = hf.AutoModelForSequenceClassification.from_pretrained(base, id2label=dict(enumerate(_LABELS)))
+    model.save_pretrained(base)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight += 0.01 * torch.randn_like(weight)
+    model.save_pretrained(shutil.copytree(base, bench.model("tuned")))
+    t5 = {"num_layers": 2, "num_heads": 4, "d_model": 64, "d_kv": 16, "d_ff": 128, "decoder_start_token_id": 0}
+    random_model(bench.model("t5"), "t5", sentences, **t5)
+    random_model(bench.model("causal"), "gpt2", sentences, n_layer=4, n_head=4, n_embd=64)
+
+
+def _write_treebank(path: Path, sentences: list[str]) -> None:
+    """Rows alternate between two made-up languages. A word's tag follows from it, and its head is an earlier word."""
+    random = np.random.default_rng(0)
+    with path.open("w", encoding="utf-8") as file:
+        for row, text in enumerate(sentences):
+            file.write(f"# sent_id = {row // 2}\n# lang = {('aa', 'bb')[row % 2]}\n# label = {_LABELS[row % 3]}\n")
+            words = text.split()
+            for place, (word, reach) in enumerate(zip(words, random.geometric(0.5, len(words)).tolist(), strict=True)):
+                tag, relation = _TAGS[int(word[1:]) % len(_TAGS)], _RELATIONS[int(word[1:]) % len(_RELATIONS)]
+                arc = f"{max(1, place + 1 - reach)}\t{relation}" if place else "0\troot"
+                file.write(f"{place + 1}\t{word}\t{word}\t{tag}\t_\t_\t{arc}\t_\t_\n")
+            file.write("\n")

@@ -1,0 +1,46 @@
+"""Share the processor's cores among many small jobs."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import threadpoolctl
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_MOST_THREADS = 8
+_blas = functools.cache(threadpoolctl.ThreadpoolController)
+_limits: list[Any] = []
+_limit_lock = threading.Lock()
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextlib.contextmanager
+def one_core_a_product() -> Iterator[None]:
+    """BLAS's limit holds for the whole process, so it is set by the first thread to enter and lifted by the last.
+
+    Besides suiting many small products, it keeps BLAS's idle threads from spinning just when a browser needs to draw.
+    """
+    with _limit_lock:
+        _limits.append(None if _limits else _blas().limit(limits=max(1, _CORES // _MOST_THREADS), user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """One item a core. For many small products this beats giving every core to each product."""
+    pool = ThreadPoolExecutor(min(_CORES, _MOST_THREADS))
+    with one_core_a_product():
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
