@@ -10,13 +10,13 @@ from tb_plugin.plugin import STATIC
 from tests.support.panels import Panels
 from tests.support.tensorboard import tensorboard
 
-# Milliseconds since TensorBoard created our frame, until no card in sight waits for its answer.
-IN_SIGHT = """async () => {
-  const painted = () => new Promise(done => requestAnimationFrame(() => setTimeout(done, 10)));
-  const waits = card => card.ariaBusy === "true" && card.getBoundingClientRect().top < innerHeight - 60;
-  for (let calm = 0; calm < 3; await painted()) {
-    const cards = [...document.querySelectorAll(".card")];
-    calm = cards.length && !cards.some(waits) ? calm + 1 : 0;
+# Milliseconds since TensorBoard created our frame, until no card in sight is still blank.
+DRAWN = """async () => {
+  const inSight = card => card.getBoundingClientRect().top < innerHeight - 60;
+  const blank = card => card.textContent.endsWith("Computing…") || !card.textContent;
+  for (let calm = 0; calm < 2; calm < 2 && await new Promise(done => setTimeout(done, 20))) {
+    const cards = [...document.querySelectorAll(".card")].filter(inSight);
+    calm = cards.length && !cards.some(blank) ? calm + 1 : 0;
   }
   return performance.now();
 }"""
@@ -48,11 +48,11 @@ def first_views(inputs: Inputs) -> None:
         with tensorboard(bench.fresh()) as url, chromium_without_gpu() as browser:
             panels = Unsettled(browser.new_page(viewport=WINDOW), url, panel=panel, run=run)
             body = panels.frame.locator("body")
-            line = {"panel": panel, "first view, s": body.evaluate(IN_SIGHT) / 1000}
+            line = {"panel": panel, "first view, s": body.evaluate(DRAWN) / 1000}
             Panels.settle(panels)
             if panels.frame.locator(".error").count():
                 raise SystemExit(f"The {panel} panel shows: {panels.frame.locator('.error').all_inner_texts()}")
-            line["every card, s"], steps = body.evaluate(LAST_ANSWER) / 1000, []
+            line["last answer, s"], steps = body.evaluate(LAST_ANSWER) / 1000, []
             for where, key, value in STEPS.get(panel, LINES):
                 time.sleep(1.5)  # a look at what is there
                 steps.append(step(panels, panels.frame.locator(where), key, value)[0])

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import sys
+import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from benchmarks.measure import memory_of, print_table, run_process, timed
 from benchmarks.workbench import SIZES, Workbench, workbench
 from tb_export.reports.catalogue import REPORTS
 from tb_plugin import routes
-from tests.support.tensorboard import tensorboard
+from tests.support.tensorboard import fetch, tensorboard
 
 COMMANDS = [
     "--model {model} {corpus} --logdir {runs}",
@@ -65,7 +66,7 @@ CALLS = [
 # A route reads those that it needs.
 PARAMETERS = {
     **{"run": "tuned", "against": "base", "result": "ablation", "ablation": "shuffle-words"},
-    **{"token": 1, "layer": 4, "head": 2, "word": 6, "page": 0, "size": 128, "k": 50, "search": "w7 w1"},
+    **{"token": 1, "layer": 4, "head": 2, "word": 6, "page": 0, "size": 128, "k": 50, "least": 1, "search": "w7 w1"},
     **{"column": "upos", "target": "upos", "relation": "obj", "direction": "dependent_to_head"},
     **{"view": '{"layer":"4"}', "selection": '{"search":"w77"}', "index": "[5,6]"},
 }
@@ -118,10 +119,11 @@ def every_route() -> list[str]:
 
 def _answer(address: str) -> None:
     """A route that works in the background is asked until it has finished."""
-    while True:
-        with urllib.request.urlopen(urllib.request.Request(address, b"", {"X-TB-Export": "1"})) as response:
-            if not response.read()[4:].startswith(b'{"pending"'):
-                return
+    try:
+        while fetch(urllib.request.Request(address, b"", {"X-TB-Export": "1"}))[4:].startswith(b'{"pending"'):
+            pass
+    except urllib.error.HTTPError as error:
+        raise SystemExit(f"{address} failed: {error.read().decode()}") from None
 
 
 def plugin_routes(bench: Workbench) -> Timings:

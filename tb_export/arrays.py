@@ -40,5 +40,7 @@ def first_identical(values: NDArray[Any], offsets: Ints) -> Ints:
 
 def codes(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[Any]]:
     """A column as its distinct values, in order of appearance, and an index into them for each cell."""
-    values = pc.unique(column)
-    return pc.index_in(column, values).to_numpy().astype(np.int64), values.to_pylist()
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()

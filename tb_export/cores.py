@@ -2,13 +2,16 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import threadpoolctl
+
+from tb_export.progress import Progress
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_THREADS = 8
@@ -44,3 +47,19 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
             return list(pool.map(function, items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def with_progress(
+    stage: str, progress: Progress, function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """`in_parallel`, counting the items that are done."""
+    done, lock = itertools.count(1), threading.Lock()
+
+    def counted(item: Item) -> Result:
+        result = function(item)
+        with lock:
+            progress(stage, next(done), len(items))
+        return result
+
+    progress(stage, 0, len(items))
+    return in_parallel(counted, items)

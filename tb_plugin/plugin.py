@@ -30,9 +30,7 @@ class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return {"/static/*": Request.application(self._static), "/api/*": Request.application(self._answer)}
 
     def _static(self, request: Request) -> Response:
-        # Only names that are found in the folder are served, so no path leads out of it.
-        files = {file.relative_to(STATIC).as_posix(): file for file in STATIC.rglob("*") if file.suffix in _TYPES}
-        file = files.get(self._tail(request, "static"))
+        file = self._files.get(self._tail(request, "static"))
         if file is None:
             return Response("There is no such file.", 404)
         response = Response(file.read_bytes(), mimetype=_TYPES[file.suffix], headers={"Cache-Control": "no-cache"})
@@ -46,6 +44,11 @@ class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
     def _tail(self, request: Request, folder: str) -> str:
         return request.path.partition(f"/{self.plugin_name}/{folder}/")[2]
+
+    @cached_property
+    def _files(self) -> dict[str, Path]:
+        """Only names that are found in the folder are served, so no path leads out of it."""
+        return {file.relative_to(STATIC).as_posix(): file for file in STATIC.rglob("*") if file.suffix in _TYPES}
 
     @cached_property
     def _api(self) -> "Api":

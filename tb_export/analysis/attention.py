@@ -131,7 +131,7 @@ class RowAttention:
 
     def _through_switches(self, source: Source, blocks: list[int], heads: Heads, mean: bool) -> Iterator[Floats]:
         if self.switches.rollout:
-            flow = np.eye(len(self._tokens), dtype=np.float32)[None]
+            flow: Floats = np.eye(len(self._tokens), dtype=np.float32)[None]
             for block in range(blocks[-1] + 1):
                 with one_core_a_product():
                     step = self._mean(source, block) @ flow

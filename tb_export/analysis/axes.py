@@ -3,17 +3,23 @@
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Floats
+from tb_export.arrays import Flags, Floats
 from tb_export.errors import RunError
+
+
+def label_firsts(tokens: pa.Table) -> Flags:
+    """Where a label starts once pieces are merged. A special token, or one outside any word, stands alone."""
+    row, special, word = (tokens[name].to_numpy() for name in ("row", "special", "word_index"))
+    first = np.ones(len(word), bool)
+    first[1:] = (row[1:] != row[:-1]) | (word[1:] != word[:-1]) | (word[1:] < 0) | special[1:] | special[:-1]
+    return first
 
 
 class Axis:
     def __init__(self, tokens: pa.Table, words: bool, hide_special: bool) -> None:
-        special, word, segment = (tokens[name].to_numpy() for name in ("special", "word_index", "segment"))
-        first = np.ones(len(word), bool)
-        if words:
-            first[1:] = (word[1:] != word[:-1]) | (word[1:] < 0) | special[1:] | special[:-1]
-        shown = ~special if hide_special else np.ones(len(word), bool)
+        special, segment = (tokens[name].to_numpy() for name in ("special", "segment"))
+        first = label_firsts(tokens) if words else np.ones(len(tokens), bool)
+        shown = ~special if hide_special else np.ones(len(tokens), bool)
         if not shown.any():
             raise RunError(f"Row {tokens['row'][0]} holds only special tokens. Show them, or choose another row.")
         self.positions = np.flatnonzero(first & shown)

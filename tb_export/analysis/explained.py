@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tb_export.analysis.eigen import leading_eigenvalues, leading_eigenvectors
+from tb_export.analysis.eigen import leading_eigenvectors
 from tb_export.arrays import Flags, Floats
 
 VARIANTS = ("mev", "mev_centred", "mev_truncated_svd")
@@ -37,13 +37,12 @@ class Scatter:
         return self._products - np.outer(self._sum, self._sum / self.count)
 
 
-def mev_of_scatter(scatter: Scatter) -> Floats:
-    """(variant,), for more vectors than dimensions."""
-    centred = scatter.centred
-    uncentred = centred + np.outer(scatter.mean, scatter.count * scatter.mean)
-    values, vectors = leading_eigenvectors(uncentred[None], 1)
-    direction = vectors[0, :, 0]
-    return _ratios(uncentred[None], centred[None], values[:, 0], direction @ centred @ direction).ravel()
+def mev_of_scatters(scatters: list[Scatter]) -> Floats:
+    """(scatter, variant), for more vectors than dimensions."""
+    centred, mean = np.stack([one.centred for one in scatters]), np.stack([one.mean for one in scatters])[:, None]
+    uncentred = centred + mean.mT * (mean * np.array([one.count for one in scatters])[:, None, None])
+    values, direction = leading_eigenvectors(uncentred, 1)
+    return _ratios(uncentred, centred, values[:, 0], (direction.mT @ centred @ direction)[:, 0, 0])
 
 
 def mev_of_groups(vectors: Floats, real: Flags) -> Floats:
@@ -66,6 +65,6 @@ def _ratios(uncentred: Floats, centred: Floats, first: Floats, variance_along_fi
     total, variance = np.trace(uncentred, axis1=1, axis2=2), np.trace(centred, axis1=1, axis2=2)
     varies = variance > _CONSTANT * total
     first_centred = np.full(len(total), np.nan)
-    first_centred[varies] = leading_eigenvalues(centred[varies])
+    first_centred[varies] = leading_eigenvectors(centred[varies], 1)[0][:, 0]
     variance, total = np.where(varies, variance, np.nan), np.where(total > 0, total, np.nan)
     return np.stack([first / total, first_centred / variance, variance_along_first / variance], axis=1)

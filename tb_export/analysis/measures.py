@@ -8,11 +8,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from tb_export.analysis.explained import VARIANTS, Scatter, mev_of_groups, mev_of_scatter
+from tb_export.analysis.explained import VARIANTS, Scatter, mev_of_groups, mev_of_scatters
 from tb_export.analysis.occurrences import Occurrences
 from tb_export.analysis.pooling import group_sums
 from tb_export.analysis.vectors import BLOCK, Reader, blocks, inverse_norms
 from tb_export.arrays import Floats
+
+# Numbers in a stack of matrices that stays in the processor's cache.
+_STACK = 100_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def measure_layer(read: Reader, width: int, occurrences: Occurrences) -> LayerMe
         dimensions = (total**2 - within_rows) / (len(index) ** 2 - np.sum(sizes**2))
         towards_all = scales * np.concatenate([read(block) @ total.astype(np.float32) for block in blocks(index)])
         row_anisotropy = (np.add.reduceat(towards_all, offsets[:-1]) - own_pairs) / (sizes * (len(index) - sizes))
-    baseline = mev_of_scatter(scatter) if len(index) > 1 else np.full(len(VARIANTS), np.nan)
+    baseline = mev_of_scatters([scatter])[0] if len(index) > 1 else np.full(len(VARIANTS), np.nan)
     return LayerMeasures(dimensions, row_anisotropy, intra, *_measure_types(read, width, occurrences), baseline)
 
 
@@ -60,7 +63,7 @@ def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[
     starts, counts = occurrences.type_offsets[:-1], np.diff(occurrences.type_offsets)
     cosines, mev = np.empty(len(counts)), np.empty((len(counts), len(VARIANTS)))
 
-    for frequent in np.flatnonzero(counts > width):
+    def scatter_of(frequent: int) -> Scatter:
         scatter, units, nonzero = Scatter(), np.zeros(width), 0
         for block in blocks(occurrences.by_type[starts[frequent] :][: counts[frequent]]):
             vectors = read(block)
@@ -68,14 +71,18 @@ def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[
             scales = inverse_norms(vectors)
             units += scales @ vectors
             nonzero += int(np.count_nonzero(scales))
-        cosines[frequent], mev[frequent] = units @ units - nonzero, mev_of_scatter(scatter)
+        cosines[frequent] = units @ units - nonzero
+        return scatter
+
+    for types in blocks(np.flatnonzero(counts > width), max(1, _STACK // width**2)):
+        mev[types] = mev_of_scatters(list(map(scatter_of, types)))
 
     # The rarer types are many, and are taken in stacks of about one size.
     bands = np.where(counts > width, -1, np.ceil(np.log(counts) / np.log(1.15)))
     for band in np.unique(bands[bands >= 0]):
         members = np.flatnonzero(bands == band)
         size = int(counts[members].max())
-        for types in blocks(members, max(1, BLOCK // 4 // size)):
+        for types in blocks(members, max(1, 4 * _STACK // (size * (width + 4 * size)))):
             real = np.arange(size) < counts[types, None]
             vectors = read(occurrences.by_type[starts[types, None] + np.arange(size) * real])
             scales = inverse_norms(vectors) * real

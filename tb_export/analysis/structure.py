@@ -11,7 +11,7 @@ from tb_export.analysis.phrases import PHRASE, codes_with_phrases, phrase_source
 from tb_export.analysis.spaces import Space
 from tb_export.analysis.tables import make_table, notes
 from tb_export.arrays import Floats, Ints
-from tb_export.cores import in_parallel
+from tb_export.cores import with_progress
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import Layer
 from tb_export.options.geometry import SpaceName
@@ -36,19 +36,16 @@ def find_neighbours(store: Store, space: SpaceName, queries: int, progress: Prog
         raise NotApplicableError(f"Purity needs more than {NEIGHBOURS} ordinary tokens. Export a larger corpus.")
     if queries < 1:
         raise RunError(f"queries is {queries}. Give 1 or more.")
-    asked, done = even_pick(ordinary, queries), []
+    asked = even_pick(ordinary, queries)
 
     def of_layer(layer: Layer) -> Ints:
         def compute() -> dict[str, Ints]:
             read = Space(store, layer, space).reader("cosine")
             return {"nearest": nearest_in_blocks(read, asked, ordinary, NEIGHBOURS)}
 
-        nearest = store.cache.get("nearest", (layer, space, len(asked)), compute)["nearest"]
-        done.append(layer)
-        progress("Finding neighbours", len(done), len(store.layers))
-        return nearest
+        return store.cache.get("nearest", (layer, space, len(asked)), compute)["nearest"]
 
-    return asked, np.stack(in_parallel(of_layer, store.layers))
+    return asked, np.stack(with_progress("Finding neighbours", progress, of_layer, store.layers))
 
 
 def _purities(store: Store, column: str, asked: Ints, nearest: Ints) -> tuple[Floats, Floats]:

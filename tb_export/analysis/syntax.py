@@ -3,15 +3,19 @@
 A head predicts the word that it attends to most, leaving out the word itself and special tokens.
 """
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from tb_export.analysis.attention import RowAttention, Switches
+from tb_export.analysis.attention import RowAttention, Switches, widened
+from tb_export.analysis.pooling import group_sums
 from tb_export.analysis.tables import make_table
-from tb_export.arrays import Flags, Floats, Ints
+from tb_export.analysis.trees import Trees, read_trees
+from tb_export.analysis.vectors import blocks
+from tb_export.arrays import Floats, Ints, members
 from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.store.cache import Arrays
@@ -20,40 +24,9 @@ from tb_export.store.reader import Store
 DIRECTIONS = ("dependent_to_head", "head_to_dependent")
 EVERY_RELATION = "all"
 
-_WORDS = Switches(words=True)
-
-
-@dataclass(frozen=True)
-class Tree:
-    """One row's words, as `RowAttention` merges them, and the gold arcs between them."""
-
-    is_word: Flags  # (word,): not special
-    number: Ints  # (word,): its place in the sentence
-    arcs: Ints  # (arc, dependent or head)
-    relations: list[str]  # (arc,)
-
-    def predict(self, maps: Floats) -> Ints:
-        """(..., query): the key that each query attends to most."""
-        allowed = self.is_word & ~np.eye(len(self.is_word), dtype=bool)
-        keys: Ints = np.where(allowed, maps, -1).argmax(-1)
-        return keys
-
-
-def read_tree(attention: RowAttention) -> Tree:
-    """The root has no arc, and nor has a word whose head lies in another part of a long row."""
-    words = attention.store.row_tokens(attention.row).take(attention.positions)
-    ids, heads, relations = (words[name].to_pylist() for name in ("word_id", "head", "deprel"))
-    # A contraction such as French "du" is one word here, with its words' fields joined by "+".
-    place = {one: word for word, joined in enumerate(ids) if joined for one in joined.split("+")}
-    found = [
-        (word, place[head], relation)
-        for word, joined in enumerate(heads)
-        if joined
-        for head, relation in zip(joined.split("+"), relations[word].split("+"), strict=False)
-        if place.get(head, word) != word
-    ]
-    arcs = np.array([arc[:2] for arc in found], np.int64).reshape(-1, 2)
-    return Tree(~words["special"].to_numpy(), words["word_index"].to_numpy(), arcs, [arc[2] for arc in found])
+# Cells of attention that a core takes through all the steps at a time, and that it is handed at a time.
+_CELLS = 2**19
+_SHARE = 2**23
 
 
 def syntax_table(store: Store, relation: str | None = None, top: int | None = 1) -> pa.Table:
@@ -104,14 +77,16 @@ def arcs_table(
     _scored_rows(store)
     if direction not in DIRECTIONS:
         raise RunError(f"There is no direction {direction!r}. Choose from {', '.join(DIRECTIONS)}.")
-    attention = RowAttention(store, row, _WORDS)
-    tree, values = read_tree(attention), attention.map(layer, head).values
-    query, key = tree.arcs.T[:: 1 - 2 * DIRECTIONS.index(direction)]
-    predicted = tree.predict(values)[query]
-    shown, place = np.flatnonzero(tree.is_word), np.cumsum(tree.is_word) - 1
-    columns = {"query": place[query], "key": place[key], "predicted": place[predicted], "found": predicted == key}
-    table = make_table({"relation": pa.array(tree.relations, pa.string()), **columns, "attention": values[query, key]})
-    return [attention.labels[word] for word in shown], values[np.ix_(shown, shown)], table
+    drawn = RowAttention(store, row, Switches(words=True)).map(layer, head)
+    trees, maps = read_trees(store, np.array([row])), store.attention(row)[store.attention_layer(layer), head - 1]
+    shown = np.flatnonzero(trees.word[drawn.positions] >= 0)
+    values = drawn.values[np.ix_(shown, shown)]
+    query, key = trees.arcs.T[:: 1 - 2 * DIRECTIONS.index(direction)]
+    predicted = _predict(maps[None, None], trees.word[None])[0, query, 0]
+    columns = {"query": query, "key": key, "predicted": predicted, "found": predicted == key}
+    relations = pa.array(trees.relations, pa.string()).take(trees.relation)
+    table = make_table({"relation": relations, **columns, "attention": values[query, key]})
+    return [drawn.labels[word] for word in shown], values, table
 
 
 def _scored_rows(store: Store) -> Ints:
@@ -125,29 +100,59 @@ def _scored_rows(store: Store) -> Ints:
     return rows
 
 
+def _predict(maps: NDArray[np.float16], word: Ints) -> Ints:
+    """(row, query, head): the other word that each attends to most, from the pieces' (row, head, query, key) maps."""
+    (rows, heads, length, _), words = maps.shape, np.arange(max(1, word.max() + 1))
+    pieces = (word[:, :, None] == words).astype(np.float32)  # (row, piece, word)
+    step, parts = max(1, _CELLS // maps[:, 0].size), []
+    places_left = (len(words) - words).astype(np.min_scalar_type(len(words)))[:, None, None]
+    for first in range(0, heads, step):
+        queries = pieces.mT[:, None] @ widened(maps[:, first : first + step])  # a sum ranks keys as the mean does
+        totals = (pieces.mT @ queries.reshape(rows, -1, length).mT).reshape(rows, len(words), -1, len(words))
+        totals[:, words, :, words] = -1  # (row, key, head, query)
+        # The first largest key. This is several times quicker than argmax along so short an axis.
+        parts.append(len(words) - ((totals == totals.max(1, keepdims=True)) * places_left).max(1))
+    return np.concatenate(parts, 1, dtype=np.int32).mT
+
+
+def _hits(store: Store, rows: Ints, trees: Trees, places: Ints) -> Floats:
+    """(relation, direction, head) over the rows at these places, which are equally long."""
+    maps = [store.attention(row) for row in rows[places].tolist()]
+    word, length = trees.word[members(trees.token_offsets, places)].reshape(len(places), -1), maps[0].shape[-1]
+    arcs, step = members(trees.arc_offsets, places), max(1, _CELLS // maps[0].size)
+    batches = (slice(first, first + step) for first in range(0, len(places), step))
+    predicted = np.empty((len(places), length, maps[0].size // length**2), np.int32)
+    for some in batches:
+        found = _predict(np.stack(maps[some]).reshape(len(word[some]), -1, length, length), word[some])
+        predicted[some, : found.shape[1]] = found
+    owner, ends = np.repeat(np.arange(len(places)), np.diff(trees.arc_offsets)[places]), trees.arcs[arcs]
+    right = (predicted[owner[:, None], ends] == ends[:, ::-1, None]).reshape(len(arcs), 2 * predicted.shape[2])
+    sums = group_sums(right.astype(np.float32), np.arange(len(arcs)), trees.relation[arcs], len(trees.relations))
+    return sums.reshape(len(sums), 2, -1).astype(np.float64)
+
+
 def _count(store: Store, rows: Ints) -> Arrays:
-    blocks = list(range(store.manifest.attention_layers))
-
-    def score(row: int) -> tuple[list[str], Ints, Flags]:
-        attention = RowAttention(store, row, _WORDS)
-        tree = read_tree(attention)
-        predicted = np.concatenate([tree.predict(maps) for maps in attention.layers(blocks)]).T  # (query, head)
-        offsets = tree.number[tree.arcs[:, 1]] - tree.number[tree.arcs[:, 0]]
-        return tree.relations, offsets, predicted[tree.arcs] == tree.arcs[:, ::-1, None]  # (arc, direction, head)
-
-    relations, offsets, hits = (np.concatenate(part) for part in zip(*in_parallel(score, rows.tolist()), strict=True))
-    if not len(relations):
+    trees = read_trees(store, rows)
+    if not len(trees.arcs):
         raise NotApplicableError(
             "Syntax needs gold dependency trees, and this corpus leaves HEAD blank. Export a parsed CoNLL-U corpus."
         )
-    names, sizes = np.unique(relations, return_counts=True)
-    names = names[np.argsort(-sizes, kind="stable")]
-    members = [np.ones(len(relations), bool), *(relations == name for name in names)]
-    tallies = [np.unique(offsets[chosen], return_counts=True) for chosen in members]
+    lengths, heads = np.diff(trees.token_offsets), store.manifest.attention_layers * store.manifest.model.heads
+    shares = [
+        share
+        for length in np.unique(lengths).tolist()
+        for share in blocks(np.flatnonzero(lengths == length), max(1, _SHARE // (heads * length**2)))
+    ]
+    hits = np.sum(in_parallel(partial(_hits, store, rows, trees), shares), 0).astype(np.int64)
+
+    nearest, span = trees.reach.min(), np.ptp(trees.reach) + 1
+    offsets = np.bincount(trees.relation * span + trees.reach - nearest, minlength=len(hits) * span).reshape(-1, span)
+    order = np.lexsort((trees.relations, -offsets.sum(1)))[: np.count_nonzero(offsets.any(1))]
+    hits, offsets = (np.concatenate([counts.sum(0, keepdims=True), counts[order]]) for counts in (hits, offsets))
     return {
-        "relations": np.array([EVERY_RELATION, *names]),
-        "arcs": np.array([chosen.sum() for chosen in members]),
-        "hits": np.stack([hits[chosen].sum(0) for chosen in members]),  # (relation, direction, head)
-        "offset": np.array([values[times.argmax()] for values, times in tallies]),
-        "offset_hits": np.array([times.max() for _, times in tallies]),
+        "relations": np.array([EVERY_RELATION, *np.array(trees.relations)[order]]),
+        "arcs": offsets.sum(1),
+        "hits": hits,  # (relation, direction, head)
+        "offset": offsets.argmax(1) + nearest,
+        "offset_hits": offsets.max(1),
     }

@@ -1,6 +1,7 @@
 """What two runs have in common: their tokens, or, where their tokenizers differ, their words."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Units:
     tokens: Ints
     offsets: Ints
 
-    @property
+    @cached_property
     def firsts(self) -> Ints:
         return self.tokens[self.offsets[:-1]]
 
@@ -66,9 +67,8 @@ def align(a: Store, b: Store) -> Alignment:
     if not len(rows[0]):
         raise NotApplicableError("These runs hold different samples of their corpus. Raise --vector-budget for one.")
     tokens = [members(store.token_offsets, own) for store, own in zip((a, b), rows, strict=True)]
-    spelled = [
-        s.tokens.select(["token", "position", "start", "end"]).take(t) for s, t in zip((a, b), tokens, strict=True)
-    ]
+    spelled = [store.tokens.select(["token", "position", "start", "end"]) for store in (a, b)]
+    spelled = [table if len(own) == len(table) else table.take(own) for table, own in zip(spelled, tokens, strict=True)]
     if spelled[0].equals(spelled[1]):
         kept = a.ordinary[tokens[0]] & b.ordinary[tokens[1]]
         offsets = np.arange(kept.sum() + 1)

@@ -11,16 +11,26 @@ from tb_export.sampling import even_pick
 NEIGHBOURS = 10
 # Units whose neighbours are found, among all units; and those that others are located by.
 QUERIES = 500
+# Numbers that stay in the processor's cache through several passes.
+_CELLS = 2**17
 
 
 def _unit_length(vectors: Floats) -> Floats:
-    return vectors * inverse_norms(vectors)[:, None]
+    """In place: readers give copies."""
+    vectors *= inverse_norms(vectors)[:, None]
+    return vectors
 
 
 def cosine_distances(a: Reader, b: Reader, count: int) -> Floats:
     """1 − cosine for each unit, as half the squared distance of unit vectors, which is exactly 0 for equal ones."""
-    gaps = (_unit_length(a(block)) - _unit_length(b(block)) for block in blocks(np.arange(count), 512))
-    return np.concatenate([np.vecdot(gap, gap) / 2 for gap in gaps])
+
+    def of_block(block: Ints) -> Floats:
+        gap = _unit_length(a(block))
+        gap -= _unit_length(b(block))
+        return np.asarray(np.vecdot(gap, gap) / 2)
+
+    step = max(64, _CELLS // 2 // a(np.arange(1)).shape[1])
+    return np.concatenate(list(map(of_block, blocks(np.arange(count), step))))
 
 
 def profile_distances(a: Reader, b: Reader, count: int) -> Floats:
@@ -62,8 +72,14 @@ def same_axes(a: Reader, b: Reader, count: int) -> bool:
     return bool(first @ second >= 0.2 * np.linalg.norm(first) * np.linalg.norm(second))
 
 
-def attention_moved(a: np.ndarray, b: np.ndarray) -> Floats:
-    """(layer, head): total variation distance between (layer, head, query, key) maps, summed over the queries."""
-    step = max(1, 2**18 // a[0].size)
-    gaps = (widened(a[low : low + step]) - widened(b[low : low + step]) for low in range(0, len(a), step))
-    return np.concatenate([np.abs(gap, out=gap).sum((2, 3)) for gap in gaps]).astype(np.float64) / 2
+def attention_moved(a: list[np.ndarray], b: list[np.ndarray]) -> Floats:
+    """(layer, head): total variation distance between rows' (layer, head, query, key) maps, summed over all queries."""
+    first, second = (np.concatenate([maps.reshape(-1, maps[0, 0].size) for maps in side], 1) for side in (a, b))
+    step = max(1, _CELLS // first.shape[1])
+    sums = np.zeros(len(first))
+    for heads in (slice(low, low + step) for low in range(0, len(first), step)):
+        for cells in (slice(low, low + _CELLS) for low in range(0, first.shape[1], _CELLS)):
+            gap = widened(first[heads, cells])
+            gap -= widened(second[heads, cells])
+            sums[heads] += np.abs(gap, out=gap).sum(1)
+    return sums.reshape(a[0].shape[:2]) / 2

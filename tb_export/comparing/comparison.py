@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tb_export.analysis import contextuality
 from tb_export.analysis.attention import Map, RowAttention, Switches
 from tb_export.analysis.cka import MOST_TOKENS, linear_cka
+from tb_export.analysis.columns import column_codes
 from tb_export.analysis.labels import PREDICTION
 from tb_export.analysis.structure import structure_table
 from tb_export.analysis.tables import make_table, notes
@@ -19,15 +20,18 @@ from tb_export.analysis.vectors import Reader, blocks
 from tb_export.arrays import Floats, Ints, codes
 from tb_export.comparing import change
 from tb_export.comparing.alignment import Units, align
-from tb_export.cores import in_parallel
+from tb_export.cores import in_parallel, with_progress
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import LOOKUP, Layer, level
+from tb_export.progress import Progress, ignore_progress
 from tb_export.sampling import even_pick
 from tb_export.store.cache import Arrays
 from tb_export.store.layout import CROSS
 from tb_export.store.reader import Store
 
 _CURVES = (*contextuality.MEASURES[:4], *(f"{name}_adjusted" for name in contextuality.MEASURES[1:4]))
+# Cells of attention that a core is handed at a time.
+_SHARE = 2**22
 _UNRELATED = "the models do not descend from the same weights"
 
 
@@ -83,11 +87,13 @@ class Comparison:
         columns = {"layer_a": np.repeat(names_a, len(names_b)).tolist(), "layer": names_b * len(names_a), "cka": cka}
         return make_table(columns | {"note": notes(len(cka), {"a layer's vectors do not vary": np.isnan(cka)})})
 
-    def layers(self) -> pa.Table:
+    def layers(self, progress: Progress = ignore_progress) -> pa.Table:
         """A line for each layer: CKA, how far units moved (1 − cosine), and the share of 10 neighbours they kept."""
         moved = self.movement()
         cka = np.array([self._cka[self.a.layers.index(a), self.b.layers.index(b)] for b, a in self.pairs.items()])
-        kept = self._for_each_layer("kept", change.neighbours_kept)
+        kept = self._cached(
+            "kept", lambda: np.array(with_progress("Finding neighbours", progress, self._kept, [*self.pairs]))
+        )
         reasons = {
             f"{_UNRELATED}, so no vector can be said to move": not self.related,
             f"neighbours need more than {change.NEIGHBOURS + 1} tokens": np.isnan(kept),
@@ -98,30 +104,31 @@ class Comparison:
     def movement(self) -> pa.Table:
         """The quick part of `layers`: the mean and the quartiles of 1 − cosine between a unit's two vectors."""
 
-        def summary(a: Reader, b: Reader, count: int) -> list[float]:
-            moved = change.cosine_distances(a, b, count)
-            return [moved.mean(), *np.quantile(moved, [0.25, 0.75])]
+        def summary(layer: str) -> list[float]:
+            moved = self._changes(layer)
+            return [moved.mean(dtype=np.float64), *np.quantile(moved, [0.25, 0.75])]
 
-        layers = self._layer_columns()["layer"]
-        values = self._for_each_layer("moved", summary) if self.related else np.full((len(layers), 3), np.nan)
+        layers, values = self._layer_columns()["layer"], np.full((len(self.pairs), 3), np.nan)
+        if self.related:
+            values = self._cached("moved", lambda: np.array(in_parallel(summary, layers)))
         return make_table({"layer": layers, **dict(zip(("moved", "moved_q1", "moved_q3"), values.T, strict=True))})
 
     def words(self, layer: Layer | str | None = None, min_occurrences: int = 1) -> pa.Table:
         """A line for each word at a layer, by default the last, the most changed first, with its most changed row."""
-        changes, firsts = self._changes(layer), self.alignment.b.firsts
-        word, names = codes(self.b.tokens["word"].take(firsts))
-        places = np.stack([word, self.b.token_rows[firsts], self.b.tokens["word_index"].to_numpy()[firsts]])
-        occurrences = np.bincount(word[np.diff(places, prepend=-1).any(0)])
-        order = np.lexsort((-changes, word))
-        most = firsts[order[np.searchsorted(word[order], np.arange(len(names)))]]
+        changes, (word, names, occurrences) = self._changes(layer), self._words
+        largest = np.full(len(names), -np.inf, changes.dtype)
+        np.maximum.at(largest, word, changes)
+        tops = np.flatnonzero(changes == largest[word])
+        most = self.alignment.b.firsts[tops[np.unique(word[tops], return_index=True)[1]]]
         columns = {"word": names, "change": np.bincount(word, changes) / np.bincount(word), "occurrences": occurrences}
         table = make_table(columns | {"row": self.b.token_rows[most]})
         return table.filter(occurrences >= min_occurrences).sort_by([("change", "descending")])
 
     def rows(self, layer: Layer | str | None = None) -> pa.Table:
         """A line for each row at a layer, by default the last, the most changed first, with both predictions."""
-        rows, first, row = np.unique(self.b.token_rows[self.alignment.b.firsts], return_index=True, return_inverse=True)
-        columns: dict[str, Any] = {"row": rows, "change": np.bincount(row, self._changes(layer)) / np.bincount(row)}
+        changes, (rows, first) = self._changes(layer), self._rows
+        means = np.add.reduceat(changes, first, dtype=np.float64) / np.diff(first, append=len(changes))
+        columns: dict[str, Any] = {"row": rows, "change": means}
         for name, units in (("a", self.alignment.a), ("b", self.alignment.b)):
             facts, own = units.store.manifest.predictions, units.store.token_rows[units.firsts[first]]
             if facts and facts.unit == "row":
@@ -139,11 +146,13 @@ class Comparison:
 
         def moved(some: Ints) -> Any:
             # A block's views are taken together, so that they share one mapping of each file.
-            views = [[(maps(self.a, a), maps(self.b, b)) for maps in kinds.values()] for a, b in some.tolist()]
-            return sum(np.stack([change.attention_moved(a[:depth], b[:depth]) for a, b in row]) for row in views)
+            sides = list(zip((self.a, self.b), some.T.tolist(), strict=True))
+            views = ([[maps(store, row)[:depth] for row in own] for store, own in sides] for maps in kinds.values())
+            return np.stack([change.attention_moved(a, b) for a, b in views])
 
-        queries = np.diff(self.b.token_offsets)[rows[:, 1]].sum()
-        values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, 32))) / queries)
+        lengths = np.diff(self.b.token_offsets)[rows[:, 1]]
+        queries, share = lengths.sum(), 1 + int(_SHARE / np.mean(lengths**2) / depth / self.b.manifest.model.heads)
+        values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, share))) / queries)
         layer, head = np.indices(values.shape[1:]).reshape(2, -1) + 1
         columns = {
             "layer": layer.astype(str).tolist(),
@@ -184,9 +193,9 @@ class Comparison:
         tables = (contextuality.curves_table(store, contextuality.Settings()) for store in (self.a, self.b))
         return self._curves([{(m, line["layer"]): line[m] for m in _CURVES for line in t.to_pylist()} for t in tables])
 
-    def structure(self) -> pa.Table:
+    def structure(self, progress: Progress = ignore_progress) -> pa.Table:
         """The same for the neighbour purity of each column that both runs have."""
-        tables = (structure_table(store).to_pylist() for store in (self.a, self.b))
+        tables = (structure_table(store, progress=progress).to_pylist() for store in (self.a, self.b))
         return self._curves([{(line["column"], line["layer"]): line["purity"] for line in lines} for lines in tables])
 
     def _curves(self, values: list[dict[tuple[str, str], float | None]]) -> pa.Table:
@@ -224,11 +233,24 @@ class Comparison:
             f"change-{layer}", lambda: distances(*self._readers(self.pairs[layer], layer), len(self.alignment))
         )
 
-    def _for_each_layer(self, name: str, measure: Callable[[Reader, Reader, int], Any]) -> Floats:
-        def of_layer(layer: Layer) -> Any:
-            return measure(*self._readers(self.pairs[layer], layer), len(self.alignment))
+    def _kept(self, layer: Layer) -> float:
+        return change.neighbours_kept(*self._readers(self.pairs[layer], layer), len(self.alignment))
 
-        return self._cached(name, lambda: np.array(in_parallel(of_layer, self.pairs)))
+    @cached_property
+    def _words(self) -> tuple[Ints, pa.Array, Ints]:
+        """Each unit's word among the distinct ones, those as text, and how often each occurs."""
+        firsts, (spelling, names) = self.alignment.b.firsts, column_codes(self.b, "word")
+        word, used = codes(pa.array(spelling[firsts]))
+        places = np.stack([word, self.b.token_rows[firsts], self.b.tokens["word_index"].to_numpy()[firsts]])
+        occurrences = np.bincount(word[np.diff(places, prepend=-1).any(0)])
+        return word, pa.array(names, pa.string()).take(used), occurrences
+
+    @cached_property
+    def _rows(self) -> tuple[Ints, Ints]:
+        """The rows that have units, and each one's first unit."""
+        rows = self.b.token_rows[self.alignment.b.firsts]
+        first = np.flatnonzero(np.diff(rows, prepend=-1))
+        return rows[first], first
 
     def _readers(self, a: Layer, b: Layer) -> tuple[Reader, Reader]:
         return self.alignment.a.reader(a), self.alignment.b.reader(b)

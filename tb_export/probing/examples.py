@@ -6,6 +6,7 @@ import numpy as np
 
 from tb_export.analysis.columns import column_codes, column_names, token_codes
 from tb_export.arrays import Flags, Ints
+from tb_export.cores import in_parallel
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.probe import SEGMENTATION
 from tb_export.plurals import counted
@@ -49,7 +50,7 @@ def offsets_at(first: Flags) -> Ints:
 def probe_columns(store: Store) -> list[str]:
     """The columns worth offering: the corpus's own, with a number of values that a probe can take."""
     names = [name for name in column_names(store) if name not in (*_BOOKKEEPING, "segment", "boundaries_seen")]
-    values = {name: set(column_codes(store, name)[1]) - {""} for name in names}
+    values = dict(zip(names, in_parallel(lambda name: set(column_codes(store, name)[1]) - {""}, names), strict=True))
     most = {
         name: min(MOST_LABELS, len(store.rows if name in store.rows.column_names else store.tokens) // 2)
         for name in names

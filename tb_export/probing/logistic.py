@@ -14,7 +14,7 @@ from tb_export.arrays import Floats, Ints, offsets_of
 # The log-probability of a label that training never saw. It is finite, so that Viterbi always finds a path.
 UNSEEN = -1e4
 
-_BLOCK = 256  # vectors that stay in the processor's cache between their two products
+_BLOCK = 800_000  # numbers that stay in the processor's cache between their two products
 _MOST_STEPS = 300
 _TOLERANCE = 1e-6
 # About p(1 - p) over the training set near the optimum. It sets only the speed, not the result.
@@ -53,6 +53,7 @@ def _fit(vectors: Floats, answers: Sequence[Ints], edges: Ints, penalty: float) 
     import scipy.optimize
 
     count, width = vectors.shape
+    step = max(256, _BLOCK // (width + 2 * edges[-1]))
     sample = vectors[:: max(1, count // (8 * width))]
     hessian = (sample.T @ sample).astype(np.float64) / len(sample)
     hessian += np.eye(width) * max(penalty / count / _CURVATURE, 1e-3)
@@ -66,9 +67,9 @@ def _fit(vectors: Floats, answers: Sequence[Ints], edges: Ints, penalty: float) 
     def objective(point: Floats) -> tuple[float, Floats]:
         weights, bias = unpack(point)
         loss, slope, bias_slope = penalty / 2 * float(np.sum(weights**2)), penalty * weights, np.zeros(len(bias))
-        for start in range(0, count, _BLOCK):
-            block = vectors[start : start + _BLOCK]
-            cells = right[:, start : start + _BLOCK], np.arange(len(block))
+        for start in range(0, count, step):
+            block = vectors[start : start + step]
+            cells = right[:, start : start + step], np.arange(len(block))
             errors = weights @ block.T + bias[:, None]  # (class, example): logits first
             for low, high in pairwise(edges):
                 errors[low:high] -= errors[low:high].max(0)

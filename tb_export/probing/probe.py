@@ -1,7 +1,6 @@
 """A linear probe for one target at every layer: its scores, its baselines and its mistakes."""
 
 import os
-import threading
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from tb_export.analysis.contexts import contexts
 from tb_export.analysis.pooling import group_means
 from tb_export.analysis.tables import make_table, notes
 from tb_export.arrays import Floats, Ints, members
-from tb_export.cores import in_parallel
+from tb_export.cores import with_progress
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.layers import LOOKUP, Layer
 from tb_export.options.probe import SEGMENTATION, ProbeOptions
@@ -63,7 +62,7 @@ class Probe:
     def scores(self, progress: Progress = ignore_progress) -> pa.Table:
         """A line for each layer."""
         if self._scores is None:
-            self._scores = self._score(self._fit_all(progress))
+            self._scores = self._score(with_progress("Fitting probes", progress, self._fit, self.store.layers))
         return self._scores
 
     def labels(self, layer: Layer | str | None = None) -> pa.Table:
@@ -139,20 +138,6 @@ class Probe:
         if name is not None:
             return self.store.layer(name)
         return self.store.layers[int(self.scores()["f1"].fill_null(-1).to_numpy().argmax())]
-
-    def _fit_all(self, progress: Progress) -> list[Arrays]:
-        done: list[Layer] = []
-        lock, layers = threading.Lock(), self.store.layers
-
-        def fit(layer: Layer) -> Arrays:
-            result = self._fit(layer)
-            with lock:
-                done.append(layer)
-                progress("Fitting probes", len(done), len(layers))
-            return result
-
-        progress("Fitting probes", 0, len(layers))
-        return in_parallel(fit, layers)
 
     def _fit(self, layer: Layer) -> Arrays:
         def compute() -> Arrays:

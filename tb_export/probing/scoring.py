@@ -20,13 +20,14 @@ class Tally:
     @classmethod
     def of(cls, gold: Ints, predicted: Ints, sentences: int, labels: int) -> "Tally":
         """Each line of the two is (sentence, label, whatever else must match), and none repeats."""
-        lines, times = np.unique(np.concatenate([gold, predicted]), axis=0, return_counts=True)
+        lines = np.concatenate([gold, predicted])
+        lines = lines[np.lexsort(lines.T)]
 
         def count(items: Ints) -> Floats:
             cells = np.bincount(items[:, 0] * labels + items[:, 1], minlength=sentences * labels)
             return cells.reshape(sentences, labels).astype(np.float64)
 
-        return cls(count(lines[times > 1]), count(gold), count(predicted))
+        return cls(count(lines[1:][(lines[1:] == lines[:-1]).all(1)]), count(gold), count(predicted))
 
     def summed(self, weights: Floats | None = None) -> "Tally":
         """Over all sentences, or over each resample's, with (resample, sentence) weights."""

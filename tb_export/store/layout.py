@@ -1,6 +1,7 @@
 """The name of every file in a run."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tb_export.layers import Layer
@@ -34,7 +35,7 @@ class Layout:
     def vectors(self, layer: Layer) -> Path:
         return self.store / f"vectors-{layer}.npy"
 
-    @property
+    @cached_property
     def attention(self) -> Path:
         """Each kept row's (layer, head, query, key) float16 maps, end to end."""
         return self.store / "attention.npy"

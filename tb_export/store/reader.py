@@ -1,6 +1,7 @@
 """Read a run's store. Nothing is loaded until it is asked for."""
 
 import contextlib
+import math
 import weakref
 import zipfile
 from collections.abc import Iterator
@@ -101,10 +102,13 @@ class Store:
         return self._array(self.layout.vectors(self.layer(layer)))
 
     def row_tokens(self, row: int) -> pa.Table:
+        length = self._length(row)
+        return self.tokens.slice(self.token_offsets.item(row), length)
+
+    def _length(self, row: int) -> int:
         if not 0 <= row < self.manifest.rows:
             raise RunError(f"This run has no row {row}. Its rows are 0 to {self.manifest.rows - 1}.")
-        start, end = self.token_offsets[row : row + 2].tolist()
-        return self.tokens.slice(start, end - start)
+        return int(self.token_offsets.item(row + 1) - self.token_offsets.item(row))
 
     def attention_layer(self, layer: int | str) -> int:
         """The index of a block that people count from 1."""
@@ -116,14 +120,14 @@ class Store:
 
     def attention(self, row: int) -> NDArray[np.float16]:
         """(layer, head, query, key), mapped from disk."""
-        length, start = len(self.row_tokens(row)), self.attention_offsets[row]
+        length, start = self._length(row), self.attention_offsets.item(row)
         if start < 0:
             raise RunError(
                 f"Row {row} is not among the {np.sum(self.attention_offsets >= 0):,} rows whose attention maps fit the "
                 "budget. Choose one that is, or export again with a larger --attention-budget."
             )
         shape = (self.manifest.attention_layers, self.manifest.model.heads, length, length)
-        return self._array(self.layout.attention)[start : start + np.prod(shape)].reshape(shape)
+        return self._array(self.layout.attention)[start : start + math.prod(shape)].reshape(shape)
 
     def gradients(self, row: int) -> NDArray[np.float32]:
         """(layer, head, query, key): attention times the gradient of the predicted class's logit."""
@@ -141,7 +145,7 @@ class Store:
 
     def _extra(self, name: str, row: int, shape: tuple[int, ...]) -> NDArray[Any]:
         start = self._array(self.layout.extra_offsets(name))[row]
-        return self._array(self.layout.extra(name))[start : start + np.prod(shape)].reshape(shape)
+        return self._array(self.layout.extra(name))[start : start + math.prod(shape)].reshape(shape)
 
     def _table(self, path: Path, length: int | None = None) -> pa.Table:
         with self._reading(path), path.open("rb") as file:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tb_export.comparing.comparison import Comparison
 from tb_export.errors import ExportError
+from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
 _MOST_LINES = 5000
@@ -29,6 +30,7 @@ def overview(query: Query) -> dict[str, Any]:
         "description": comparison.description(),
         "related": comparison.related,
         "layers": list(map(str, comparison.pairs)),
+        "pairs": {str(b): str(a) for b, a in comparison.pairs.items()},
         "blocks": min(store.manifest.attention_layers for store in (comparison.a, comparison.b)),
         "firstRow": first_row,
         "noHeads": no_heads,
@@ -39,8 +41,8 @@ def cka(query: Query) -> pa.Table:
     return _comparison(query).cka()
 
 
-def layers(query: Query) -> pa.Table:
-    return _comparison(query).layers()
+def layers(query: Query) -> Any:
+    return in_background("compare-layers", query, _comparison(query).layers)
 
 
 def words(query: Query) -> pa.Table:
@@ -74,8 +76,8 @@ def contextuality(query: Query) -> pa.Table:
     return _comparison(query).contextuality()
 
 
-def structure(query: Query) -> pa.Table:
-    return _comparison(query).structure()
+def structure(query: Query) -> Any:
+    return in_background("compare-structure", query, _comparison(query).structure)
 
 
 def _comparison(query: Query) -> Comparison:

@@ -11,7 +11,9 @@ from tb_export.options.probe import SEGMENTATION, ProbeOptions
 from tb_export.probing.examples import probe_columns
 from tb_export.probing.probe import Probe
 from tb_export.probing.segmentation import has_boundaries
+from tb_export.progress import Progress
 from tb_export.store.reader import Store
+from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
 _probe_of = functools.lru_cache(8)(Probe)
@@ -22,9 +24,15 @@ def targets(query: Query) -> dict[str, list[str]]:
     return {"targets": columns, "languages": column_codes(query.store, "lang")[1]}
 
 
-def scores(query: Query) -> dict[str, Any]:
-    table, probe = query.across_runs(lambda store: _probe(query, store).scores()), _probe(query, query.store)
-    return {"table": table, "about": probe.description(), "f1": probe.f1_name, "best": str(probe.layer())}
+def scores(query: Query) -> Any:
+    def answer(progress: Progress) -> dict[str, Any]:
+        table, probe = (
+            query.across_runs(lambda store: _probe(query, store).scores(progress)),
+            _probe(query, query.store),
+        )
+        return {"table": table, "about": probe.description(), "f1": probe.f1_name, "best": str(probe.layer())}
+
+    return in_background("probes", query, answer)
 
 
 def labels(query: Query) -> pa.Table:

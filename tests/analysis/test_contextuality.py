@@ -12,6 +12,7 @@ import tb_export
 from tb_export.analysis.alike import compare_occurrences
 from tb_export.analysis.contexts import context_table
 from tb_export.analysis.contextuality import Settings, word_curve
+from tb_export.analysis.eigen import leading_eigenvectors
 from tb_export.analysis.measures import measure_layer
 from tb_export.analysis.occurrences import Occurrences
 from tb_export.analysis.vectors import raw
@@ -244,3 +245,19 @@ def test_multilingual_bert_gives_the_values_computed_straight_from_transformers(
     for layer, values in KYOTO.items():
         assert [lines[layer][name] for name in names] == pytest.approx(values, abs=0.001)
     assert [lines["lookup"]["self_similarity"], lines["lookup"]["mev"]] == pytest.approx([1, 1], abs=0.001)
+
+
+@given(
+    st.integers(0, 2**32 - 1),
+    st.sampled_from([1, 2, 7, 64, 160, 161]),
+    st.sampled_from([0, 1e-9, 1e-5, 1e-2, 0.5, 1]),
+    st.sampled_from([1e-30, 1, 1e30]),
+)
+def test_the_first_eigenvector_is_found_however_near_the_second(seed, size, gap, scale):
+    random = np.random.default_rng(seed)
+    axes = np.linalg.qr(random.standard_normal((size, size)))[0]
+    values = scale * np.append([1, 1 - gap], (1 - gap) * random.random(size))[:size]
+    found, vectors = leading_eigenvectors(np.stack([axes * values @ axes.T, np.zeros((size, size))]), 1)
+    np.testing.assert_allclose(found[:, 0], [scale, 0], rtol=2e-6)
+    if gap >= 1e-2:
+        assert abs(vectors[0, :, 0] @ axes[:, 0]) == pytest.approx(1, abs=1e-6)

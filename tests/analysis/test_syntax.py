@@ -97,3 +97,24 @@ def test_the_workbook_and_the_chart_hold_the_best_heads(export, corpus, tmp_path
     assert "--target" in book["probe"]["A2"].value and "tb-export ablate" in book["ablation"]["A2"].value
     assert cli.run(["report", str(run.path), "--table", "syntax", "--output", str(tmp_path / "s.svg")]) == 0
     assert f"obj {best['layer']}-{best['head']}" in (tmp_path / "s.svg").read_text()
+
+
+def test_a_contraction_has_the_arcs_of_both_its_words(export, tmp_path):
+    lines = [
+        "1\tbank\t_\t_\t_\t_\t0\troot",
+        "2-3\tdu\t_\t_\t_\t_\t_\t_",
+        "2\tde\t_\t_\t_\t_\t5\tcase",
+        "3\tle\t_\t_\t_\t_\t2\tfixed",
+        "4\told\t_\t_\t_\t_\t3\tamod",
+        "5\triver\t_\t_\t_\t_\t1\tnmod",
+    ]
+    (tmp_path / "fr.conllu").write_text(
+        "".join(f"{line}\t_\t_\n" for line in lines) + "\n1\talone" + "\t_" * 4 + "\t0\troot\t_\t_\n"
+    )
+    run = export(tmp_path / "fr.conllu")
+    words, _, table = arcs_table(run.store, 0, 1, 1, "dependent_to_head")
+    arcs = [(words[arc["query"]], arc["relation"], words[arc["key"]]) for arc in table.to_pylist()]
+    assert arcs == [("du", "case", "river"), ("old", "amod", "du"), ("river", "nmod", "bank")]
+    scored = {(line["relation"], line["arcs"]) for line in run.syntax().to_pylist()}
+    assert scored == {("all", 3), ("case", 1), ("amod", 1), ("nmod", 1)}
+    assert len(arcs_table(run.store, 1, 1, 1, "head_to_dependent")[2]) == 0

@@ -31,12 +31,6 @@ def on_screen(places, box):
     return (places - (low + high) / 2) * 0.92 * (size / (high - low)).min() * [1, -1] + size / 2 + [box["x"], box["y"]]
 
 
-def reveal(panels, card):
-    panels.card(card).scroll_into_view_if_needed()
-    expect(panels.card(card).get_by_text("CSV", exact=True)).to_be_visible(timeout=60_000)
-    panels.settle()
-
-
 def test_a_point_is_where_python_puts_it_and_lists_its_neighbours(bilingual, url, page):
     panels = Panels(page, url, panel="geometry", run=bilingual.path.name, layer=1, space="standardised")
     panels.press("ArrowDown")
@@ -53,7 +47,7 @@ def test_a_point_is_where_python_puts_it_and_lists_its_neighbours(bilingual, url
     assert [line[:2] for line in panels.cells("neighbours")[:8]] == [
         [e["token"], f"{e['distance']:.3f}"] for e in expected
     ]
-    reveal(panels, "through")
+    panels.reveal("through")
     assert panels.card("through").locator('[aria-selected="true"] button').all_inner_texts()[1:] == [
         e["token"] for e in expected
     ]
@@ -113,12 +107,12 @@ def test_curves_arrows_paths_and_the_strip_are_drawn_from_pythons_numbers(biling
         ("parallel", "en ↔ ja", bilingual.retrieval()["parallel"][:5]),
         ("variance", "languages", bilingual.language_variance()["share"]),
     ]:
-        reveal(panels, card)
+        panels.reveal(card)
         np.testing.assert_allclose(panels.curves(card)[name], expected, atol=2e-3)
     expect(panels.card("purity")).to_contain_text("Phrases come from punctuation")
-    reveal(panels, "cka")
+    panels.reveal("cka")
     np.testing.assert_allclose(panels.shades("cka").ravel(), bilingual.cka()["cka"], atol=0.01)
-    reveal(panels, "alignment")
+    panels.reveal("alignment")
     assert panels.card("alignment").locator("circle").count() == sum(bilingual.alignment(13, 3)["mutual"].to_pylist())
 
 

@@ -54,6 +54,9 @@ def test_the_difference_view(page, site):
         panels.settle()
     np.testing.assert_allclose(panels.shades("cka").ravel(), comparison.cka()["cka"], atol=SHADE)
     np.testing.assert_allclose(panels.curves("layers")["moved (1 − cosine)"], comparison.layers()["moved"], atol=1e-3)
+    panels.reveal("structure")
+    purities = comparison.structure().to_pylist()[: len(comparison.pairs)]
+    np.testing.assert_allclose(panels.curves("structure")["B"], [line["b"] for line in purities], atol=1e-3)
 
     panels.choose("Compared with (A)", "gpt2")
     expect(panels.card("no-heads")).to_contain_text("do not descend from the same weights")

@@ -32,6 +32,12 @@ class Panels:
     def card(self, name):
         return self.frame.locator(f'[data-card="{name}"]')
 
+    def reveal(self, card):
+        """Scroll to a card that is computed only once it is in sight."""
+        self.card(card).scroll_into_view_if_needed()
+        expect(self.card(card).get_by_text("CSV", exact=True)).to_be_visible(timeout=60_000)
+        self.settle()
+
     def click(self, text, role="button"):
         self.frame.get_by_role(role, name=text, exact=True).click()
         self.settle()

@@ -76,14 +76,15 @@ function Main(props) {
     <//>
     ${
       known &&
-      html`<${Vectors} pair=${pair} layer=${layerOf(known, state)} related=${known.related} state=${state} />
+      html`<${Vectors} pair=${pair} layer=${layerOf(known, state)} overview=${known} state=${state}>
         ${
           known.noHeads
             ? html`<section class="card wide" data-card="no-heads">${known.noHeads}</section>`
             : html`<${Heads} ...${props} pair=${pair} overview=${known} />`
         }
         <${BothCurves} pair=${pair} route="contextuality" state=${state} />
-        <${BothCurves} pair=${pair} route="structure" state=${state} />`
+        <${BothCurves} pair=${pair} route="structure" state=${state} />
+      <//>`
     }`;
 }
 

@@ -2,6 +2,7 @@ import { records, useApi } from "../api.js";
 import { Card } from "../components/card.js";
 import { Choice } from "../components/controls.js";
 import { LayerCurves, Overlay, useLayerKeys } from "../components/layers.js";
+import { usePolled } from "../components/polled.js";
 import { select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 import { Details } from "./probes/details.js";
@@ -60,7 +61,7 @@ function Sidebar(props) {
 function Main(props) {
   const { info, state } = props;
   const { offer, chosen } = useProbe(props);
-  const answer = useApi("probes/scores", chosen.target ? { ...chosen, overlay: state.overlay } : null);
+  const answer = usePolled("probes/scores", chosen.target ? { ...chosen, overlay: state.overlay } : null);
   const layer = info.layers.includes(state.layer) ? state.layer : answer.data?.best;
   useLayerKeys({ ...props, state: { ...state, layer } });
   if (!chosen.target) {
@@ -98,7 +99,7 @@ function Main(props) {
       html`<${Card}
         name=${measure}
         title="${answer.asked?.target ?? chosen.target}: ${quantity} by layer"
-        hint=${hint}
+        hint=${answer.progress ?? hint}
         answer=${answer}
         chart="probe-${measure}"
         tools=${answer.data && html`<a class="link" href=${answer.csv} download="probe.csv">CSV</a>`}
@@ -115,7 +116,7 @@ function Main(props) {
           />`}
       <//>`,
   )}
-  ${answer.data && html`<${Details} probe=${{ ...answer.asked, overlay: null, layer }} cell=${state.cell} />`}`;
+  ${answer.data && html`<${Details} probe=${{ ...answer.asked, overlay: null, attempt: null, layer }} cell=${state.cell} />`}`;
 }
 
 /** @type {import("../shell.js").Panel} */

@@ -1,8 +1,8 @@
 // One measure's curve in both runs, and their difference.
-import { records, useApi } from "../../api.js";
-import { Card } from "../../components/card.js";
+import { records } from "../../api.js";
 import { Chips } from "../../components/controls.js";
 import { LayerCurves } from "../../components/layers.js";
+import { Lazy } from "../../components/lazy.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 
@@ -23,7 +23,6 @@ const CURVES = [
 
 /** @param {{pair: Record<string, string>, route: string, state: import("../../selection.js").State}} props */
 export function BothCurves({ pair, route, state }) {
-  const answer = useApi(`compare/${route}`, pair);
   const [title, hint, prefix] = ROUTES[route];
   const draw = (/** @type {any} */ table, /** @type {number} */ width) => {
     const measures = [...new Set(/** @type {string[]} */ (table.measure))];
@@ -45,5 +44,5 @@ export function BothCurves({ pair, route, state }) {
         layer=${state.layer}
       />`;
   };
-  return html`<${Card} name=${route} title=${title} hint=${hint} answer=${answer} chart=${route}>${draw}<//>`;
+  return html`<${Lazy} route="compare/${route}" parameters=${pair} title=${title} hint=${hint}>${draw}<//>`;
 }

@@ -4,9 +4,10 @@ import { Card } from "../../components/card.js";
 import { Chips } from "../../components/controls.js";
 import { Heatmap } from "../../components/heatmap.js";
 import { LayerCurves } from "../../components/layers.js";
+import { usePolled } from "../../components/polled.js";
 import { Table } from "../../components/table.js";
 import { select } from "../../selection.js";
-import { html } from "../../vendor/libraries.js";
+import { html, useRef } from "../../vendor/libraries.js";
 
 const MEASURES = [
   ["cka", "CKA"],
@@ -15,12 +16,26 @@ const MEASURES = [
 ];
 const OCCURRENCES = ["1", "3", "10"].map((count) => [count, `${count}+ times`]);
 
-/** @param {{pair: Record<string, string>, layer: string, related: boolean, state: import("../../selection.js").State}} props */
-export function Vectors({ pair, layer, related, state }) {
+/**
+ * The cards in `children`, and the slow curves, start only once the top of the page has been drawn.
+ * @param {{pair: Record<string, string>, layer: string, overview: any, state: import("../../selection.js").State,
+ *   children: any}} props
+ */
+export function Vectors({ pair, layer, overview: { related, pairs }, state, children }) {
   const least = state.least ?? "1";
-  const [cka, layers] = [useApi("compare/cka", pair), useApi("compare/layers", pair)];
+  const cka = useApi("compare/cka", pair);
   const words = useApi("compare/words", layer ? { ...pair, layer, least } : null);
   const rows = useApi("compare/rows", layer ? { ...pair, layer } : null);
+  const drawn = useRef(false);
+  drawn.current ||= ![cka, words, rows].some((answer) => answer.loading);
+  const layers = usePolled("compare/layers", drawn.current ? pair : null);
+  // Neighbours take a while on a large run. Until they are found, the map's own cells give the CKA curve.
+  const early = cka.data && records(cka.data).filter((line) => pairs[line.layer] === line.layer_a);
+  const curves = {
+    ...layers,
+    loading: layers.loading || !drawn.current,
+    data: layers.data ? records(layers.data) : early,
+  };
   const open = (/** @type {any} */ line) => {
     select({ row: line.row, token: null, ...(!related && { panel: "attention" }) });
     document.querySelector("[data-card=difference]")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
@@ -44,9 +59,10 @@ export function Vectors({ pair, layer, related, state }) {
       onPick=${(/** @type {number} */ _, /** @type {number} */ column) => select({ layer: ofB[column] })}
     />`;
   };
-  const drawLayers = (/** @type {any} */ table, /** @type {number} */ width) => {
-    const lines = MEASURES.filter(([measure]) => related || measure !== "moved").flatMap(([measure, name]) =>
-      records(table).map((line) => ({
+  const drawLayers = (/** @type {any[]} */ found, /** @type {number} */ width) => {
+    const known = MEASURES.filter(([measure]) => (layers.data ? related || measure !== "moved" : measure === "cka"));
+    const lines = known.flatMap(([measure, name]) =>
+      found.map((line) => ({
         ...line,
         name,
         value: line[measure],
@@ -95,7 +111,8 @@ export function Vectors({ pair, layer, related, state }) {
       name="layers"
       title="Layer by layer"
       hint=${`CKA and the share of neighbours kept are 1 where the models agree.${related ? " The band holds the middle half of the tokens." : ""}`}
-      answer=${layers}
+      tools=${layers.progress}
+      answer=${curves}
       chart="layers"
       >${drawLayers}<//
     >
@@ -117,5 +134,6 @@ export function Vectors({ pair, layer, related, state }) {
           answer=${rows}
           >${drawRows}<//
         >`
-    }`;
+    }
+    ${drawn.current && children}`;
 }

@@ -1,39 +1,15 @@
 // The cards below the map. Each is computed when it first scrolls into view.
 import { records } from "../../api.js";
-import { Card } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { Chips, Choice } from "../../components/controls.js";
 import { Curves } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
 import { LayerCurves } from "../../components/layers.js";
-import { usePolled } from "../../components/polled.js";
+import { Lazy } from "../../components/lazy.js";
 import { select } from "../../selection.js";
-import { html, useState } from "../../vendor/libraries.js";
+import { html } from "../../vendor/libraries.js";
 import { ThroughLayers } from "./neighbours.js";
 import { pickToken } from "./state.js";
-
-/**
- * @param {{route: string, name?: string, parameters: any, hint: string | ((data: any) => string), tools?: any, chart?: boolean,
- *   children: (data: any, width: number, asked: any) => any}} props
- */
-function Lazy({ route, name = route, parameters, hint, tools, chart = true, children, ...card }) {
-  const [seen, setSeen] = useState(false);
-  const [wanted, setWanted] = useState(null);
-  if (seen && JSON.stringify(wanted) !== JSON.stringify(parameters)) setWanted(parameters);
-  const answer = usePolled(`neighbours/${route}`, wanted);
-  const csv = answer.data && html`<a class="link" href=${answer.csv} download="${name}.csv">CSV</a>`;
-  return html`<${Card}
-    ...${card}
-    name=${name}
-    answer=${answer}
-    chart=${chart && name}
-    tools=${html`${tools}${csv}`}
-    onSeen=${setSeen}
-    hint=${answer.progress ?? (typeof hint === "string" ? hint : hint(answer.data))}
-  >
-    ${(/** @type {any} */ data, /** @type {number} */ width) => children(data, width, answer.asked)}
-  <//>`;
-}
 
 /** @param {import("./state.js").Props & {search: any}} props */
 export function Structure({ run, info, state, layer, row, search }) {
@@ -63,7 +39,7 @@ export function Structure({ run, info, state, layer, row, search }) {
   const columns = [["", "the usual columns"], ...new Set([...info.columns, "phrase"])];
 
   return html`<${Lazy}
-      route="nearest"
+      route="neighbours/nearest"
       name="through"
       wide
       chart=${false}
@@ -74,7 +50,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       ${(/** @type {any} */ table) => html`<${ThroughLayers} table=${table} layers=${info.layers} layer=${layer} />`}
     <//>
     <${Lazy}
-      route="purity"
+      route="neighbours/purity"
       title="Neighbour purity"
       parameters=${{ run, space, overlay, column: state.purity }}
       hint=${purityHint}
@@ -83,7 +59,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       ${curves("purity", "chance", `purity${space && space !== "raw" ? `, ${space}` : ""}`, (line) => line.column)}
     <//>
     <${Lazy}
-      route="lengths"
+      route="neighbours/lengths"
       title="Row purity by length, layer ${layer}"
       parameters=${{ run, space, overlay }}
       hint="Whether a token's neighbours come from its own row. A row of fewer than 11 tokens cannot fill the list."
@@ -91,7 +67,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Lengths} lines=${records(table).filter((line) => line.layer === layer)} width=${width} />`}
     <//>
     <${Lazy}
-      route="retrieval"
+      route="neighbours/retrieval"
       title="Translation retrieval"
       parameters=${{ run, overlay }}
       hint="How often a sentence's nearest sentence in the other language is its translation."
@@ -100,7 +76,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       ${curves(centred ? "accuracy_centred" : "accuracy", "chance", `accuracy${centred ? ", centred by language" : ""}`, direction)}
     <//>
     <${Lazy}
-      route="retrieval"
+      route="neighbours/retrieval"
       name="parallel"
       title="Parallel translations"
       parameters=${{ run, overlay }}
@@ -109,7 +85,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       ${curves("parallel", "parallel_chance", "cosine between offsets", pair)}
     <//>
     <${Lazy}
-      route="alignment"
+      route="neighbours/alignment"
       title="Row ${row} and its translation"
       parameters=${{ run, row, layer, space }}
       hint="Cosine between their tokens. Dots mark tokens that are each other's best match."
@@ -132,7 +108,7 @@ export function Structure({ run, info, state, layer, row, search }) {
         />`}
     <//>
     <${Lazy}
-      route="cka"
+      route="neighbours/cka"
       title="Layer against layer"
       parameters=${{ run }}
       hint=${(/** @type {any} */ table) => `Linear CKA${table ? ` over ${table.tokens[0].toLocaleString()} tokens` : ""}: 1 where two layers arrange the tokens alike.`}
@@ -152,7 +128,7 @@ export function Structure({ run, info, state, layer, row, search }) {
         />`}
     <//>
     <${Lazy}
-      route="variance"
+      route="neighbours/variance"
       title="Variance between languages"
       parameters=${{ run, overlay }}
       hint="The share of the tokens' variance that the languages' means account for."
