@@ -7,7 +7,7 @@ from benchmarks.inputs import XLNET_LARGE, Inputs, join_rows, random_model, writ
 from benchmarks.measure import flops_a_token, print_table, product_limit, run_process, run_way
 
 MULTILINGUAL = "bert-base-multilingual-cased"
-STAGES = ("start-up", "tokenising", "model", "metrics", "writing")
+STAGES = ("start-up", "tokenising", "model", "of it storing", "metrics", "writing")
 
 
 def whole_process(inputs: Inputs) -> None:
@@ -50,30 +50,29 @@ def model_stage(inputs: Inputs) -> None:
     sentences, work = inputs.sentences, inputs.work
     xlnet = random_model(work / "xlnet", "xlnet", sentences, **XLNET_LARGE)
     workloads = [
-        ("BERT-base, short rows", "bert-base-cased", sentences[:300], None),
-        ("BERT-base, long rows", "bert-base-cased", join_rows(sentences, [400] * 12), None),
-        ("BERT-base, mixed rows", "bert-base-cased", join_rows(sentences, [8, 20, 12, 200, 30, 16, 60, 10] * 8), None),
-        ("BERT-base, pairs", "bert-base-cased", sentences[:120], sentences[120:240]),
-        ("GPT-2, short rows", "gpt2", sentences[:300], None),
-        ("XLNet-large, 32 rows of 200", xlnet, join_rows(sentences, [198] * 32), None),
+        ("BERT-base, short rows", "bert-base-cased", sentences, None),
+        ("BERT-base, pairs", "bert-base-cased", sentences[::2], sentences[1::2]),
+        ("BERT-base, mixed rows", "bert-base-cased", join_rows(sentences, [8, 20, 12, 200, 30, 16, 60, 10] * 64), None),
+        ("BERT-base, rows of 400 words", "bert-base-cased", join_rows(sentences, [400] * 56), None),
+        ("GPT-2, short rows", "gpt2", sentences, None),
+        ("XLNet-large, short rows", xlnet, sentences[:500], None),
+        ("XLNet-large, rows of 200", xlnet, join_rows(sentences, [198] * 64), None),
     ]
     limit, lines = product_limit(), []
     for name, model, texts, pairs in workloads:
         corpus = write_corpus(work / "corpus.tsv", texts, pairs)
+        piece = write_corpus(work / "piece.tsv", texts[: max(32, len(texts) // 4)], pairs)
         ours = run_way("ours", model, corpus, work / "out")
         rate = ours["tokens"] / ours["model"]
         words = [len(f"{text} {pairs[row] if pairs else ''}".split()) for row, text in enumerate(texts)]
         length = sum(count**2 for count in words) / sum(words) ** 2 * ours["tokens"]  # of the average token's row
-        line = {
-            "workload": name,
-            "tokens/s": rate,
-            "of the limit": f"{rate * flops_a_token(model, length) / limit:.0%}",
-        }
-        ways = {"tuned": "× tuned", "usual_model_stage": "× usual"} | (
-            {"minicons": "× minicons"} if find_spec("minicons") else {}
-        )
-        for way, title in ways.items():
-            other = run_way(way, model, corpus, work / "out")
+        least = ours["tokens"] * flops_a_token(model, length) / limit
+        line = {"workload": name, "tokens": ours["tokens"], "tokens/s": rate}
+        line["of the limit"] = f"{least / ours['model']:.0%}"
+        line["storing aside"] = f"{least / (ours['model'] - ours['of it storing']):.0%}"
+        ways = [("× tuned", "tuned", corpus), ("× usual", "usual_model_stage", piece)]
+        for title, way, rows in ways + [("× minicons", "minicons", piece)] * bool(find_spec("minicons")):
+            other = run_way(way, model, rows, work / "out")
             line[title] = rate / (other["tokens"] / other["model"])
         lines.append(line | {"memory, GB": ours["memory"]} | {stage: ours[stage] for stage in STAGES})
     print_table(f"Model stage, float32: the limit is {limit / 1e9:,.0f} GFLOP/s", lines)

@@ -8,6 +8,7 @@ The last line printed is JSON: the tokens, and the seconds of each stage. Each w
 import itertools
 import json
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -98,9 +99,10 @@ def minicons(name, corpus, out):
 
 
 def ours(name, corpus, out, *flags):
-    """The command line, with a stopwatch on its progress display."""
+    """The command line, with stopwatches on its progress display and on each worker's writes to the store."""
     from tb_export import cli
     from tb_export.cli.progress import ProgressDisplay
+    from tb_export.store.writer import StoreWriter
 
     stages = {"Tokenising": "tokenising", "Running": "model", "Measuring": "metrics", "Writing": "writing"}
     result, clock = {}, {"stage": "start-up", "since": STARTED}
@@ -112,11 +114,18 @@ def ours(name, corpus, out, *flags):
         if clock["stage"] == "model":
             result["tokens"] = total
 
-    ProgressDisplay.update = note
+    def write(self, captured, plain=StoreWriter.write):
+        began = time.perf_counter()
+        checksum = plain(self, captured)
+        writes.append((threading.get_ident(), time.perf_counter() - began))
+        return checksum
+
+    ProgressDisplay.update, StoreWriter.write, writes = note, write, []
     if status := cli.run(["--model", name, corpus, "--logdir", out, "--name", "run", *flags]):
         sys.exit(status)
     note(None, "Done")
-    return result
+    workers, seconds = zip(*writes, strict=True)
+    return result | {"of it storing": sum(seconds) / len(set(workers))}
 
 
 if __name__ == "__main__":

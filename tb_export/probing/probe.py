@@ -1,9 +1,11 @@
 """A linear probe for one target at every layer: its scores, its baselines and its mistakes."""
 
+import itertools
 import os
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +30,8 @@ from tb_export.store.reader import Store
 
 BRIEF = ("accuracy", "accuracy_low", "accuracy_high", "f1", "f1_low", "f1_high", "control_accuracy", "selectivity")
 
+_SCORES = ("accuracy", "f1")
+_MEASURES = [f"{name}{end}" for name in _SCORES for end in ("", "_low", "_high")]
 _REACH = 48
 
 
@@ -36,7 +40,7 @@ class Probe:
 
     def __init__(self, store: Store, target: str, options: ProbeOptions) -> None:
         self.store, self.target, self._options = store, target, options
-        self._scores: pa.Table | None = None
+        self._lines: dict[Layer, dict[str, Any]] = {}
         self.examples = segmentation_examples(store) if target == SEGMENTATION else column_examples(store, target)
         self.split = split_examples(store, self.examples, options)
         self._gold, self._rows = self.examples.label[self.split.test], self.examples.row[self.split.test]
@@ -61,9 +65,26 @@ class Probe:
 
     def scores(self, progress: Progress = ignore_progress) -> pa.Table:
         """A line for each layer."""
-        if self._scores is None:
-            self._scores = self._score(with_progress("Fitting probes", progress, self._fit, self.store.layers))
-        return self._scores
+        if len(self._lines) < len(self.store.layers):
+            with_progress("Fitting probes", progress, self._score, self.store.layers)
+        return self.scores_so_far()
+
+    def scores_so_far(self) -> pa.Table:
+        """The lines that are ready, while `scores` runs in another thread."""
+        layers = list(itertools.takewhile(self._lines.__contains__, self.store.layers))
+        columns = {name: np.array([self._lines[layer][name] for layer in layers]) for name in _MEASURES}
+        lookup = self._lines.get(LOOKUP, {})
+        baselines = {"majority": self._measure(self._majority), "lookup": [lookup.get(n, np.nan) for n in _SCORES]}
+        for baseline, values in baselines.items():
+            columns |= {f"{baseline}_{n}": np.full(len(layers), v) for n, v in zip(_SCORES, values, strict=True)}
+        control = np.array([self._lines[layer]["control_accuracy"] for layer in layers])
+        columns |= {"control_accuracy": control, "selectivity": columns["accuracy"] - control}
+        reasons = {
+            "the run was exported without the layer lookup": LOOKUP not in self.store.layers,
+            "one test sentence gives no interval": len(self._tested) == 1,
+            "the test sentences have no spans": np.isnan(columns["f1"]),
+        }
+        return make_table({"layer": list(map(str, layers)), **columns, "note": notes(len(layers), reasons)})
 
     def labels(self, layer: Layer | str | None = None) -> pa.Table:
         """A line for each label, or each kind of span, the commonest first."""
@@ -168,30 +189,18 @@ class Probe:
         labels: Ints = random.choice(examples.label[self.split.train], types.max() + 1)
         return labels[types]
 
-    def _score(self, results: list[Arrays]) -> pa.Table:
-        weights, layers = resamples(len(self._tested), self._options.seed), self.store.layers
-        columns: dict[str, Floats] = {}
-        points = np.array([self._measure(result["predicted"]) for result in results])  # (layer, measure)
-        spreads = np.array([list(map(interval, self._measure(result["predicted"], weights))) for result in results])
-        spreads = spreads if len(self._tested) > 1 else spreads * np.nan
-        measures = list(enumerate(("accuracy", "f1")))
-        for index, name in measures:
-            columns |= {
-                name: points[:, index],
-                f"{name}_low": spreads[:, index, 0],
-                f"{name}_high": spreads[:, index, 1],
-            }
-        lookup = points[0] if LOOKUP in layers else np.full(2, np.nan)
-        for baseline, values in (("majority", self._measure(self._majority)), ("lookup", lookup)):
-            columns |= {f"{baseline}_{name}": np.full(len(layers), values[index]) for index, name in measures}
-        control = np.array([np.mean(result["control"] == self._control[self.split.test]) for result in results])
-        columns |= {"control_accuracy": control, "selectivity": columns["accuracy"] - control}
-        reasons = {
-            "the run was exported without the layer lookup": LOOKUP not in layers,
-            "one test sentence gives no interval": len(self._tested) == 1,
-            "the test sentences have no spans": np.isnan(columns["f1"]),
-        }
-        return make_table({"layer": list(map(str, layers)), **columns, "note": notes(len(layers), reasons)})
+    @cached_property
+    def _resamples(self) -> Floats:
+        return resamples(len(self._tested), self._options.seed)
+
+    def _score(self, layer: Layer) -> None:
+        result = self._fit(layer)
+        line = {"control_accuracy": np.mean(result["control"] == self._control[self.split.test])}
+        points, draws = (self._measure(result["predicted"], weights) for weights in (None, self._resamples))
+        for name, point, drawn in zip(_SCORES, points, draws, strict=True):
+            low, high = interval(drawn) if len(self._tested) > 1 else (np.nan, np.nan)
+            line |= {name: point, f"{name}_low": low, f"{name}_high": high}
+        self._lines[layer] = line
 
     def _measure(self, predicted: Ints, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """Accuracy and F1: once, or for each resample."""

@@ -1,6 +1,7 @@
 """The probes panel."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -25,14 +26,19 @@ def targets(query: Query) -> dict[str, list[str]]:
 
 
 def scores(query: Query) -> Any:
-    def answer(progress: Progress) -> dict[str, Any]:
-        table, probe = (
-            query.across_runs(lambda store: _probe(query, store).scores(progress)),
-            _probe(query, query.store),
-        )
-        return {"table": table, "about": probe.description(), "f1": probe.f1_name, "best": str(probe.layer())}
+    """While the layers are being fitted, those that are ready come as `partial`."""
+    probe = _probe(query, query.store)
+    about = {"about": probe.description(), "f1": probe.f1_name}
 
-    return in_background("probes", query, answer)
+    def whole(progress: Progress) -> dict[str, Any]:
+        table = query.across_runs(lambda store: _probe(query, store).scores(progress))
+        return about | {"table": table, "best": str(probe.layer())}
+
+    answer = in_background("probes", query, whole)
+    if "pending" in answer and len(probe.scores_so_far()):
+        alone = replace(query, parameters={**query.parameters, "overlay": ""})
+        return answer | {"partial": about | {"table": alone.across_runs(lambda _: probe.scores_so_far())}}
+    return answer
 
 
 def labels(query: Query) -> pa.Table:

@@ -7,8 +7,10 @@ from torch.nn.functional import gelu
 
 from tb_export.model.kernels import Product, head_products
 from tb_export.model.products import FastProducts
+from tb_export.model.reduction import kept_maps, sum_attention
+from tb_export.tokens.batches import Batch
 from tests.model.test_capture import assert_equals_transformers
-from tests.support.models import ENGLISH
+from tests.support.models import ENGLISH, configuration, random_model
 
 
 @pytest.fixture(params=[1, 2])
@@ -82,3 +84,21 @@ def test_long_rows_of_equal_and_unequal_lengths_equal_transformers(export, tiny,
     run = export([*rows, *ENGLISH[:2]], family, batch_tokens=64)
     assert np.bincount(run.tokens["row"].to_numpy())[:5].min() > 256
     assert_equals_transformers(run, tiny(family))
+
+
+@pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
+@torch.no_grad()
+def test_products_and_reductions_stay_on_a_device_and_never_wait_for_it(family):
+    """A meta tensor refuses to meet a CPU's, as a GPU's does, and also to give its values."""
+    model = random_model(configuration(family, attn_implementation="eager")).to("meta")
+    mask = np.arange(6) < np.array([[6], [6], [4]])
+    ids = torch.zeros(3, 6, dtype=torch.long, device="meta")
+    with FastProducts("bfloat16", 64):
+        output = model(ids, attention_mask=ids + 1, token_type_ids=ids, output_attentions=True, use_cache=False)
+    batch = Batch(np.arange(3), None, mask, mask, mask * 1, mask * 0)
+    maps = kept_maps(output.attentions, mask, mask, np.array([True, False, True]), torch.float16)
+    sums = sum_attention(
+        output.attentions, batch, np.array([1, 2, 1]), lambda array: torch.tensor(array, device="meta")
+    )
+    assert output.last_hidden_state.dtype == torch.float32 and maps.shape == (3 * 4 * (36 + 16),)
+    assert all(tensor.is_meta for tensor in (output.last_hidden_state, maps, *sums))

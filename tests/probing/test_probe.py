@@ -171,3 +171,10 @@ def test_the_command_and_the_reports_give_the_same_scores(tagged, tmp_path, caps
         assert word in (tmp_path / "p.svg").read_text()
     assert cli.run(["report", str(tagged.path), "--table", "probe"]) == 2
     assert "--target" in capsys.readouterr().err
+
+
+def test_the_first_layers_can_be_read_while_the_rest_are_fitted(tagged):
+    probe, seen = tagged.probe_details("upos", seed=5), []
+    whole = probe.scores(lambda *_: seen.append(probe.scores_so_far().to_pylist())).to_pylist()
+    assert seen[0] == [] and seen[-1] == whole
+    assert all(lines == whole[: len(lines)] for lines in seen)
