@@ -93,8 +93,9 @@ def test_products_and_reductions_stay_on_a_device_and_never_wait_for_it(family):
     model = random_model(configuration(family, attn_implementation="eager")).to("meta")
     mask = np.arange(6) < np.array([[6], [6], [4]])
     ids = torch.zeros(3, 6, dtype=torch.long, device="meta")
+    seen = None if family == "xlnet" else torch.zeros(3, 1, 6, 6, device="meta")  # transformers reads a plain mask
     with FastProducts("bfloat16", 64):
-        output = model(ids, attention_mask=ids + 1, token_type_ids=ids, output_attentions=True, use_cache=False)
+        output = model(ids, attention_mask=seen, token_type_ids=ids, output_attentions=True, use_cache=False)
     batch = Batch(np.arange(3), None, mask, mask, mask * 1, mask * 0)
     maps = kept_maps(output.attentions, mask, mask, np.array([True, False, True]), torch.float16)
     sums = sum_attention(
