@@ -1,6 +1,7 @@
 """A model given by hub name, by folder or as an object: its configuration, its tokenizer and its weights."""
 
 import copy
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import transformers
 
 from tb_export.errors import ModelError
 from tb_export.model.hub import cached_revision, explained, locate
+from tb_export.tokens.vocabulary import listed_as_special
 
 # Weights that no hidden state depends on.
 _UNUSED_WEIGHTS = ("pooler.", "mask_emb")
@@ -67,19 +69,29 @@ def find_model(model: Any, tokenizer: Any, trust_remote_code: bool, two_stacks: 
     if tokenizer is None and not location:
         raise ModelError("This model was built in memory, so its tokenizer cannot be looked up. Pass tokenizer=.")
     if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
-        home = locate(tokenizer) if tokenizer else home or locate(location)
-        with explained(home):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(home, trust_remote_code=trust_remote_code)
-        # Without its files, transformers builds a tokenizer that knows only the special tokens.
-        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
-            raise ModelError(
-                f"{home} has no tokenizer files. Save the tokenizer there with save_pretrained, or pass --tokenizer."
-            )
+        tokenizer = _load_tokenizer(locate(tokenizer) if tokenizer else home or locate(location), trust_remote_code)
     folder = Path(location).expanduser()
     name = folder.resolve().name if location and folder.is_dir() else location
     revision = cached_revision(location) if isinstance(origin, str) and not folder.is_dir() else None
     whole = None if isinstance(origin, str) else model
     return Source(name or config.model_type, revision, origin, config, tokenizer, trust_remote_code, whole)
+
+
+def _load_tokenizer(home: str, trust_remote_code: bool) -> Any:
+    load = functools.partial(transformers.AutoTokenizer.from_pretrained, home, trust_remote_code=trust_remote_code)
+    with explained(home):
+        tokenizer = load()
+        # Converting a SentencePiece file, transformers 5.17 would also start a new word after each of these pieces.
+        is_unigram = tokenizer.is_fast and type(tokenizer.backend_tokenizer.model).__name__ == "Unigram"
+        if is_unigram and (plain := listed_as_special(tokenizer)):
+            really = [index for index in tokenizer.all_special_ids if index not in plain]
+            tokenizer = load(extra_special_tokens=tokenizer.convert_ids_to_tokens(really))
+    # Without its files, transformers builds a tokenizer that knows only the special tokens.
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        raise ModelError(
+            f"{home} has no tokenizer files. Save the tokenizer there with save_pretrained, or pass --tokenizer."
+        )
+    return tokenizer
 
 
 def _unwrapped(model: Any) -> Any:

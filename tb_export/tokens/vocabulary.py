@@ -25,12 +25,21 @@ class Entries:
     fragment: Flags  # bytes that are not whole characters
 
 
+def listed_as_special(tokenizer: Any) -> set[int]:
+    """Ordinary pieces, such as XLNet's full stop, that transformers 5.17 and the folders it saved list as special."""
+    named = set(map(str, tokenizer.special_tokens_map.values()))
+    plain = {
+        index for index, token in tokenizer.added_tokens_decoder.items() if not (token.special or str(token) in named)
+    }
+    return {index for index in plain & set(tokenizer.all_special_ids) if index < tokenizer.vocab_size}
+
+
 class Vocabulary:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         # GPT-2 has no unknown token, and names its end-of-text token instead.
         self.unknown_id = None if tokenizer.unk_token_id == tokenizer.eos_token_id else tokenizer.unk_token_id
-        special = set(tokenizer.all_special_ids)
+        special = set(tokenizer.all_special_ids) - listed_as_special(tokenizer)
         special |= {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         special.add(tokenizer.convert_tokens_to_ids("<eop>"))  # XLNet's tokenizer does not list it
         self.special_ids: list[int] = sorted(special - {self.unknown_id, None})
