@@ -1,32 +1,27 @@
 """Print Markdown tables of speed and memory, from one run on this machine. With no section, all of them run."""
 
 import argparse
+import importlib
 import os
 import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import compare, export, first_views, geometry, gpu, growth, interfaces, panels, probes, reading
 from benchmarks.inputs import Inputs, MissingInputError
 
+# Each section's file. Only those that run are imported, so the GPU's needs no browser.
 SECTIONS = {
-    section.__name__: section
-    for section in (
-        *(export.whole_process, export.start_up, export.model_stage, gpu.precision, gpu.gpu),
-        *(growth.growth, interfaces.interfaces, first_views.first_views, geometry.geometry),
-        *(panels.panels, panels.bertviz, reading.reading, compare.compare, probes.probes, probes.ablation),
-    )
+    **dict.fromkeys(("whole_process", "start_up", "model_stage"), "export"),
+    **dict.fromkeys(("precision", "gpu"), "gpu"),
+    **{name: name for name in ("growth", "interfaces", "first_views", "geometry", "reading", "compare")},
+    **dict.fromkeys(("panels", "bertviz"), "panels"),
+    **dict.fromkeys(("probes", "ablation"), "probes"),
 }
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:14} {section.__doc__.splitlines()[0]}" for name, section in SECTIONS.items())
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks",
-        description=f"{__doc__}\n\n{listing}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("sections", nargs="*", metavar="SECTION")
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--corpus", type=Path, help="1,000 English sentences, as CoNLL-U or lines, such as UD's en_pud")
     parser.add_argument("--chinese", type=Path, help="a Chinese treebank to probe, such as UD's zh_pud")
     parser.add_argument("--text", type=Path, help="running text to ablate, such as WikiText-2")
@@ -42,7 +37,7 @@ def main() -> None:
         inputs.work.mkdir(exist_ok=True)
         for name in chosen or SECTIONS:
             try:
-                SECTIONS[name](inputs)
+                getattr(importlib.import_module(f"benchmarks.{SECTIONS[name]}"), name)(inputs)
             except MissingInputError as error:
                 print(f"\nThe section {name} is skipped: it needs {error}.")
 
