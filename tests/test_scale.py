@@ -1,5 +1,7 @@
+import gc
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -99,6 +101,28 @@ def test_blocks_above_the_last_layer_do_not_run(export, monkeypatch, family, kep
     monkeypatch.setattr(Forward, "__call__", counted)
     export(ENGLISH, family, layers="1")
     assert depths[-1] == kept
+
+
+@pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
+def test_the_weights_are_freed_before_the_run_is_finished(export, monkeypatch, family):
+    """Without waiting for the collector, which the command line holds back."""
+    load, weights, alive = capture.load_weights, [], {}
+
+    def watched(*arguments, **options):
+        model = load(*arguments, **options)
+        weights.extend(map(weakref.ref, model.parameters()))
+        return model
+
+    def count(stage, *_):
+        alive[stage] = sum(weight() is not None for weight in weights)
+
+    monkeypatch.setattr(capture, "load_weights", watched)
+    gc.disable()
+    try:
+        export(ENGLISH, family, progress=count)
+    finally:
+        gc.enable()
+    assert alive["Running the model"] > 0 and alive["Measuring contextuality"] == 0
 
 
 def test_a_float16_store_is_half_the_size_and_reads_as_float32(export):

@@ -29,14 +29,6 @@ class FastProducts(TorchFunctionMode):
         self._rehearsal: dict[Tensor, str] | None = None  # the GELUs seen so far, during one
         self._latest = threading.local()
         self._positions: dict[Tensor, Tensor | None] = {}  # by XLNet's weight for positions, its latest product
-        self._stand_ins: dict[Any, Callable[..., Tensor | None]] = {
-            torch.nn.functional.linear: self._linear,
-            torch.nn.functional.gelu: self._gelu,
-            torch.addmm: self._addmm,
-            torch.einsum: self._einsum,
-            torch.matmul: _matmul,
-            torch.index_select: _index_select,
-        }
 
     def rehearse(self, model: torch.nn.Module, forward: Callable[[], list[Tensor]]) -> None:
         """Prepare the weights, and join each GELU to the product before it, if `forward` then gives the same."""
@@ -50,9 +42,9 @@ class FastProducts(TorchFunctionMode):
         self._positions = {weight: None for name, weight in model.named_parameters() if name.endswith("rel_attn.r")}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        stand_in = self._stand_ins.get(func)
+        stand_in = _STAND_INS.get(func)
         if stand_in and args and (not kwargs or kwargs.keys() == {"approximate"}):
-            result = stand_in(*args, **(kwargs or {}))
+            result = stand_in(self, *args, **(kwargs or {}))
             if result is not None:
                 return result
         return func(*args, **(kwargs or {}))
@@ -113,15 +105,23 @@ class FastProducts(TorchFunctionMode):
             return torch.nn.functional.gelu(product(x).float(), approximate=gelu)
         return product(x, gelu).float()
 
+    def _matmul(self, left: Tensor, right: Tensor) -> Tensor | None:
+        return head_products(left, right) if are_heads(left, right) else None
 
-def _matmul(left: Tensor, right: Tensor) -> Tensor | None:
-    return head_products(left, right) if are_heads(left, right) else None
+    def _index_select(self, x: Tensor, axis: int, index: Tensor) -> Tensor | None:
+        """XLNet's relative shift, which needs no copy."""
+        is_prefix = axis == 3 and index.is_cpu and torch.equal(index, torch.arange(len(index), dtype=index.dtype))
+        return x.narrow(axis, 0, len(index)) if is_prefix else None
 
 
-def _index_select(x: Tensor, axis: int, index: Tensor) -> Tensor | None:
-    """XLNet's relative shift, which needs no copy."""
-    is_prefix = axis == 3 and index.is_cpu and torch.equal(index, torch.arange(len(index), dtype=index.dtype))
-    return x.narrow(axis, 0, len(index)) if is_prefix else None
+_STAND_INS: dict[Any, Callable[..., Tensor | None]] = {
+    torch.nn.functional.linear: FastProducts._linear,
+    torch.nn.functional.gelu: FastProducts._gelu,
+    torch.addmm: FastProducts._addmm,
+    torch.einsum: FastProducts._einsum,
+    torch.matmul: FastProducts._matmul,
+    torch.index_select: FastProducts._index_select,
+}
 
 
 def _is_weight(operand: Any) -> bool:
