@@ -53,8 +53,17 @@ class Capture:
         self._products = FastProducts(plan.options.precision, plan.batch_tokens if is_long else None)
         probe, sources = _probe(plan.tokenized), _first(_probe(plan.sources), _PROBE_TOKENS) if plan.sources else None
         with torch.no_grad(), torch.autocast(plan.device.type, enabled=False):
+            self._check_attention(self._forward(_first(probe, _PROBE_TOKENS), sources))
             self.may_pad = self._take_shortcuts(probe, sources)
             self._products.rehearse(model, lambda: self._forward(_first(probe, _PROBE_TOKENS), sources).ends)
+
+    def _check_attention(self, output: Output) -> None:
+        """A query's shares may add up to less than 1, as with attention sinks."""
+        if any((maps < 0).any() or (maps.sum(-1) > 1.01).any() for maps in output.attentions):
+            raise ModelError(
+                f"{self._plan.source.name} reports attention scores that are not probabilities, so its maps and head "
+                "statistics would be wrong. Choose a model such as BERT, XLNet or GPT-2."
+            )
 
     def _take_shortcuts(self, probe: NDArray[np.void], sources: Padded | None) -> bool:
         plan = self._plan

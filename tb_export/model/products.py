@@ -106,6 +106,13 @@ class FastProducts(TorchFunctionMode):
         return product(x, gelu).float()
 
     def _matmul(self, left: Tensor, right: Tensor) -> Tensor | None:
+        weight: Any = getattr(right, "_base", None)
+        if (
+            _is_weight(weight)
+            and weight.ndim == 2
+            and (right.shape, right.stride()) == (weight.T.shape, weight.T.stride())
+        ):  # Falcon's linear layer
+            return self._multiply(left, weight, weight)
         return head_products(left, right) if are_heads(left, right) else None
 
     def _index_select(self, x: Tensor, axis: int, index: Tensor) -> Tensor | None:
@@ -120,6 +127,7 @@ _STAND_INS: dict[Any, Callable[..., Tensor | None]] = {
     torch.addmm: FastProducts._addmm,
     torch.einsum: FastProducts._einsum,
     torch.matmul: FastProducts._matmul,
+    Tensor.matmul: FastProducts._matmul,
     torch.index_select: FastProducts._index_select,
 }
 

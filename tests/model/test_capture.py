@@ -39,6 +39,15 @@ def test_a_model_that_feels_its_padding_gets_none(export, tiny):
     assert_equals_transformers(export(ENGLISH, "mobilebert"), tiny("mobilebert"))
 
 
+def test_a_model_that_multiplies_by_its_weights_itself_equals_transformers(export, tiny):
+    assert_equals_transformers(export(ENGLISH, "falcon"), tiny("falcon"))
+
+
+def test_a_model_that_reports_scores_as_attention_is_refused(export):
+    with pytest.raises(tb_export.ModelError, match="not probabilities"):
+        export(ENGLISH, "squeezebert")
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_portable_path_gives_the_same(export, tiny, family, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
@@ -54,7 +63,7 @@ def test_chosen_layers_are_those_of_the_whole_model(export, tiny, family, layers
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-@pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
+@pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2", "falcon"])
 def test_lower_precision_stays_close_and_is_really_used(export, family, precision):
     exact, fast = (export(ENGLISH, family, precision=p).embeddings(3) for p in ("float32", precision))
     cosine = np.sum(exact * fast, 1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(fast, axis=1)

@@ -83,6 +83,7 @@ def configuration(family, **changes):
         "bart": {"encoder_layers": 3, "encoder_attention_heads": 4, "encoder_ffn_dim": 96, "d_model": 64}
         | {"decoder_layers": 2, "decoder_attention_heads": 2, "decoder_ffn_dim": 96},
         "albert": SIZES | {"embedding_size": 16},
+        "squeezebert": SIZES | {"embedding_size": 64},
         "mobilebert": SIZES | {"embedding_size": 16, "intra_bottleneck_size": 32, "normalization_type": "layer_norm"},
         "roberta": SIZES | {"type_vocab_size": 1, "max_position_embeddings": 514},
         "xlm-roberta": SIZES | {"type_vocab_size": 1, "max_position_embeddings": 514},

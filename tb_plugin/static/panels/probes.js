@@ -116,7 +116,7 @@ function Main(props) {
           />`}
       <//>`,
   )}
-  ${answer.data?.best && html`<${Details} probe=${{ ...answer.asked, overlay: null, attempt: null, layer }} cell=${state.cell} />`}`;
+  ${answer.data?.best && !answer.progress && html`<${Details} probe=${{ ...answer.asked, overlay: null, attempt: null, layer }} cell=${state.cell} />`}`;
 }
 
 /** @type {import("../shell.js").Panel} */
