@@ -45,6 +45,7 @@ def first_views(inputs: Inputs) -> None:
     bench, lines = workbench(inputs.work, max(SIZES)), []
     for panel in sorted(file.stem for file in (STATIC / "panels").glob("*.js")):
         run = "series/step-000001" if panel == "training" else "tuned"
+        bench.read_through()
         with tensorboard(bench.fresh()) as url, chromium_without_gpu() as browser:
             panels = Unsettled(browser.new_page(viewport=WINDOW), url, panel=panel, run=run)
             body = panels.frame.locator("body")

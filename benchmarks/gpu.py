@@ -31,20 +31,25 @@ def precision(inputs: Inputs) -> None:
 
 def print_errors(sentences: list[str], work: Path, pretrained: tuple[str, ...] = ()) -> None:
     lines, models = [], {name: name for name in pretrained}
+    options = {"checkpoint": False, "max_points": 100}
     for family, sizes in (("bert", {}), ("xlnet", XLNET_LARGE)):
         models[f"random {family}"] = random_model(work / family, family, sentences, **sizes)
     for family, model in models.items():
         rows = [{"text": a, "text_pair": b} for a, b in zip(sentences[:4], sentences[4:8], strict=True)]
-        exact = tb_export.export(model, rows, work / "runs", device="cpu", checkpoint=False)
+        # A trained model is far more sensitive to rounding in a few rows, which a handful would miss.
+        rows += [{"text": text} for text in sentences] if family in pretrained else []
+        exact = tb_export.export(model, rows, work / "runs", device="cpu", **options)
         for name in PRECISIONS:
-            run = tb_export.export(model, rows, work / "runs", device=DEVICE, precision=name, checkpoint=False)
+            run = tb_export.export(model, rows, work / "runs", device=DEVICE, precision=name, **options)
             pairs = [(exact.embeddings(layer), run.embeddings(layer)) for layer in run.layers]
             error = max(np.abs(a - b).max() / np.abs(a).max() for a, b in pairs)
-            cosine = min((np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))).min() for a, b in pairs)
+            cosines = np.stack([np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b)) for a, b in pairs])
             attention = np.abs(np.float32(exact.store.attention(0)) - run.store.attention(0)).max()
             lines.append(
                 {"model": family, "precision": name, "largest error / largest value": f"{error:.1e}"}
-                | {"least cosine": f"{cosine:.6f}", "attention error": f"{attention:.1e}"}
+                | {"worst layer's mean cosine": f"{cosines.mean(1, float).min():.6f}"}
+                | {"tokens under 0.999 at any layer": f"{np.mean(cosines.min(0) < 0.999):.2%}"}
+                | {"least cosine": f"{cosines.min():.6f}", "first row's attention error": f"{attention:.1e}"}
             )
             if name == "float32" and (error > 1e-4 or attention > 1e-3):
                 raise SystemExit(f"{DEVICE} and the CPU disagree: {lines[-1]}")

@@ -143,6 +143,8 @@ def interfaces(inputs: Inputs) -> None:
     for kind in (commands, calls, plugin_routes):
         lines: dict[str, dict] = {}
         for size in SIZES:
-            for name, time, seconds in kind(workbench(inputs.work, size)):
+            bench = workbench(inputs.work, size)
+            bench.read_through()
+            for name, time, seconds in kind(bench):
                 lines.setdefault(name, {"": name})[f"{size:,} tokens{time}"] = seconds
         print_table(f"{kind.__name__.replace('_', ' ').capitalize()}, seconds", list(lines.values()))

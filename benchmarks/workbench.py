@@ -47,6 +47,13 @@ class Workbench:
                 shutil.rmtree(path)
         return self.logdir
 
+    def read_through(self) -> None:
+        """Bring the runs into the system's file cache, where an export leaves them, so that no disk is timed."""
+        for path in self.logdir.glob("**/store/*"):
+            with path.open("rb") as file:
+                while file.read(2**22):
+                    pass
+
 
 def workbench(work: Path, tokens: int) -> Workbench:
     """Made once for each size."""
