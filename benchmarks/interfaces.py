@@ -71,7 +71,7 @@ PARAMETERS = {
     **{"view": '{"layer":"4"}', "selection": '{"search":"w77"}', "index": "[5,6]"},
 }
 OWN_PARAMETERS = {
-    "probes/segmented": {"target": "segmentation"},
+    "probes/segmented": {"run": "unspaced", "target": "segmentation"},
     "geometry/arrows": {"selection": "{}"},
     **{f"training/{name}": {"run": "series/step-000001"} for name in ("curves", "drift")},
 }

@@ -1,6 +1,7 @@
 """A logdir to which every command, call and panel applies, from a narrow model and an invented treebank."""
 
 import itertools
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,8 @@ from benchmarks.inputs import NARROW, invent_sentences, random_model
 
 SIZES = (2_000, 1_000_000)
 
-_RUNS = ("base", "tuned", "series", "gradients", "t5", "ablation")
+_RUNS = ("base", "tuned", "series", "gradients", "t5", "unspaced", "ablation")
+_CHARACTERS = [chr(0x4E00 + number) for number in range(150)]
 _LABELS = ("no", "maybe", "yes")
 _TAGS = ("NOUN", "VERB", "ADJ", "ADV", "DET", "ADP", "PRON", "AUX", "NUM", "PROPN", "CCONJ", "PART")
 _RELATIONS = ("nsubj", "obj", "det", "amod", "case", "nmod", "obl", "advmod", "conj", "mark")
@@ -73,6 +75,8 @@ def workbench(work: Path, tokens: int) -> Workbench:
     tb_export.export(bench.model("base"), bench.corpus, bench.logdir, "gradients", gradients=True, **small)
     pairs = [{"text": a, "text_pair": b} for a, b in itertools.pairwise(sentences)]
     tb_export.export(bench.model("t5"), pairs, bench.logdir, "t5", **small)
+    unspaced = [re.sub(r"w(\d+)", _characters, text) for text in sentences[: len(sentences) * 2 // 3]]
+    tb_export.export(bench.model("unspaced"), unspaced, bench.logdir, "unspaced", **small)
     tb_export.ablate(bench.model("causal"), bench.corpus, bench.logdir, "ablation", context=64, targets=32)
     (bench.folder / "made").touch()
     return bench
@@ -89,7 +93,13 @@ def _save_models(bench: Workbench) -> None:
     model.save_pretrained(shutil.copytree(base, bench.model("tuned")))
     t5 = {"num_layers": 2, "num_heads": 4, "d_model": 64, "d_kv": 16, "d_ff": 128, "decoder_start_token_id": 0}
     random_model(bench.model("t5"), "t5", sentences, **t5)
+    random_model(bench.model("unspaced"), "bert", _CHARACTERS, **NARROW)
     random_model(bench.model("causal"), "gpt2", sentences, n_layer=4, n_head=4, n_embd=64)
+
+
+def _characters(word: re.Match[str]) -> str:
+    """One or two Chinese characters for a word's number."""
+    return "".join(_CHARACTERS[digit] for digit in divmod(int(word[1]), 150)[int(word[1]) < 150 :])
 
 
 def _write_treebank(path: Path, sentences: list[str]) -> None:

@@ -1,5 +1,6 @@
 """The last stage of an export: tables, manifest, first measures and projector files, and then the commit."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import shutil
@@ -10,6 +11,8 @@ import pyarrow.parquet as pq
 from tb_export.analysis import contextuality
 from tb_export.analysis.labels import label_map
 from tb_export.analysis.steps import headline
+from tb_export.analysis.syntax import syntax_table
+from tb_export.errors import NotApplicableError
 from tb_export.model.devices import device_name
 from tb_export.plan import Plan
 from tb_export.progress import Progress
@@ -47,6 +50,9 @@ def finish(
     store = Store(layout.root.absolute())
     progress("Measuring contextuality", 0, 0)
     contextuality.measure(store, contextuality.Settings())
+    if plan.options.step is None:
+        with contextlib.suppress(NotApplicableError):
+            syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
     scalars = {} if plan.options.step is None else headline(store)
     progress("Writing the projector's files", 0, 0)
     write_projector(store, plan.views, checkpoint)

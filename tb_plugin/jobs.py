@@ -11,7 +11,7 @@ from typing import Any
 from tb_export.progress import Progress
 from tb_plugin.query import Query
 
-_PATIENCE_SECONDS = 0.25
+_PATIENCE_SECONDS = 0.15
 # A job that nobody has asked about for this long is not started, and once finished is forgotten. Its result is cached.
 _ABANDONED_SECONDS = 3
 

@@ -22,8 +22,6 @@ Tokens = int | Sequence[int] | Ints
 
 # The quick pass over all tokens rounds, so this many more than were asked for are measured again in float64.
 _SPARE = 100
-# Products that stay in the processor's last cache until they have been looked through.
-_PRODUCTS = 2**20
 
 
 @dataclass(frozen=True)
@@ -91,13 +89,13 @@ def nearest_in_blocks(read: Reader, queries: Ints, candidates: Ints, k: int) -> 
     own_line = np.full(max(queries.max(), candidates.max()) + 1, -1, np.int32)
     own_line[queries] = np.arange(len(queries))
     # Of equally near candidates the first seen stays, so an order that favours no part of the corpus keeps ties fair.
-    for block in blocks(candidates[spread(len(candidates))], min(4096, max(1024, _PRODUCTS // len(queries)))):
-        products = read(block) @ vectors.T
+    for block in blocks(candidates[spread(len(candidates))], 1024):
+        products = vectors @ read(block).T
         itself = np.flatnonzero(own_line[block] >= 0)
-        products[itself, own_line[block[itself]]] = -np.inf
+        products[own_line[block[itself]], itself] = -np.inf
         # After the first blocks, few queries find anything better than what they have.
-        lines = np.flatnonzero(products.max(0) > scores[:, -1])
-        products = np.ascontiguousarray(products.take(lines, 1).T)
+        lines = np.flatnonzero(products.max(1) > scores[:, -1])
+        products = products[lines]
         while len(lines):
             column = products.argmax(1)
             score = products[np.arange(len(lines)), column]

@@ -54,7 +54,7 @@ class Probe:
 
     def description(self) -> list[str]:
         """What was trained and tested, the baselines, and whatever else bears on the scores."""
-        unit, (accuracy, f1) = self.examples.unit, self._measure(self._majority)
+        unit, (accuracy, f1) = self.examples.unit, self._majority_scores
         lines = [
             f"Trained on {counted(len(self.split.train), unit)}, and tested on {len(self._gold):,} from "
             f"{counted(len(self._tested), 'other sentence')}. F1 is {self.f1_name}, and intervals are 95%.",
@@ -74,7 +74,7 @@ class Probe:
         layers = list(itertools.takewhile(self._lines.__contains__, self.store.layers))
         columns = {name: np.array([self._lines[layer][name] for layer in layers]) for name in _MEASURES}
         lookup = self._lines.get(LOOKUP, {})
-        baselines = {"majority": self._measure(self._majority), "lookup": [lookup.get(n, np.nan) for n in _SCORES]}
+        baselines = {"majority": self._majority_scores, "lookup": [lookup.get(n, np.nan) for n in _SCORES]}
         for baseline, values in baselines.items():
             columns |= {f"{baseline}_{n}": np.full(len(layers), v) for n, v in zip(_SCORES, values, strict=True)}
         control = np.array([self._lines[layer]["control_accuracy"] for layer in layers])
@@ -188,6 +188,10 @@ class Probe:
         random = np.random.default_rng([self._options.seed, 1])
         labels: Ints = random.choice(examples.label[self.split.train], types.max() + 1)
         return labels[types]
+
+    @cached_property
+    def _majority_scores(self) -> tuple[Floats, Floats]:
+        return self._measure(self._majority)
 
     @cached_property
     def _resamples(self) -> Floats:
