@@ -21,10 +21,11 @@ lint: .venv/installed-dev
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+# --use-pep517 builds each source package in an environment of its own, whatever this one already holds.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable ".[tensorflow]"
+	$(BIN)/pip install --use-pep517 --constraint constraints.txt --editable ".[tensorflow]"
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable ".[tensorflow,japanese,umap,dev]"
+	$(BIN)/pip install --use-pep517 --constraint constraints.txt --editable ".[tensorflow,japanese,umap,dev]"
 	touch $@ .venv/installed
