@@ -71,7 +71,7 @@ class Scheme:
         return tags
 
     def spans(self, tags: Ints, first: Flags) -> Ints:
-        """(span, 3): its first token, its last token and its kind. A malformed span is none, as in strict seqeval."""
+        """(span, 3): its first token, its last token and its kind. A malformed span is none."""
         start, end = (np.flatnonzero(edge) for edge in self._edges(tags, first))
         valid = np.isin(self.role[tags[start]], (BEGIN, SINGLE))
         if self.closed:

@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from seqeval import metrics, scheme
+from seqscore.scoring import score_label_sequences
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.pipeline import make_pipeline
@@ -104,7 +104,7 @@ def test_no_sentence_copy_or_translation_is_on_both_sides(export):
         run.probe("lang", train_lang="en")
 
 
-def test_a_bio_column_scores_as_seqeval_does(export, tmp_path):
+def test_a_bio_column_scores_as_seqscore_does(export, tmp_path):
     sentences = list(treebank.tagged_names(120))
     probe = export(treebank.write_bio(tmp_path / "names.bio", sentences), layers="3").probe_details("tag")
     rows = np.unique(probe.examples.row[probe.split.test])
@@ -115,12 +115,14 @@ def test_a_bio_column_scores_as_seqeval_does(export, tmp_path):
         start = text.index(error["before"].lstrip("…") + error["text"] + error["after"].rstrip("…"))
         place = len(text[: start + len(error["before"].lstrip("…"))].split())
         predicted[rows.tolist().index(error["row"])][place] = error["predicted"]
-    report = metrics.classification_report(gold, predicted, mode="strict", scheme=scheme.IOB2, output_dict=True)
-    assert 0.2 < report["micro avg"]["f1-score"] < 1
-    assert probe.scores()["f1"][0].as_py() == pytest.approx(report["micro avg"]["f1-score"])
+    expected, _ = score_label_sequences(predicted, gold, "BIO", repair="discard")
+    assert 0.2 < expected.f1 < 1
+    assert probe.scores()["f1"][0].as_py() == pytest.approx(expected.f1)
+    assert probe.labels()["label"].to_pylist() == sorted(expected.type_scores)
     for line in probe.labels().to_pylist():
+        kind = expected.type_scores[line["label"]]
         assert [line[name] for name in ("precision", "recall", "f1", "support")] == pytest.approx(
-            [*report[line["label"]].values()]
+            [kind.precision, kind.recall, kind.f1, kind.total_ref]
         )
 
 
