@@ -18,7 +18,7 @@ ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
 RESERVED_NAMES = frozenset(
     {*ROW_COLUMNS, "row", "token", "token_id", "word", "word_index", "start", "end", "position", "segment"}
     | {"special", "unknown", "typed", "kind", "layer", "context", "part", "index", "__next__", "__seq_next__"}
-    | {"boundaries_seen"}
+    | {"boundaries_seen", "massive"}
 )
 
 
