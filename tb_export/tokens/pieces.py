@@ -1,6 +1,7 @@
 """Run the tokenizer, and place each piece in the text."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tb_export.arrays import Flags, Ints, members, offsets_of
+from tb_export.kinds import Kind
 from tb_export.tokens.alignment import align, stretch_cuts
+from tb_export.tokens.normalising import deleted_openings, whole_spans
 from tb_export.tokens.text import MARK, SPACE, Text
-from tb_export.tokens.vocabulary import Vocabulary
+from tb_export.tokens.vocabulary import Entries, Vocabulary
 
 # `start` and `end` index `Text.string`. `added` pieces are the tokenizer's own, and cover no text.
 PIECE = np.dtype(
@@ -24,13 +27,28 @@ def encode(text: Text, spans: Ints, vocabulary: Vocabulary, word_edges: Ints, pl
 
     A row with such a piece is cut there and tokenised again, until none is left.
     """
+    deleted = deleted_openings(text, np.append(spans[..., 0], word_edges), vocabulary)
+    if not deleted:
+        return _encode(text, spans, vocabulary, word_edges, plain_specials)
+    kept = np.delete(np.arange(len(text.string)), deleted)
+    edges = np.unique(np.searchsorted(kept, word_edges))
+    pieces = _encode(text.only(kept), np.searchsorted(kept, spans), vocabulary, edges, plain_specials)
+    start = np.where(pieces["added"], text.starts[pieces["row"], pieces["segment"]], kept[pieces["start"]])
+    pieces["end"] = np.where(pieces["start"] < pieces["end"], kept[pieces["end"] - 1] + 1, start)
+    pieces["start"] = start
+    return pieces
+
+
+def _encode(text: Text, spans: Ints, vocabulary: Vocabulary, word_edges: Ints, plain_specials: bool) -> Pieces:
     pieces = np.empty(0, PIECE)
     searched = [] if vocabulary.tokenizer.is_fast else spans.reshape(-1, 2).tolist()
     cuts = np.array([cut for start, end in searched for cut in stretch_cuts(text.string, start, end)], np.int64)
     rows = np.arange(len(spans))
     while len(rows):
-        fresh = np.concatenate(list(_encode_rows(text, vocabulary.tokenizer, spans, rows, cuts, plain_specials)))
-        fresh = _close_cuts(fresh[np.argsort(fresh["row"], kind="stable")], text, vocabulary, cuts)
+        fresh = np.concatenate(list(_encode_rows(text, vocabulary, spans, rows, cuts, plain_specials)))
+        fresh = fresh[np.argsort(fresh["row"], kind="stable")]
+        _widen(fresh, text, spans, vocabulary)
+        fresh = _close_cuts(fresh, text, vocabulary, cuts)
         _tighten(fresh, text, vocabulary)
         pieces = np.concatenate([pieces[~np.isin(pieces["row"], rows)], fresh])
 
@@ -68,8 +86,17 @@ def typed_specials(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> Flags:
     return typed
 
 
+def describe(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> Entries:
+    """An unknown token that is also the start or end token is special where it is typed or added, else unknown."""
+    entries = vocabulary.look_up(pieces["id"])
+    if vocabulary.unknown_id not in vocabulary.special_ids:
+        return entries
+    unknown = entries.unknown & ~pieces["added"] & ~typed_specials(pieces, text, vocabulary)
+    return replace(entries, unknown=unknown, kind=np.where(unknown, Kind.WORD, entries.kind))
+
+
 def _encode_rows(
-    text: Text, tokenizer: Any, spans: Ints, rows: Ints, cuts: Ints, plain_specials: bool
+    text: Text, vocabulary: Vocabulary, spans: Ints, rows: Ints, cuts: Ints, plain_specials: bool
 ) -> Iterator[Pieces]:
     for width in (1, 2):
         chosen = rows[text.paired[rows] == (width == 2)]
@@ -78,7 +105,7 @@ def _encode_rows(
         # A segment goes in whole, or as the stretches between its cuts.
         edges = [[_edges(start, end, cuts) for start, end in row] for row in spans[chosen, :width].tolist()]
         stretches = [[[text.string[a:b] for a, b in pairwise(segment)] for segment in row] for row in edges]
-        batch = tokenizer(
+        batch = vocabulary.tokenizer(
             *([row[s] if len(cuts) else row[s][0] for row in stretches] for s in range(width)),
             is_split_into_words=bool(len(cuts)),
             split_special_tokens=plain_specials,
@@ -96,7 +123,7 @@ def _encode_rows(
             if batch.encodings:
                 _place_by_offsets(pieces[start:end], batch.encodings[index], edges[index])
             else:
-                _place_by_search(pieces[start:end], tokenizer, stretches[index], edges[index], plain_specials)
+                _place_by_search(pieces[start:end], vocabulary, stretches[index], edges[index], plain_specials)
         yield pieces
 
 
@@ -118,17 +145,27 @@ def _place_by_offsets(pieces: Pieces, encoding: Any, edges: list[list[int]]) -> 
 
 
 def _place_by_search(
-    pieces: Pieces, tokenizer: Any, stretches: list[list[str]], edges: list[list[int]], plain_specials: bool
+    pieces: Pieces, vocabulary: Vocabulary, stretches: list[list[str]], edges: list[list[int]], plain_specials: bool
 ) -> None:
     places = [
         (segment, base + start, base + end)
         for segment in range(len(edges))
         for stretch, base in zip(stretches[segment], edges[segment], strict=False)
-        for start, end in align(tokenizer, stretch, plain_specials)
+        for start, end in align(vocabulary, stretch, plain_specials)
     ]
     own = ~pieces["added"]
     pieces["segment"][own], pieces["start"][own], pieces["end"][own] = np.array(places, int).reshape(-1, 3).T
     pieces["segment"] = np.maximum.accumulate(pieces["segment"])
+
+
+def _widen(pieces: Pieces, text: Text, spans: Ints, vocabulary: Vocabulary) -> None:
+    """Give each piece all the characters that the normaliser merged into it."""
+    own = ~pieces["added"]
+    if vocabulary.normalizer is None or not own.any():
+        return
+    bounds = spans[pieces["row"][own], pieces["segment"][own]]
+    start, end = whole_spans(pieces["start"][own], pieces["end"][own], bounds, text, vocabulary.normalizer)
+    pieces["start"][own], pieces["end"][own] = start, end
 
 
 def _close_cuts(pieces: Pieces, text: Text, vocabulary: Vocabulary, cuts: Ints) -> Pieces:
@@ -157,5 +194,5 @@ def _tighten(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> None:
     empty = vocabulary.look_up(own["id"]).marker | (start == end)
     start = np.where(empty, text.ends[own["row"], own["segment"]], start)
     start = np.minimum.accumulate(start[::-1])[::-1]
-    with_accents = np.minimum(text.skip(end, MARK), np.append(start[1:], len(text.string)))
+    with_accents = np.minimum(text.skip(end, MARK), np.append(start, len(text.string))[np.searchsorted(start, end)])
     pieces["start"][~added], pieces["end"][~added] = start, np.where(empty, start, np.maximum(end, with_accents))

@@ -10,7 +10,7 @@ from tb_export.kinds import Kind
 from tb_export.options.export import ExportOptions
 from tb_export.tokens.labels import piece_labels
 from tb_export.tokens.parts import Parts
-from tb_export.tokens.pieces import typed_specials
+from tb_export.tokens.pieces import describe, typed_specials
 from tb_export.tokens.text import Text
 from tb_export.tokens.vocabulary import Vocabulary
 from tb_export.tokens.words import GivenWords
@@ -26,7 +26,7 @@ def tabulate(
     parts: Parts, text: Text, vocabulary: Vocabulary, given: GivenWords | None, options: ExportOptions
 ) -> tuple[pa.Table, NDArray[np.void]]:
     """The tokens table and the model's input. A unit, which is a line of the table, is a piece or a word."""
-    pieces, entries = parts.pieces, vocabulary.look_up(parts.pieces["id"])
+    pieces, entries = parts.pieces, describe(parts.pieces, text, vocabulary)
     labels = pa.array(piece_labels(pieces, entries, text), pa.string())
     words = _words(parts, labels, text, given)
 

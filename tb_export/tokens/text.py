@@ -54,6 +54,12 @@ class Text:
         paired = np.array([bool(pair) for pair in pairs])
         return cls(string, classes, offsets[:-1].reshape(-1, 2), offsets[1:].reshape(-1, 2) - 1, paired)
 
+    def only(self, kept: Ints) -> "Text":
+        """With only the characters at these positions, which ascend and include every EDGE."""
+        string = "".join(self.string[place] for place in kept.tolist())
+        starts, ends = np.searchsorted(kept, self.starts), np.searchsorted(kept, self.ends)
+        return Text(string, self.classes[kept], starts, ends, self.paired)
+
     def slices(self, starts: Ints, ends: Ints) -> list[str]:
         return [self.string[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 

@@ -16,7 +16,7 @@ from tb_export.options.export import ExportOptions
 from tb_export.plurals import counted
 from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
 from tb_export.tokens.parts import fit
-from tb_export.tokens.pieces import Pieces, encode, shift_right
+from tb_export.tokens.pieces import Pieces, describe, encode, shift_right
 from tb_export.tokens.table import tabulate
 from tb_export.tokens.text import Text
 from tb_export.tokens.vocabulary import Vocabulary
@@ -148,7 +148,7 @@ def _tokenize_chunk(
             f"limit is {limit:,}. Shorten it, or pass --truncate-pairs to drop words from the end of the longer text."
         )
 
-    entries = vocabulary.look_up(pieces["id"])
+    entries = describe(pieces, text, vocabulary)
     is_spaced, is_given = pc.is_in(rows["lang"], pa.array(spaced, pa.string())).to_numpy(), given is not None
     seen = boundaries_seen(text, pieces, is_spaced | is_given, is_spaced, vocabulary, options.plain_specials)
     seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary

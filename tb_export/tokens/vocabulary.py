@@ -1,5 +1,7 @@
 """What a tokenizer's pieces are: special, unknown, markers or bytes, and how to show them."""
 
+import contextlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,9 @@ from tb_export.tokens.text import PUNCTUATION, character_class
 
 # How SentencePiece and byte-level BPE write a space.
 SPACE_MARKERS = ("▁", "Ġ")
+# GPT-2's end token. Chat models that descend from it name other start and end tokens, and list it only as unknown.
+_END_OF_TEXT = "<|endoftext|>"
+_FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")  # SentencePiece's
 
 
 @dataclass(frozen=True)
@@ -37,14 +42,23 @@ def listed_as_special(tokenizer: Any) -> set[int]:
 class Vocabulary:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        # GPT-2 has no unknown token, and names its end-of-text token instead.
-        self.unknown_id = None if tokenizer.unk_token_id == tokenizer.eos_token_id else tokenizer.unk_token_id
+        self.unknown_id: int | None = tokenizer.unk_token_id
+        self._start_ids = {tokenizer.cls_token_id, tokenizer.bos_token_id}
+        self._end_ids = {tokenizer.sep_token_id, tokenizer.eos_token_id}
+        if tokenizer.unk_token == _END_OF_TEXT:
+            self._end_ids.add(self.unknown_id)
         special = set(tokenizer.all_special_ids) - listed_as_special(tokenizer)
         special |= {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
-        special.add(tokenizer.convert_tokens_to_ids("<eop>"))  # XLNet's tokenizer does not list it
-        self.special_ids: list[int] = sorted(special - {self.unknown_id, None})
+        with contextlib.suppress(ValueError):  # CANINE's tokenizer takes only single characters
+            special.add(tokenizer.convert_tokens_to_ids("<eop>"))  # XLNet's does not list it
+        if self.unknown_id not in self._start_ids | self._end_ids:
+            special.discard(self.unknown_id)
+        self.special_ids: list[int] = sorted(special - {None})
         self._entries: dict[int, tuple[str, int, bool, bool, bool]] = {}
         self._byte_level = tokenizer.convert_tokens_to_string(["Ã", "©"]).strip() == "é"
+        self.space_marker = "Ġ" if self._byte_level else "▁"
+        self._bare_bytes = not tokenizer.is_fast and tokenizer.tokenize("’") == ["â", "\x80", "\x99"]  # as in ByT5
+        self.normalizer = tokenizer.backend_tokenizer.normalizer if hasattr(tokenizer, "backend_tokenizer") else None
 
         sample = tokenizer("a", return_special_tokens_mask=True)
         text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
@@ -66,11 +80,22 @@ class Vocabulary:
     def without_space(self, token_id: int) -> int:
         """The piece that spells the same with no space before it, if there is one; else this piece."""
         piece = self.tokenizer.convert_ids_to_tokens(token_id)
-        spaced = piece.startswith("Ġ" if self._byte_level else "▁")
+        spaced = piece.startswith(self.space_marker)
         bare: int | None = self.tokenizer.convert_tokens_to_ids(piece[1:]) if spaced else None
         return token_id if bare is None or bare in (self.unknown_id, *self.special_ids) else bare
 
+    def byte(self, piece: str) -> int | None:
+        """The byte of a character outside ASCII that this piece stands for, if it stands for just that."""
+        if self._bare_bytes and len(piece) == 1:
+            value = ord(piece)
+        elif fallback := _FALLBACK_BYTE.fullmatch(piece):
+            value = int(fallback[1], 16)
+        else:
+            return None
+        return value if 0x80 <= value <= 0xFF else None
+
     def look_up(self, ids: Ints) -> Entries:
+        """What the ids alone tell. `pieces.describe` also takes the text into account."""
         distinct, inverse = np.unique(ids, return_inverse=True)
         label, kind, marker, continuation, fragment = zip(*map(self._entry, distinct.tolist()), strict=True)
         return Entries(
@@ -86,7 +111,7 @@ class Vocabulary:
         if token_id not in self._entries:
             piece = label = self.tokenizer.convert_ids_to_tokens(token_id)
             decoded = self.tokenizer.convert_tokens_to_string([piece])
-            fragment = "\ufffd" in decoded and "\ufffd" not in piece
+            fragment = self.byte(piece) is not None or ("\ufffd" in decoded and "\ufffd" not in piece)
             marker = not piece.strip(" " + "".join(SPACE_MARKERS)) and not decoded.strip()
             if marker:
                 label = piece.replace(" ", "␣")  # ModernBERT has pieces of plain spaces
@@ -99,9 +124,8 @@ class Vocabulary:
 
     def _kind(self, token_id: int, text: str) -> Kind:
         if token_id in self.special_ids:
-            if token_id in (self.tokenizer.sep_token_id, self.tokenizer.eos_token_id):
+            if token_id in self._end_ids:
                 return Kind.SEPARATOR
-            opens = token_id in (self.tokenizer.cls_token_id, self.tokenizer.bos_token_id)
-            return Kind.CLASS if opens else Kind.OTHER_SPECIAL
+            return Kind.CLASS if token_id in self._start_ids else Kind.OTHER_SPECIAL
         is_punctuation = text and all(character_class(character) == PUNCTUATION for character in text)
         return Kind.PUNCTUATION if is_punctuation else Kind.WORD
