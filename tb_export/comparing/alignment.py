@@ -12,6 +12,7 @@ from tb_export.errors import NotApplicableError
 from tb_export.layers import Layer
 from tb_export.plurals import counted
 from tb_export.store.reader import Store
+from tb_export.tokens.text import SPACE, classify
 from tb_export.words import in_words, word_firsts
 
 
@@ -67,7 +68,7 @@ def align(a: Store, b: Store) -> Alignment:
     if not len(rows[0]):
         raise NotApplicableError("These runs hold different samples of their corpus. Raise --vector-budget for one.")
     tokens = [members(store.token_offsets, own) for store, own in zip((a, b), rows, strict=True)]
-    spelled = [store.tokens.select(["token", "position", "start", "end"]) for store in (a, b)]
+    spelled = [store.tokens.select(["token", "position"]) for store in (a, b)]
     spelled = [table if len(own) == len(table) else table.take(own) for table, own in zip(spelled, tokens, strict=True)]
     if spelled[0].equals(spelled[1]):
         kept = a.ordinary[tokens[0]] & b.ordinary[tokens[1]]
@@ -81,17 +82,33 @@ def align(a: Store, b: Store) -> Alignment:
 
 
 def _word_spans(store: Store) -> tuple[Ints, Ints, Ints, Ints]:
-    """The tokens of words, each one's word, and each word's start and end as places in the whole corpus."""
+    """The tokens of words, each one's word, and each word's start and end as places in the whole corpus.
+
+    Places in `text` do not count white space, which --hide-boundaries takes out of it.
+    """
     tokens = np.flatnonzero(in_words(store.tokens))
     first = word_firsts(store.tokens)[tokens]
     rows, source = store.token_rows[tokens], store.corpus_rows
+    segment = store.tokens["segment"].to_numpy()[tokens]
+    texts = store.rows["text"].to_pylist()
+    row_start = offsets_of(np.array([len(text) for text in texts]))
+    spaces = np.flatnonzero(classify("".join(texts)) == SPACE)
+
+    def without_spaces(places: Ints) -> Ints:
+        return places - np.searchsorted(spaces, places)
+
     # The parts of a long row add up to its text.
-    before = offsets_of(np.array([len(text) for text in store.rows["text"].to_pylist()]))[:-1]
-    base = (before - before[np.searchsorted(source, source)])[rows]
-    base += (2 * source[rows].astype(np.int64) + store.tokens["segment"].to_numpy()[tokens]) << 32
-    start, end = (base + store.tokens[name].to_numpy()[tokens] for name in ("start", "end"))
+    origin = without_spaces(row_start[np.searchsorted(source, source)])[rows]
+    base = (2 * source[rows].astype(np.int64) + segment) << 32
+
+    def in_corpus(name: str) -> Ints:
+        in_row = store.tokens[name].to_numpy()[tokens]
+        places: Ints = base + np.where(segment == 0, without_spaces(row_start[rows] + in_row) - origin, in_row)
+        return places
+
     heads = np.flatnonzero(first)
-    return tokens, np.cumsum(first) - 1, np.minimum.reduceat(start, heads), np.maximum.reduceat(end, heads)
+    start, end = np.minimum.reduceat(in_corpus("start"), heads), np.maximum.reduceat(in_corpus("end"), heads)
+    return tokens, np.cumsum(first) - 1, start, end
 
 
 def _by_words(a: Store, b: Store) -> Alignment:
