@@ -10,9 +10,9 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 def sentence_groups(rows: pa.Table) -> Ints:
     """A number for each row, shared by rows with one `sentence_id`. Rows with a blank id stand alone."""
-    groups, ids = codes(rows["sentence_id"])
-    if "" in ids:
-        groups = np.where(groups == ids.index(""), len(ids) + np.arange(len(groups)), groups)
+    groups, ids = codes(rows["sentence_id"].fill_null(""))
+    blank = np.array([not name.strip() for name in ids], bool)
+    groups = np.where(blank[groups], len(ids) + np.arange(len(groups)), groups)
     _, first_row, groups = np.unique(groups, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_row))[groups]
 

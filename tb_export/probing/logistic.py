@@ -15,10 +15,19 @@ from tb_export.arrays import Floats, Ints, offsets_of
 UNSEEN = -1e4
 
 _BLOCK = 800_000  # numbers that stay in the processor's cache between their two products
-_MOST_STEPS = 300
+_MOST_STEPS = 3000
+# The fit ends when a step gains less than this share of the loss, which is as fine as float32 can tell. Under a weaker
+# penalty than the default the optimum is flatter, and such a step may still be far from it.
 _TOLERANCE = 1e-6
+_DEFAULT_PENALTY = 10
+_FINEST_TOLERANCE = 1e-13
+_FLAT = 1e-10  # a gradient this small is rounding, as at the start when the vectors are all alike
 # About p(1 - p) over the training set near the optimum. It sets only the speed, not the result.
 _CURVATURE = 0.01
+
+
+class NotConvergedError(Exception):
+    """The optimiser gave up before it reached the optimum."""
 
 
 def fit_predict(train: Floats, tasks: Sequence[Ints], test: Floats, labels: int, penalty: float) -> list[Floats]:
@@ -60,15 +69,15 @@ def _fit(vectors: Floats, answers: Sequence[Ints], edges: Ints, penalty: float) 
     undo = scipy.linalg.solve_triangular(np.linalg.cholesky(hessian), np.eye(width), lower=True).astype(np.float32)
     right = np.stack(answers) + edges[:-1, None]  # (task, example)
 
-    def unpack(point: Floats) -> tuple[Floats, Floats]:
-        table = point.reshape(-1, width + 1).astype(np.float32)
+    def unpack(point: Floats, precision: type) -> tuple[Floats, Floats]:
+        table: Floats = point.reshape(-1, width + 1).astype(precision)
         return table[:, :-1] @ undo, table[:, -1]
 
-    def objective(point: Floats) -> tuple[float, Floats]:
-        weights, bias = unpack(point)
+    def objective(point: Floats, precision: type) -> tuple[float, Floats]:
+        weights, bias = unpack(point, precision)
         loss, slope, bias_slope = penalty / 2 * float(np.sum(weights**2)), penalty * weights, np.zeros(len(bias))
         for start in range(0, count, step):
-            block = vectors[start : start + step]
+            block: Floats = vectors[start : start + step].astype(precision, copy=False)
             cells = right[:, start : start + step], np.arange(len(block))
             errors = weights @ block.T + bias[:, None]  # (class, example): logits first
             for low, high in pairwise(edges):
@@ -84,6 +93,13 @@ def _fit(vectors: Floats, answers: Sequence[Ints], edges: Ints, penalty: float) 
             bias_slope += errors.sum(1)
         return loss / count, np.column_stack([slope @ undo.T, bias_slope]).ravel() / count
 
-    limits = {"maxiter": _MOST_STEPS, "ftol": _TOLERANCE, "gtol": 0}
-    origin = np.zeros(edges[-1] * (width + 1))
-    return unpack(scipy.optimize.minimize(objective, origin, jac=True, method="L-BFGS-B", options=limits).x)
+    needed = max(_TOLERANCE * min(1, penalty / _DEFAULT_PENALTY) ** 2, _FINEST_TOLERANCE)
+    point = np.zeros(edges[-1] * (width + 1))
+    # float64 takes over where float32 is too coarse, or has stalled on its own rounding.
+    for precision, tolerance in ((np.float32, _TOLERANCE), (np.float64, needed)):
+        limits = {"maxiter": _MOST_STEPS, "ftol": tolerance, "gtol": _FLAT}
+        result = scipy.optimize.minimize(objective, point, (precision,), "L-BFGS-B", jac=True, options=limits)
+        point = result.x
+        if result.success and tolerance == needed:
+            return unpack(point, np.float32)
+    raise NotConvergedError

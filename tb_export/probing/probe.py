@@ -20,7 +20,7 @@ from tb_export.layers import LOOKUP, Layer
 from tb_export.options.probe import SEGMENTATION, ProbeOptions
 from tb_export.plurals import counted
 from tb_export.probing.examples import column_examples, starts_of
-from tb_export.probing.logistic import fit_predict
+from tb_export.probing.logistic import NotConvergedError, fit_predict
 from tb_export.probing.scoring import Tally, interval, resamples
 from tb_export.probing.segmentation import segmentation_examples, spell
 from tb_export.probing.split import split_examples
@@ -79,10 +79,13 @@ class Probe:
             columns |= {f"{baseline}_{n}": np.full(len(layers), v) for n, v in zip(_SCORES, values, strict=True)}
         control = np.array([self._lines[layer]["control_accuracy"] for layer in layers])
         columns |= {"control_accuracy": control, "selectivity": columns["accuracy"] - control}
+        converged = np.isfinite(columns["accuracy"])
         reasons = {
             "the run was exported without the layer lookup": LOOKUP not in self.store.layers,
             "one test sentence gives no interval": len(self._tested) == 1,
-            "the test sentences have no spans": np.isnan(columns["f1"]),
+            "the test sentences have no spans": np.isnan(columns["f1"]) & converged,
+            "the fit did not converge, which a larger --penalty cures": ~converged,
+            "the fit at the layer lookup did not converge": converged & np.isnan(lookup.get("accuracy", 0)),
         }
         return make_table({"layer": list(map(str, layers)), **columns, "note": notes(len(layers), reasons)})
 
@@ -161,17 +164,30 @@ class Probe:
         return self.store.layers[int(self.scores()["f1"].fill_null(-1).to_numpy().argmax())]
 
     def _fit(self, layer: Layer) -> Arrays:
+        result = self._attempt(layer)
+        if not result["converged"]:
+            raise NotApplicableError(
+                f"The probe did not converge at layer {layer}, so it has no scores there. Give a larger --penalty "
+                f"than {self._options.penalty:g}."
+            )
+        return result
+
+    def _attempt(self, layer: Layer) -> Arrays:
         def compute() -> Arrays:
             examples, train = self.examples, self.split.train
             vectors, tasks = self._vectors(layer, train), [examples.label[train], self._control[train]]
             test = self._vectors(layer, self.split.test)
-            scores, control = fit_predict(vectors, tasks, test, len(examples.names), self._options.penalty)
+            try:
+                scores, control = fit_predict(vectors, tasks, test, len(examples.names), self._options.penalty)
+            except NotConvergedError:
+                return {"converged": np.array(False)}
             predicted = examples.scheme.viterbi(scores, self._first) if examples.scheme else scores.argmax(1)
             confidence = np.exp(scores[np.arange(len(scores)), predicted])
-            return {"predicted": predicted, "confidence": confidence, "control": control.argmax(1)}
+            result = {"predicted": predicted, "confidence": confidence, "control": control.argmax(1)}
+            return result | {"converged": np.array(True)}
 
         settings = [getattr(self._options, field.name) for field in fields(ProbeOptions)]
-        return self.store.cache.get("probe", (self.target, str(layer), *settings), compute)
+        return self.store.cache.get("probe-fit", (self.target, str(layer), *settings), compute)
 
     def _predicted(self, layer: Layer) -> Ints:
         return self._fit(layer)["predicted"]
@@ -198,7 +214,10 @@ class Probe:
         return resamples(len(self._tested), self._options.seed)
 
     def _score(self, layer: Layer) -> None:
-        result = self._fit(layer)
+        result = self._attempt(layer)
+        if not result["converged"]:
+            self._lines[layer] = dict.fromkeys([*_MEASURES, "control_accuracy"], np.nan)
+            return
         line = {"control_accuracy": np.mean(result["control"] == self._control[self.split.test])}
         points, draws = (self._measure(result["predicted"], weights) for weights in (None, self._resamples))
         for name, point, drawn in zip(_SCORES, points, draws, strict=True):

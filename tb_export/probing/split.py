@@ -11,6 +11,7 @@ from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.probe import ProbeOptions
 from tb_export.plurals import counted
 from tb_export.probing.examples import Examples
+from tb_export.sampling import sentence_groups
 from tb_export.store.reader import Store
 
 
@@ -65,11 +66,13 @@ def _last(sentences: Ints, share: float) -> Ints:
 
 
 def _sentences(store: Store) -> Ints:
-    """A number for each row, in corpus order, shared by rows with one sentence_id or with the same tokens."""
+    """A number for each row, in corpus order, shared by rows with one id, one corpus row or the same tokens."""
     from scipy.sparse.csgraph import connected_components
 
-    ids, names = column_codes(store, "sentence_id")
-    links = scipy.sparse.coo_array((np.ones(len(ids)), (ids, ids[store.first_identical_row])), (len(names),) * 2)
+    ids = sentence_groups(store.rows)
+    first_part = np.searchsorted(store.corpus_rows, store.corpus_rows)
+    ends = np.tile(ids, 2), ids[np.append(store.first_identical_row, first_part)]
+    links = scipy.sparse.coo_array((np.ones(2 * len(ids)), ends), (ids.max() + 1,) * 2)
     groups: Ints = connected_components(links, directed=False)[1][ids]
     return groups
 

@@ -104,6 +104,24 @@ def test_no_sentence_copy_or_translation_is_on_both_sides(export):
         run.probe("lang", train_lang="en")
 
 
+def test_rows_with_a_blank_id_are_sentences_of_their_own(export):
+    ids = [*(f"s{n}" for n in range(20)), *[""] * 180]
+    rows = [{"sentence_id": name, "text": f"bank {n}", "label": n % 2} for n, name in enumerate(ids)]
+    split = export(rows, layers="1").probe_details("label").split
+    assert (len(split.train), len(split.test)) == (160, 40)
+
+
+def test_the_parts_of_a_long_row_with_a_blank_id_stay_together(export):
+    texts = [" ".join(f"{n}{letter}{n}" for letter in "abcdef") for n in range(30)]
+    rows = [{"sentence_id": "" if n else "s0", "text": text, "label": n % 2} for n, text in enumerate(texts)]
+    run = export(rows, layers="1", max_length=12)
+    probe = run.probe_details("label")
+    train, test = (
+        set(run.store.corpus_rows[probe.examples.row[side]]) for side in (probe.split.train, probe.split.test)
+    )
+    assert len(run.rows) >= 60 and (len(train), len(test)) == (24, 6) and not train & test
+
+
 def test_a_bio_column_scores_as_seqscore_does(export, tmp_path):
     sentences = list(treebank.tagged_names(120))
     probe = export(treebank.write_bio(tmp_path / "names.bio", sentences), layers="3").probe_details("tag")
