@@ -23,6 +23,6 @@ def preview_each(models: Sequence[Any], source: CorpusSource, tokenizer: Any, op
             facts.append((f"Row {row}", " ".join(labels[:_TOKENS_SHOWN]) + " ..." * (len(labels) > _TOKENS_SHOWN)))
         free = size_text(free_disk(options.logdir.expanduser()))
         facts.append(("Disk", f"about {size_text(plan.disk_needed)} needed, {free} free"))
-        facts += [("Note", note) for note in plan.notes]
+        facts += [("Note", note) for note in (*plan.notes, *plan.views()[1])]
         name = model_title(plan.source.name, plan.architecture.stack, plan.options.step)
         yield f"{name} (dry run: nothing is written)\n{layout_facts(facts)}"

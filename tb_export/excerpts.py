@@ -2,10 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tb_export.arrays import Ints
 from tb_export.corpus import Corpus
@@ -19,6 +21,8 @@ class Excerpt(Corpus):
     """Each row's number in the whole corpus."""
     sha256: str
     """Of the whole corpus's texts, so that a sample can be compared with a full run."""
+    sampled_from: int | None = None
+    """If it is a sample, how many rows it was drawn from."""
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Excerpt":
@@ -46,6 +50,43 @@ class Excerpt(Corpus):
         rows = self._alone("text_pair", "text", "source")
         return replace(self, rows=rows, words=None, sha256=_text_hash(self.rows, ("text_pair", "text")))
 
+    def pairs_apart(self) -> "Excerpt":
+        """A corpus with a row for each sentence of a pair, the second after the first."""
+        paired = self.rows["text_pair"].is_valid().to_numpy(zero_copy_only=False)
+        if not paired.any():
+            return self
+        origin = np.repeat(np.arange(len(paired)), 1 + paired)
+        is_second = np.diff(origin, prepend=-1) == 0
+        rows, side = self.rows.take(origin), free_name("side", self.rows.column_names)
+        columns = {
+            "row": pa.array(np.arange(len(rows)), pa.int32()),
+            "text": pc.if_else(is_second, rows["text_pair"], rows["text"]),
+            "text_pair": repeated(None, len(rows)),
+        }
+        rows = _replaced(rows, columns).append_column(side, pc.if_else(is_second, "text_pair", "text"))
+        words = self.words and _replaced(self.words, {"row": np.searchsorted(origin, self.words["row"].to_numpy())})
+        note = f"The model reads a pair's two sentences separately, so each is a row. The column {side!r} says which."
+        corpus = replace(self, rows=rows, words=words, notes=(*self.notes, note))
+        places = self.numbers[origin]
+        return replace(
+            corpus,
+            numbers=np.arange(len(rows)),
+            sha256=_text_hash(rows),
+            _sources=self._sources[places],
+            _lines=self._lines[places],
+        )
+
+    def prompted(self, prompt: str) -> "Excerpt":
+        """With a prompt before every text."""
+        if not prompt:
+            return self
+        rows = _replaced(self.rows, {"text": pc.binary_join_element_wise(prompt, self.rows["text"], "")})
+        words = self.words
+        if words is not None:
+            words = _replaced(words, {name: pc.add(words[name], len(prompt)) for name in ("start", "end")})
+        note = f"Every text starts with the model's default prompt, {prompt!r}."
+        return replace(self, rows=rows, words=words, sha256=_text_hash(rows), notes=(*self.notes, note))
+
     def without_columns(self, names: tuple[str, ...]) -> "Excerpt":
         """With these names freed for the run's own columns."""
         taken = [*self.rows.column_names, *(self.words.column_names if self.words else ())]
@@ -68,8 +109,12 @@ class Excerpt(Corpus):
             rows = rows.append_column(
                 free_name(name, [*names, *(self.words.column_names if self.words else ())]), rows[other]
             )
-        rows = rows.set_column(names.index("text"), "text", rows[text])
-        return rows.set_column(names.index("text_pair"), "text_pair", repeated(None, len(rows)))
+        return _replaced(rows, {"text": rows[text], "text_pair": repeated(None, len(rows))})
+
+
+def _replaced(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    """With new values, of the old types, in some of its columns."""
+    return pa.table({name: columns.get(name, table[name]) for name in table.column_names}).cast(table.schema)
 
 
 def _text_hash(rows: pa.Table, columns: tuple[str, str] = ("text", "text_pair")) -> str:

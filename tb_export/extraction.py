@@ -4,11 +4,12 @@ import hashlib
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
+import pyarrow.parquet as pq
 
-from tb_export.arrays import Ints
+from tb_export.arrays import Ints, members, offsets_of
 from tb_export.attention_sums import AttentionSums
 from tb_export.errors import ExportError, ModelError, RunError
 from tb_export.model.capture import Capture, OutOfMemoryError
@@ -34,6 +35,7 @@ def extract(plan: Plan, staging: Staging, team: Team, progress: Progress) -> lis
     waiting = team.lead(stage.prepare)
     team.each(lambda: stage.run(waiting[team.rank :: team.size], progress))
     team.lead(lambda: stage.finish(waiting if team.size > 1 else []))
+    team.lead(lambda: stage.classify_unstored(progress))
     resumed = stage.tokens_in(set(range(len(stage.shards))) - set(waiting))
     return [f"Resumed an interrupted export, which had finished {resumed:,} tokens."] * bool(resumed)
 
@@ -93,6 +95,25 @@ class _ModelStage:
             raise RunError(f"Some of what the other processes wrote is missing from {self._staging.folder}. Try again.")
         sums = reduce(AttentionSums.merge, map(self._log.sums, range(len(self.shards))))
         np.savez(self._staging.layout.attention_sums, **vars(sums.in_float32()))
+
+    def classify_unstored(self, progress: Progress) -> None:
+        """Predict the rows that a classifier is scored on, beyond the sample whose vectors are stored."""
+        plan, path = self._plan, self._staging.layout.unstored_decisions
+        path.unlink(missing_ok=True)  # an interrupted export's
+        if not (predictor := plan.predictor and plan.predictor.unstored):
+            return
+        lengths, offsets = np.diff(predictor.tokenized.input_offsets), offsets_of(predictor.counts)
+        longest = int(lengths.max())
+        budget = min(plan.batch_tokens, longest * self._room // plan.memory_for(longest))
+        batches = plan_batches(np.arange(len(lengths)), lengths, budget, self._capture.may_pad)
+        logits = np.empty((offsets[-1], len(predictor.facts.labels)), np.float32)
+        count = count_workers(plan.device, len(batches))
+        with start_workers(plan.device, count, plan.options.precision == "tf32") as pool:
+            for done, found in enumerate(pool.map(partial(self._capture.classify, predictor), batches)):
+                logits[members(offsets, batches[done])] = found
+                progress("Predicting the other rows", done + 1, len(batches))
+        with path.open("wb") as file:
+            pq.write_table(predictor.decisions(logits), file)
 
     def _is_done(self, shard: int) -> bool:
         checksum = self._log.checksum(shard)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import shutil
+import uuid
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -19,8 +20,10 @@ from tb_export.progress import Progress
 from tb_export.projector.checkpoint import CheckpointWriter
 from tb_export.projector.events import write_scalars
 from tb_export.projector.files import write_events, write_projector
+from tb_export.projector.views import View
 from tb_export.store import manifest
 from tb_export.store.layout import LOGITS
+from tb_export.store.norms import find_outliers
 from tb_export.store.reader import Store
 from tb_export.store.staging import Staging
 
@@ -37,7 +40,7 @@ def finish(
         checkpoint = None
     rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
     if plan.predictor:
-        rows, tokens = plan.predictor.tables(plan.tokenized, np.load(layout.extra(LOGITS)), plan.shelves.original)
+        rows, tokens = plan.predictor.tables(np.load(layout.extra(LOGITS)), plan.shelves.original)
     tables = {layout.rows: rows, layout.tokens: tokens} | (
         {layout.source_tokens: plan.sources.tokens} if plan.sources else {}
     )
@@ -45,7 +48,10 @@ def finish(
         with path.open("wb") as file:
             pq.write_table(table, file)
     np.save(layout.corpus_rows, plan.corpus.numbers[plan.tokenized.source_rows])
-    manifest.write_manifest(layout, _describe(plan, staging, notes))
+    outliers = find_outliers(tokens, plan.layers, lambda layer: np.load(layout.vectors(layer), mmap_mode="r"))
+    np.save(layout.outliers, outliers)
+    views, view_notes = plan.views(outliers)
+    manifest.write_manifest(layout, _describe(plan, staging, views, [*notes, *view_notes]))
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
     store = Store(layout.root.absolute())
     progress("Measuring contextuality", 0, 0)
@@ -55,14 +61,14 @@ def finish(
             syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
     scalars = {} if plan.options.step is None else headline(store)
     progress("Writing the projector's files", 0, 0)
-    write_projector(store, plan.views, checkpoint)
+    write_projector(store, views, checkpoint)
     write_events(layout, ["projector", "transformer"])
     staging.commit()
     if plan.options.step is not None:
         write_scalars(staging.logdir, plan.options.step, scalars)
 
 
-def _describe(plan: Plan, staging: Staging, notes: list[str]) -> manifest.Manifest:
+def _describe(plan: Plan, staging: Staging, views: list[View], notes: list[str]) -> manifest.Manifest:
     source, architecture, corpus, step = plan.source, plan.architecture, plan.corpus, plan.options.step
     options = dataclasses.asdict(plan.options) | dataclasses.asdict(plan.options.sizes)
     options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}
@@ -77,7 +83,7 @@ def _describe(plan: Plan, staging: Staging, notes: list[str]) -> manifest.Manife
             architecture.heads,
             architecture.stack,
         ),
-        corpus=manifest.CorpusFacts(corpus.name, corpus.description, corpus.sha256),
+        corpus=manifest.CorpusFacts(corpus.name, corpus.description, corpus.sha256, corpus.sampled_from),
         rows=len(plan.tokenized.rows),
         tokens=len(plan.tokenized.tokens),
         widths={str(layer): width for layer, width in plan.shelves.widths.items()},
@@ -86,8 +92,10 @@ def _describe(plan: Plan, staging: Staging, notes: list[str]) -> manifest.Manife
         device=device_name(plan.device),
         versions={name: importlib.metadata.version(name) for name in ("tb-export", "torch", "transformers")},
         notes=notes,
-        tensors=[manifest.TensorFacts(view.name, view.shape[0], len(view.rows), view.sampled) for view in plan.views],
+        tensors=[manifest.TensorFacts(view.name, view.shape[0], len(view.rows), view.sampled) for view in views],
         snapshot=None if step is None else manifest.SnapshotFacts(series, step),
         predictions=plan.predictor.facts if plan.predictor else None,
         extras=list(plan.shelves.extras),
+        embedding=plan.embedding,
+        id=uuid.uuid4().hex,
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tb_export.analysis.labels import COLUMNS
-from tb_export.arrays import Ints, first_identical
+from tb_export.arrays import Flags, Ints, first_identical
 from tb_export.attention_sums import bin_shape
 from tb_export.checkpoints import find_checkpoints
 from tb_export.corpus import Corpus
@@ -25,7 +25,9 @@ from tb_export.progress import Progress, ignore_progress
 from tb_export.projector.views import View, plan_views
 from tb_export.readings import Reading, read_stacks
 from tb_export.sampling import even_sample, sentence_groups
-from tb_export.store.layout import CROSS, GRADIENTS, LOGITS
+from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
+from tb_export.store.manifest import EmbeddingFacts
+from tb_export.store.norms import text_tokens
 from tb_export.store.writer import Extra, Shelves
 from tb_export.summary import size_text
 from tb_export.team import ALONE, Team
@@ -52,8 +54,8 @@ class Plan:
     tokenized: Tokenized
     sources: Tokenized | None  # for a decoder, what the encoder reads, row for row
     predictor: Predictor | None
+    embedding: EmbeddingFacts | None
     shelves: Shelves
-    views: list[View]
     notes: list[str]
 
     def where(self, row: int) -> str:
@@ -76,10 +78,21 @@ class Plan:
             "Split long rows with a smaller --max-length."
         )
 
+    def views(self, outliers: Flags | None = None) -> tuple[list[View], list[str]]:
+        """The projector's tensors, and notes on them. Until the model has run, no token is known to be an outlier."""
+        tokens, widths = self.tokenized.tokens, self.shelves.widths
+        if self.options.step is not None:  # the projector reads every tensor of every run when it starts
+            widths = {self.layers[-1]: widths[self.layers[-1]]}
+        ordinary = text_tokens(tokens) if outliers is None else text_tokens(tokens) & ~outliers
+        own: dict[Layer, int] = {self.architecture.depth: self.embedding.width} if self.embedding else {}
+        return plan_views(
+            self.tokenized.rows, tokens["row"].to_numpy(), ordinary, widths, own, self.options.sizes.max_points
+        )
+
     @property
     def disk_needed(self) -> int:
         """Bytes, at the peak."""
-        projector = [view.shape[0] * (4 * view.shape[1] + _BYTES_A_POINT) for view in self.views]
+        projector = [view.shape[0] * (4 * view.shape[1] + _BYTES_A_POINT) for view in self.views()[0]]
         tables = self.tokenized.rows.nbytes + self.tokenized.tokens.nbytes
         lengths = np.diff(self.shelves.token_offsets)
         shards = 2 + len(self.tokenized.inputs) // (SHARD_BATCHES * self.batch_tokens)
@@ -117,13 +130,15 @@ def plan_export(
                 f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
             )
         progress("Tokenising", 0, 0)
-        for reading in read_stacks(source, whole.without_columns(COLUMNS) if predicts else whole, own):
-            predictor = plan_predictor(source.config, predicts, reading.tokenized, own) if predicts else None
+        for reading in read_stacks(source, whole.without_columns(COLUMNS) if predicts else whole, own, bool(predicts)):
+            predictor = plan_predictor(source.config, predicts, reading, own) if predicts else None
             plans.append(_plan(source, reading, predictor, own, device))
     return plans
 
 
-def _shelves(reading: Reading, blocks: int, predictor: Predictor | None, options: ExportOptions) -> Shelves:
+def _shelves(
+    reading: Reading, blocks: int, predictor: Predictor | None, embedding: EmbeddingFacts | None, options: ExportOptions
+) -> Shelves:
     tokenized, sources = reading.tokenized, reading.sources
     original = first_identical(tokenized.inputs, tokenized.input_offsets)
     if sources:
@@ -140,6 +155,8 @@ def _shelves(reading: Reading, blocks: int, predictor: Predictor | None, options
     extras = {name: Extra(extra.dtype, extra.sizes * kept) for name, extra in extras.items()}
     if predictor:
         extras[LOGITS] = Extra("float32", predictor.counts * len(predictor.facts.labels) * (original == numbers))
+    if embedding:
+        extras[EMBEDDINGS] = Extra("float32", embedding.width * (original == numbers))
     return Shelves(reading.widths, options.store, tokenized.token_offsets, original, queries * lengths * kept, extras)
 
 
@@ -149,9 +166,9 @@ def _plan(
     architecture, tokenized, layers = reading.architecture, reading.tokenized, list(reading.widths)
     _check_fit(source, architecture, tokenized)
     blocks = max(1, level(layers[-1]))
-    # The projector reads every tensor of every run when it starts, so a snapshot gives it one layer.
-    shown = reading.widths if options.step is None else {layers[-1]: reading.widths[layers[-1]]}
-    views, view_notes = plan_views(tokenized.rows, tokenized.tokens, shown, options.sizes.max_points)
+    embedding = None
+    if head := source.sentence_head:
+        embedding = EmbeddingFacts(head.embedding_width(architecture.depth, architecture.width), head.description)
     plan = Plan(
         corpus=reading.corpus,
         options=options,
@@ -164,9 +181,9 @@ def _plan(
         tokenized=tokenized,
         sources=reading.sources,
         predictor=predictor,
-        shelves=_shelves(reading, blocks, predictor, options),
-        views=views,
-        notes=[*reading.corpus.notes, *tokenized.notes, *(predictor.notes if predictor else ()), *view_notes],
+        embedding=embedding,
+        shelves=_shelves(reading, blocks, predictor, embedding, options),
+        notes=[*reading.corpus.notes, *tokenized.notes, *(predictor.notes if predictor else ())],
     )
     lengths = plan.lengths
     if options.precision == "tf32" and device.type != "cuda":

@@ -17,6 +17,8 @@ from tb_export.sampling import even_sample, sentence_groups
 from tb_export.store.manifest import Stack
 from tb_export.tokens.tokenize import Side, Tokenized, tokenize
 
+_LONGEST_LIMIT = 2**30
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -25,9 +27,12 @@ class Reading:
     corpus: Excerpt
     tokenized: Tokenized
     sources: Tokenized | None = None  # for a decoder, what the encoder reads, row for row
+    unstored: "Reading | None" = None  # for a classifier, other rows to predict, if only a sample is stored
 
 
-def read_stacks(source: Source, corpus: Excerpt, options: ExportOptions) -> list[Reading]:
+def read_stacks(source: Source, corpus: Excerpt, options: ExportOptions, predicts: bool) -> list[Reading]:
+    if source.sentence_head:
+        corpus = corpus.pairs_apart().prompted(source.sentence_head.prompt)
     sides: dict[Stack | None, Excerpt] = {None: corpus}
     if source.config.is_encoder_decoder:
         if source.classifies and options.predictions:
@@ -45,11 +50,22 @@ def read_stacks(source: Source, corpus: Excerpt, options: ExportOptions) -> list
         )
     if budget is None or cost.sum() <= budget * 1e9:
         return readings
-    sample = even_sample(sentence_groups(corpus.rows), cost, budget * 1e9)
+    groups = sentence_groups(corpus.rows)
+    sample = even_sample(groups, cost, budget * 1e9)
     if not cost[sample].any():
         raise ExportError(f"No row's vectors fit --vector-budget {budget} gigabytes. Raise it, or keep fewer --layers.")
     note = f"The run holds an even sample of {len(sample):,} of the corpus's {len(cost):,} rows (--vector-budget)."
-    return _read(source, {stack: _noted(side.take(sample), note) for stack, side in sides.items()}, options)
+    total = int(np.count_nonzero(cost))
+    sides = {stack: _noted(replace(side.take(sample), sampled_from=total), note) for stack, side in sides.items()}
+    readings = _read(source, sides, options)
+    if not predicts:
+        return readings
+    # Predictions need no stored vectors, so they are not held to the budget.
+    others = np.setdiff1d(np.flatnonzero(cost), sample)
+    others = others[even_sample(groups[others], np.ones_like(others), max(0, options.max_scored - len(sample)))]
+    if not len(others):
+        return readings
+    return [replace(readings[0], unstored=_reading(source, None, corpus.take(others), options))]
 
 
 def _read(source: Source, sides: dict[Stack | None, Excerpt], options: ExportOptions) -> list[Reading]:
@@ -85,7 +101,11 @@ def _reading(
 ) -> Reading:
     architecture = describe(source, stack)
     widths = {layer: architecture.width_of(layer) for layer in select_layers(options.layers, architecture.depth)}
-    tokenized = tokenize(corpus, source.tokenizer, architecture.row_limit(options.max_length), options, side)
+    limit, head = architecture.row_limit(options.max_length), source.sentence_head
+    if head and head.length_limit and options.max_length is None:
+        # A model with relative positions may be given a limit past the default, but a tokenizer with none says 1e30.
+        limit = min(head.length_limit, architecture.length_limit or _LONGEST_LIMIT)
+    tokenized = tokenize(corpus, source.tokenizer, limit, options, side)
     return Reading(architecture, widths, corpus, tokenized)
 
 

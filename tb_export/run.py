@@ -19,8 +19,10 @@ from tb_export.analysis.heads import heads_table
 from tb_export.analysis.labels import LabelMap
 from tb_export.analysis.layouts import Layouts
 from tb_export.analysis.neighbours import Search, neighbours_table
+from tb_export.analysis.norms import massive_table, norms_table
 from tb_export.analysis.occurrences import MIN_CONTEXTS
 from tb_export.analysis.predictions import Predictions
+from tb_export.analysis.sentences import sentence_vectors
 from tb_export.analysis.steps import steps_table
 from tb_export.analysis.syntax import syntax_table
 from tb_export.errors import NotApplicableError
@@ -29,13 +31,19 @@ from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceNa
 from tb_export.options.probe import ProbeOptions
 from tb_export.plurals import counted
 from tb_export.probing.probe import Probe
-from tb_export.store.groups import other_stack, series_of
+from tb_export.store.groups import open_series, other_stack, series_of
 from tb_export.store.manifest import Manifest, Stack
 from tb_export.store.reader import Store
 from tb_export.summary import summarise
 
 
 class Run:
+    """A finished export.
+
+    Every measure over the corpus leaves out the massive tokens, whose norms would rule it. `include_massive=True`
+    counts them, as older papers did.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.store = Store(path.absolute())
@@ -61,7 +69,7 @@ class Run:
 
     @property
     def tokens(self) -> pa.Table:
-        """row, position, token, token_id, word, start, end, segment, special, unknown and more, in corpus order."""
+        """row, position, token, token_id, word, start, end, segment, special, unknown, massive and more."""
         return self.store.tokens
 
     @property
@@ -96,6 +104,23 @@ class Run:
         """(token, dim), in the order of `tokens`. Read-only, and read from disk as it is used."""
         return self.store.vectors(layer).astype(np.float32, copy=False)
 
+    def sentence_embeddings(
+        self, layer: Layer | str | None = None, *, include_massive: bool = False
+    ) -> NDArray[np.float32]:
+        """(row, dim), in the order of `rows`: the mean of each row's ordinary tokens, or NaN if it has none.
+
+        Without a layer, it is a sentence-embedding model's own embedding, or for any other model the last layer's mean.
+        """
+        return sentence_vectors(self.store.including_massive(include_massive), layer)
+
+    def norms(self) -> pa.Table:
+        """One row per layer: the median norm, and the largest norm of each kind of token as a multiple of it."""
+        return norms_table(self.store)
+
+    def massive_tokens(self) -> pa.Table:
+        """One row per massive token, the largest first, with its context and the layer where its norm peaks."""
+        return massive_table(self.store)
+
     def attention(self, row: int, layer: int | str) -> NDArray[np.float32]:
         """(head, query, key) in block `layer`, which counts from 1."""
         return np.asarray(self.store.attention(row)[self.store.attention_layer(layer)], np.float32)
@@ -111,8 +136,8 @@ class Run:
     def attention_view(self, row: int, layer: int | str, head: int | None = None, **switches: bool) -> Map:
         """One map as the attention panel draws it, with its labels.
 
-        Without a head it is the mean over heads. The switches are `hide_special`, `words`, `rollout`, `unusual`,
-        `gradients` and `cross`.
+        Without a head it is the mean over heads. The switches are `hide_special`, `hide_first`, `words`, `rollout`,
+        `unusual`, `gradients` and `cross`.
         """
         return RowAttention(self.store, row, Switches(**switches)).map(layer, head)
 
@@ -127,23 +152,35 @@ class Run:
         return heads_table(self.store.attention_sums)
 
     def contextuality(
-        self, by: str | None = None, standardised: bool = False, spread: bool = False, min_contexts: int = MIN_CONTEXTS
+        self,
+        by: str | None = None,
+        standardised: bool = False,
+        spread: bool = False,
+        min_contexts: int = MIN_CONTEXTS,
+        *,
+        include_massive: bool = False,
     ) -> pa.Table:
         """A line for each layer: anisotropy, self-similarity, intra-sentence similarity and MEV, raw and adjusted.
 
         `by` measures each value of a column on its own. `spread` adds the quartiles over types or rows.
         """
-        return curves_table(self.store, Settings(standardised, min_contexts), by, spread)
+        store = self.store.including_massive(include_massive)
+        return curves_table(store, Settings(standardised, min_contexts), by, spread)
 
     def words(
-        self, layer: Layer | str | None = None, standardised: bool = False, min_contexts: int = MIN_CONTEXTS
+        self,
+        layer: Layer | str | None = None,
+        standardised: bool = False,
+        min_contexts: int = MIN_CONTEXTS,
+        *,
+        include_massive: bool = False,
     ) -> pa.Table:
         """A line for each type at a layer, by default the last, the most context-dependent first."""
-        return words_table(self.store, Settings(standardised, min_contexts), layer)
+        return words_table(self.store.including_massive(include_massive), Settings(standardised, min_contexts), layer)
 
-    def dimensions(self, top: int = 5) -> pa.Table:
+    def dimensions(self, top: int = 5, *, include_massive: bool = False) -> pa.Table:
         """For each layer, the dimensions that add most to its anisotropy."""
-        return dimensions_table(self.store, Settings(), top)
+        return dimensions_table(self.store.including_massive(include_massive), Settings(), top)
 
     def find(self, text: str, row: int | None = None) -> list[int]:
         """The indices of the first token, word or phrase that reads `text`, in one row or in any."""
@@ -162,6 +199,7 @@ class Run:
         space: SpaceName = NeighbourOptions.space,
         minus: int | Sequence[int] = (),
         plus: int | Sequence[int] = (),
+        include_massive: bool = False,
     ) -> pa.Table:
         """The exact nearest tokens to a token, or to the mean of several, at a layer or at "all"; by default the last.
 
@@ -169,7 +207,8 @@ class Run:
         query an analogy.
         """
         search = Search(index, minus, plus, k, metric, space, where or {}, other)
-        return neighbours_table(self.store, search, self.layers[-1] if layer is None else layer)
+        store = self.store.including_massive(include_massive)
+        return neighbours_table(store, search, self.layers[-1] if layer is None else layer)
 
     def layout(
         self,
@@ -178,38 +217,52 @@ class Run:
         metric: Metric = NeighbourOptions.metric,
         space: SpaceName = NeighbourOptions.space,
         where: Where | None = None,
+        *,
+        include_massive: bool = False,
     ) -> NDArray[np.float32]:
         """(token, 2) places on the geometry panel's map. Tokens outside `where`, or outside a sample, get NaN."""
         chosen = np.flatnonzero(tokens_where(self.store, where or {}))
-        return Layouts(self.store, chosen, space, metric).places(layer, method).astype(np.float32, copy=False)
+        layouts = Layouts(self.store.including_massive(include_massive), chosen, space, metric)
+        return layouts.places(layer, method).astype(np.float32, copy=False)
 
     def structure(
-        self, columns: Sequence[str] | None = None, space: SpaceName = "raw", queries: int = structure.QUERIES
+        self,
+        columns: Sequence[str] | None = None,
+        space: SpaceName = "raw",
+        queries: int = structure.QUERIES,
+        *,
+        include_massive: bool = False,
     ) -> pa.Table:
         """A line for each layer and column: the share of a token's 10 neighbours that have its value, and chance."""
-        return structure.structure_table(self.store, columns, space, queries)
+        return structure.structure_table(self.store.including_massive(include_massive), columns, space, queries)
 
-    def purity_by_length(self, space: SpaceName = "raw") -> pa.Table:
+    def purity_by_length(self, space: SpaceName = "raw", *, include_massive: bool = False) -> pa.Table:
         """The purity of `row`, for each layer and each band of row lengths."""
-        return structure.length_table(self.store, space)
+        return structure.length_table(self.store.including_massive(include_massive), space)
 
-    def language_variance(self) -> pa.Table:
+    def language_variance(self, *, include_massive: bool = False) -> pa.Table:
         """A line for each layer: the share of its variance that lies between the languages' means."""
-        return translations.variance_table(self.store)
+        return translations.variance_table(self.store.including_massive(include_massive))
 
-    def retrieval(self) -> pa.Table:
+    def retrieval(self, *, include_massive: bool = False) -> pa.Table:
         """A line for each layer and pair of languages: how often a row's nearest row is its translation."""
-        return translations.retrieval_table(self.store)
+        return translations.retrieval_table(self.store.including_massive(include_massive))
 
     def alignment(
-        self, row: int, layer: Layer | str, other_row: int | None = None, space: SpaceName = "raw"
+        self,
+        row: int,
+        layer: Layer | str,
+        other_row: int | None = None,
+        space: SpaceName = "raw",
+        *,
+        include_massive: bool = False,
     ) -> pa.Table:
         """The cosine of each token of a row with each token of its translation, with the mutual best matches."""
-        return translations.alignment_table(self.store, row, layer, other_row, space)
+        return translations.alignment_table(self.store.including_massive(include_massive), row, layer, other_row, space)
 
-    def cka(self) -> pa.Table:
+    def cka(self, *, include_massive: bool = False) -> pa.Table:
         """Linear CKA between every two layers."""
-        return cka_table(self.store)
+        return cka_table(self.store.including_massive(include_massive))
 
     def save_selection(self, index: Sequence[int], name: str | None = None) -> Path:
         """Write these tokens, at every layer, as a run for the stock projector beside this one. Gives its folder."""
@@ -217,16 +270,16 @@ class Run:
 
         return self.path.parent / write_selection(self.store, token_indices(self.store, index), name)
 
-    def probe(self, target: str, **options: Any) -> pa.Table:
+    def probe(self, target: str, *, include_massive: bool = False, **options: Any) -> pa.Table:
         """A line for each layer: how well a linear probe reads a column, or "segmentation", beside its baselines.
 
         The options are those of `tb-export probe`, such as `train_lang="en"`.
         """
-        return self.probe_details(target, **options).scores()
+        return self.probe_details(target, include_massive=include_massive, **options).scores()
 
-    def probe_details(self, target: str, **options: Any) -> Probe:
+    def probe_details(self, target: str, *, include_massive: bool = False, **options: Any) -> Probe:
         """The same probe, with its scores by label, confusion matrix, errors and segmented sentences."""
-        return Probe(self.store, target, ProbeOptions(**options))
+        return Probe(self.store.including_massive(include_massive), target, ProbeOptions(**options))
 
     def syntax(self, relation: str | None = None, top: int | None = 1) -> pa.Table:
         """The `top` heads, or all, for each dependency relation and direction, beside the best fixed offset."""
@@ -244,9 +297,9 @@ class Run:
         """The series that this snapshot belongs to, by step."""
         return [Run(path) for path in series_of(self.store)]
 
-    def steps(self) -> pa.Table:
+    def steps(self, *, include_massive: bool = False) -> pa.Table:
         """A line for each step of the series and each layer: contextuality, attention entropy and accuracy."""
-        return steps_table(map(Store, series_of(self.store)))
+        return steps_table(open_series(self.store, include_massive))
 
     def summary(self) -> str:
         """What the command line prints after an export."""

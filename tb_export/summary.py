@@ -14,6 +14,7 @@ from tb_export.arrays import codes
 from tb_export.errors import NotApplicableError
 from tb_export.plurals import counted
 from tb_export.store.layout import CROSS, GRADIENTS
+from tb_export.store.norms import OUTLIER_RATIO
 from tb_export.store.reader import Store
 
 # Past this share of a language's text, unknown tokens get a warning of their own.
@@ -86,10 +87,23 @@ def _prediction_facts(store: Store) -> list[tuple[str, str]]:
     predictions = Predictions(store)
     text = f"one for each {predictions.facts.unit}, in the column 'prediction'"
     with contextlib.suppress(NotApplicableError):
-        text += f"; {predictions.accuracy():.1%} agree with {predictions.labelling.column!r}"
+        text += f"; {predictions.accuracy().description} agree with {predictions.labelling.column!r}"
         if doubt := predictions.doubt():
             return [("Predicted", text), ("Warning", doubt)]
     return [("Predicted", text)]
+
+
+def _massive_text(store: Store) -> str:
+    if not (count := store.massive.sum()):
+        return "none"
+    found = f"{counted(count, store.manifest.options['unit'])} ({count / len(store.massive):.1%})"
+    return f"{found} with over {OUTLIER_RATIO} times the median norm, left out of measures and means"
+
+
+def _embedding_facts(store: Store) -> list[tuple[str, str]]:
+    if (embedding := store.manifest.embedding) is None:
+        return []
+    return [("Sentences", f"the model's own embeddings, of {embedding.width:,} dimensions ({embedding.modules})")]
 
 
 def summarise(store: Store, root: Path) -> str:
@@ -114,8 +128,10 @@ def summarise(store: Store, root: Path) -> str:
     facts = [
         ("Model", f"{title}, layers {shown}, on {manifest.device} in {manifest.options['precision']}"),
         *corpus_facts(manifest.corpus.description, store.rows, store.tokens, manifest.options["unit"]),
+        ("Massive", _massive_text(store)),
         ("Attention", f"maps for {maps}"),
         *_prediction_facts(store),
+        *_embedding_facts(store),
         ("Projector", f"{counted(len(manifest.tensors), 'tensor')}; {projector}"),
         ("Disk", size_text(sum(path.stat().st_size for path in store.layout.root.rglob("*") if path.is_file()))),
         *(("Note", note) for note in manifest.notes),

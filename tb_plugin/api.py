@@ -5,6 +5,7 @@ table, or the one under the key "table", comes as a download.
 """
 
 import importlib
+import json
 import pkgutil
 from typing import Any
 
@@ -33,11 +34,14 @@ class Api:
         # A page from another site can send a request here, but not one with a header of its own.
         if route in writes and (request.method != "POST" or "X-TB-Export" not in request.headers):
             return Response("Only the Transformer tab may ask this.", 405, {"Allow": "POST"})
+        query = Query(request.values, self._catalogue)
         try:
-            result = route(Query(request.values, self._catalogue))
+            result = route(query)
         except ExportError as error:
             return Response(str(error), 404 if isinstance(error, UnknownRunError) else 400)
         table = result.get("table") if isinstance(result, dict) else result
         if request.args.get("format") == "csv" and isinstance(table, pa.Table):
             return Response(csv_bytes(table), mimetype="text/csv", headers={"Content-Disposition": "attachment"})
-        return Response(wire.encode(result), mimetype="application/octet-stream", headers={"Cache-Control": "no-store"})
+        # The panels remember answers, and forget them when a run's name comes to mean another run.
+        headers = {"Cache-Control": "no-store", "X-TB-Export-Runs": json.dumps(query.opened)}
+        return Response(wire.encode(result), mimetype="application/octet-stream", headers=headers)

@@ -34,7 +34,8 @@ _lanes: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 def in_background(lane: str, query: Query, work: Callable[[Progress], Any]) -> Any:
     """The result of `work`, or {"pending": [stage, done, total]}. Jobs in one lane run one after another."""
-    key = (lane, *sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format")))
+    parameters = sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format"))
+    key = (lane, query.identities, *parameters)
     with _jobs_lock:
         for stale in [other for other, job in _jobs.items() if job.future.done() and job.abandoned]:
             del _jobs[stale]

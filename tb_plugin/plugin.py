@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
+from tb_plugin.stock_projector import forget_replaced_runs
+
 if TYPE_CHECKING:
     from tb_plugin.api import Api
 
@@ -27,6 +29,8 @@ class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return base_plugin.FrontendMetadata(es_module_path="/static/index.js", tab_name="Transformer")
 
     def get_plugin_apps(self) -> dict[str, Any]:
+        # TensorBoard asks for these once it has loaded every plugin.
+        forget_replaced_runs((self._context.plugin_name_to_instance or {}).get("projector"))
         return {"/static/*": Request.application(self._static), "/api/*": Request.application(self._answer)}
 
     def _static(self, request: Request) -> Response:

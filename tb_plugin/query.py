@@ -1,7 +1,8 @@
 """A request's parameters, checked."""
 
+import contextlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -22,10 +23,33 @@ _ADDED = {"run_name", "model_depth", "problem"}
 class Query:
     parameters: Mapping[str, str]
     catalogue: Catalogue
+    opened: dict[str, str] = field(default_factory=dict)
+    """The id of each run that was opened, by its name."""
 
     @cached_property
     def store(self) -> Store:
-        return self.catalogue.open(self.text("run"))
+        return self.open(self.text("run"))
+
+    def open(self, name: str) -> Store:
+        """A run, whose measures count the massive tokens if the request says so."""
+        store = self.catalogue.open(name)
+        self.opened = self.opened | {name: store.manifest.id}  # a new dict, since a background job may be here too
+        return store.including_massive(self.flag("include_massive"))
+
+    @property
+    def run_names(self) -> list[str]:
+        """The run, and those in `overlay`."""
+        overlay = self.json("overlay", list[str]) if self.optional("overlay") else []
+        return list(dict.fromkeys([self.text("run"), *overlay]))
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        """Of every run that the request names and that can be opened. A name alone may pass to another run."""
+        found = []
+        for name in filter(None, [*self.run_names, self.optional("against")]):
+            with contextlib.suppress(ExportError):
+                found.append(self.open(name).identity)
+        return tuple(found)
 
     def across_runs(self, table_of: Callable[[Store], pa.Table]) -> pa.Table:
         """The tables of the run and of those in `overlay`, one under another, each line with its run and depth.
@@ -33,10 +57,9 @@ class Query:
         An overlaid run that fails gives a line with only a `problem`, and does not take the others with it.
         """
         tables: list[pa.Table] = []
-        overlay = self.json("overlay", list[str]) if self.optional("overlay") else []
-        for name in dict.fromkeys([self.text("run"), *overlay]):
+        for name in self.run_names:
             try:
-                store = self.catalogue.open(name)
+                store = self.open(name)
                 table = table_of(store)
                 table = table.rename_columns({name: f"corpus_{name}" for name in _ADDED & {*table.column_names}})
                 table = table.append_column("model_depth", pa.repeat(store.manifest.model.depth, len(table)))

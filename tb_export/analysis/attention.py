@@ -29,6 +29,7 @@ Source = Callable[[int, Heads], Floats]
 @dataclass(frozen=True)
 class Switches:
     hide_special: bool = False  # and renormalise each query over the keys that remain
+    hide_first: bool = False  # likewise for the first token, which is a decoder's attention sink
     words: bool = False  # sum over a key's pieces, and average over a query's (Clark et al. 2019)
     rollout: bool = False  # attention back to the input through every block so far (Abnar and Zuidema 2020)
     unusual: bool = False  # minus what the head does on average over the corpus
@@ -58,9 +59,9 @@ class RowAttention:
         read = store.gradients if switches.gradients else store.cross_attention if switches.cross else store.attention
         self._maps: NDArray[Any] = read(row)
         self._tokens = store.row_tokens(row)
-        self._queries = self._keys = Axis(self._tokens, switches.words, switches.hide_special)
+        self._queries = self._keys = Axis(self._tokens, switches.words, switches.hide_special, switches.hide_first)
         if switches.cross:
-            self._keys = Axis(store.source_tokens(row), switches.words, switches.hide_special)
+            self._keys = Axis(store.source_tokens(row), switches.words, switches.hide_special, switches.hide_first)
         self.positions, self.segments, self.labels = (
             self._queries.positions,
             self._queries.segments,
@@ -146,7 +147,7 @@ class RowAttention:
         if self._queries.unchanged and self._keys.unchanged:
             return maps
         merged = self._keys.sum_pieces(self._queries.sum_pieces(maps, 1), 2)
-        if self.switches.hide_special and not self.switches.gradients:
+        if (self.switches.hide_special or self.switches.hide_first) and not self.switches.gradients:
             return _normalised(merged)
         merged /= self._queries.sizes.astype(np.float32)[:, None]
         return merged

@@ -16,12 +16,16 @@ def label_firsts(tokens: pa.Table) -> Flags:
 
 
 class Axis:
-    def __init__(self, tokens: pa.Table, words: bool, hide_special: bool) -> None:
+    def __init__(self, tokens: pa.Table, words: bool, hide_special: bool, hide_first: bool) -> None:
         special, segment = (tokens[name].to_numpy() for name in ("special", "segment"))
         first = label_firsts(tokens) if words else np.ones(len(tokens), bool)
         shown = ~special if hide_special else np.ones(len(tokens), bool)
+        if hide_first:
+            shown[0] = False
+            first[1:2] = True  # the rest of its word stays
         if not shown.any():
-            raise RunError(f"Row {tokens['row'][0]} holds only special tokens. Show them, or choose another row.")
+            hidden = "hidden" if hide_first else "special"
+            raise RunError(f"Row {tokens['row'][0]} holds only {hidden} tokens. Show them, or choose another row.")
         self.positions = np.flatnonzero(first & shown)
         self.segments = segment[self.positions]
         self.labels: list[str] = tokens["word" if words else "token"].take(self.positions).to_pylist()

@@ -13,12 +13,17 @@ NEARBY = 3
 STATISTICS = {
     "entropy": "How widely attention is spread, in nats. 0 is all on one token.",
     "distance": "How many tokens away attention lands, on average.",
+    "distance_without_sinks": (
+        "How many tokens away attention lands, on average, with attention to the first token and to special tokens "
+        "counted as 0. Heads rest there when they have nothing to do."
+    ),
     "self": "The share of attention that a token gives to itself.",
     "previous": "The share of attention that goes to the token before.",
     "next": "The share of attention that goes to the token after.",
     "nearby": f"The share of attention that goes to other tokens at most {NEARBY} positions away.",
     "same_sentence": "In pairs, the share of attention that goes to the text of the token's own sentence.",
     "other_sentence": "In pairs, the share of attention that goes to the text of the other sentence.",
+    "first_token": "The share of attention that later tokens give to the first one, which is a decoder's sink.",
     "class_token": "The share of attention that goes to the class token, such as [CLS].",
     "separator": "The share of attention that goes to separators, such as [SEP].",
     "punctuation": "The share of attention that goes to punctuation and symbols.",
@@ -37,6 +42,12 @@ def heads_table(sums: AttentionSums) -> pa.Table:
     own_cells = sums.cells[sums.length - 1].reshape(len(RELATIONS), -1, len(Kind)).sum(1, dtype=np.float64)
     queries, pair_queries = own_cells.sum(), own_cells[SAME_SENTENCE].sum()
 
+    # (head, offset, relation, is the key first, kind)
+    by_place = mass.reshape(*mass.shape[:2], len(RELATIONS), 2, len(Kind))
+    on_text = by_place[:, :, :, 0, : Kind.CLASS].sum((2, 3), dtype=np.float64)
+    on_first = by_place[:, :, :, 1].sum((2, 3), dtype=np.float64)
+    rows = sums.cells[sums.length - 1, :, len(Kind) :].sum(dtype=np.float64)
+
     def share_in_pairs(relation: int) -> Floats:
         share: Floats = by_key[:, relation, : Kind.CLASS].sum(1) / (pair_queries or np.nan)
         return share
@@ -48,18 +59,21 @@ def heads_table(sums: AttentionSums) -> pa.Table:
     columns = {
         "entropy": sums.entropy.ravel() / queries,
         "distance": by_offset @ np.abs(offset) / queries,
+        "distance_without_sinks": on_text @ np.abs(offset) / queries,
         "self": by_offset @ (offset == 0) / queries,
         "previous": by_offset @ (offset == -1) / queries,
         "next": by_offset @ (offset == 1) / queries,
         "nearby": by_offset @ ((offset != 0) & (np.abs(offset) <= NEARBY)) / queries,
         "same_sentence": share_in_pairs(SAME_SENTENCE),
         "other_sentence": share_in_pairs(OTHER_SENTENCE),
+        "first_token": on_first @ (offset != 0) / (queries - rows or np.nan),
         "class_token": share_of(Kind.CLASS),
         "separator": share_of(Kind.SEPARATOR),
         "punctuation": share_of(Kind.PUNCTUATION),
     }
     reasons = {
         "the corpus has no pairs": not pair_queries,
+        "no row has two tokens": queries == rows,
         "no row has a class token": np.isnan(columns["class_token"]),
         "no row has a separator": np.isnan(columns["separator"]),
         "no row has punctuation": np.isnan(columns["punctuation"]),

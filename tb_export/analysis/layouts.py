@@ -29,18 +29,24 @@ _FEWEST_TOKENS = {"pca": 3, "tsne": 10, "umap": 10}
 
 
 class Layouts:
-    """Places are scaled to a root-mean-square distance of 1 from the centre. Under cosine, vectors have unit length."""
+    """Places are scaled to a root-mean-square distance of 1 from the centre. Under cosine, vectors have unit length.
+
+    Massive tokens, and special ones with such norms, are left out of every fit. PCA then places them on the others'
+    plane, and t-SNE and UMAP do not place them.
+    """
 
     def __init__(self, store: Store, index: Ints, space: SpaceName, metric: Metric) -> None:
-        self._store, self._index, self._space, self._metric = store, index, space, metric
-        self._key = (digest(index), space, metric)
-        self.size = len(index)
+        self._store, self._space, self._metric = store, space, metric
+        self._placed = index
+        self.fitted = store.without_outliers(index)
+        self.left_out = len(index) - len(self.fitted)
+        self._key = (digest(self.fitted), space, metric)
         self._require("pca")
 
     @cached_property
     def sample(self) -> Ints:
         """The tokens of the sketches."""
-        return even_pick(self._index, SKETCH_TOKENS)
+        return even_pick(self.fitted, SKETCH_TOKENS)
 
     def places(self, layer: Layer | str, method: Method = "pca", progress: Progress = ignore_progress) -> Floats:
         """(token, 2) for every token of the run; NaN for those that are not laid out."""
@@ -51,12 +57,12 @@ class Layouts:
             products = space.dot(plane["axes"].T)
             if self._metric == "cosine":
                 products /= space.norms.clip(1e-30)[:, None]
-            everything = len(self._index) == len(places)
-            chosen = slice(None) if everything else self._index
+            everything = len(self._placed) == len(places)
+            chosen = slice(None) if everything else self._placed
             places[chosen] = products[chosen] - plane["origin"]
         else:
             self._require(method)
-            index, key = even_pick(self._index, NONLINEAR_TOKENS), (*self._key, self._store.layer(layer))
+            index, key = even_pick(self.fitted, NONLINEAR_TOKENS), (*self._key, self._store.layer(layer))
             found = self._store.cache.get(method, key, lambda: self._nonlinear(layer, method, index, progress))
             places[index] = found["places"]
         return places
@@ -79,10 +85,10 @@ class Layouts:
                     scatter.add(read(block))
                 return scatter
 
-            parts = in_parallel(gather, np.array_split(self._index, 1 + min(7, len(self._index) // 4000)))
+            parts = in_parallel(gather, np.array_split(self.fitted, 1 + min(7, len(self.fitted) // 4000)))
             mean = np.average([part.mean for part in parts], 0, [part.count for part in parts])
             scatter = sum(part.centred + part.count * np.outer(part.mean - mean, part.mean - mean) for part in parts)
-            axes, share = _principal_plane(np.asarray(scatter), len(self._index))
+            axes, share = _principal_plane(np.asarray(scatter), len(self.fitted))
             if self._store.layer(layer) != self._store.layers[-1]:
                 axes = axes @ _turn((read(self.sample) - mean) @ axes, self.sketch(layer))
             return {"axes": axes.astype("f4"), "origin": (mean @ axes).astype("f4"), "share": np.array(share)}
@@ -112,7 +118,7 @@ class Layouts:
         return Space(self._store, layer, self._space).reader(self._metric)(index)
 
     def _require(self, method: Method) -> None:
-        if len(self._index) < _FEWEST_TOKENS[method]:
+        if len(self.fitted) < _FEWEST_TOKENS[method]:
             raise NotApplicableError(f"This map needs at least {_FEWEST_TOKENS[method]} tokens. Select more.")
         if method == "umap" and importlib.util.find_spec("umap") is None:
             raise NotApplicableError(

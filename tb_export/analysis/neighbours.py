@@ -26,7 +26,10 @@ _SPARE = 100
 
 @dataclass(frozen=True)
 class Search:
-    """The query is mean(index) − mean(minus) + mean(plus). Its own tokens are never listed."""
+    """The query is mean(index) − mean(minus) + mean(plus). Its own tokens are never listed.
+
+    A mean leaves out massive tokens, unless it has no others.
+    """
 
     index: Tokens
     minus: Tokens = ()
@@ -63,7 +66,7 @@ def neighbours_table(store: Store, search: Search, layer: Layer | str) -> pa.Tab
 
 
 def _nearest(space: Space, terms: list[Ints], allowed: Flags, search: Search) -> tuple[Ints, Floats]:
-    first, minus, plus = (mean_of(space.read, term) if len(term) else 0 for term in terms)
+    first, minus, plus = (mean_of(space.read, space.store.without_outliers(term)) if len(term) else 0 for term in terms)
     query = np.asarray(first, np.float64) - minus + plus
     products = space.dot(query[None])[:, 0]
     rough = -products / space.norms.clip(1e-30) if search.metric == "cosine" else space.norms**2 - 2 * products

@@ -14,6 +14,7 @@ from tb_export.errors import RunError
 from tb_export.layers import Layer
 from tb_export.options.geometry import Metric, SpaceName
 from tb_export.store.cache import Arrays
+from tb_export.store.norms import vector_norms
 from tb_export.store.reader import Store
 
 
@@ -59,12 +60,10 @@ class Space:
     @cached_property
     def norms(self) -> Floats:
         def compute() -> Arrays:
-            def of_block(block: Ints) -> Floats:
-                vectors = self._span(block) if self.name == "raw" else self.read(block)
-                norms: Floats = np.sqrt(np.vecdot(vectors, vectors))
-                return norms
-
-            return {"norms": np.concatenate(in_parallel(of_block, self._all_blocks()))}
+            if self.name == "raw":
+                return {"norms": vector_norms(self._stored)}
+            norms = in_parallel(lambda block: np.linalg.norm(self.read(block), axis=1), self._all_blocks())
+            return {"norms": np.concatenate(norms)}
 
         return self.store.cache.get("norms", (self.layer, self.name), compute)["norms"]
 

@@ -24,12 +24,13 @@ def headline(store: Store) -> dict[str, float]:
 
 
 def decisions(store: Store) -> dict[str, float | None]:
-    values: dict[str, float | None] = {"accuracy": None, CONFIDENCE: None}
+    values: dict[str, float | None] = dict.fromkeys(("accuracy", CONFIDENCE, "accuracy_low", "accuracy_high"))
     with contextlib.suppress(NotApplicableError):
         predictions = Predictions(store)
         if CONFIDENCE in predictions.decisions.column_names:
             values[CONFIDENCE] = pc.mean(predictions.decisions[CONFIDENCE]).as_py()
-        values["accuracy"] = predictions.accuracy()
+        accuracy = predictions.accuracy()
+        values |= {"accuracy": accuracy.value, "accuracy_low": accuracy.low, "accuracy_high": accuracy.high}
     return values
 
 

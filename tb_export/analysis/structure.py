@@ -24,7 +24,7 @@ NEIGHBOURS = 10
 QUERIES = 2500
 
 _ALWAYS = ("lang", "row", PHRASE, "token")
-_NOT_BY_DEFAULT = ("sentence_id", "position", "special", "unknown", "word", "word_id", "head", "part")
+_NOT_BY_DEFAULT = ("sentence_id", "position", "special", "unknown", "massive", "word", "word_id", "head", "part")
 _MOST_VALUES = 50
 _LENGTH_BANDS = 8
 

@@ -256,10 +256,7 @@ class Comparison:
         return self.alignment.a.reader(a), self.alignment.b.reader(b)
 
     def _cached(self, name: str, compute: Callable[[], Any]) -> Floats:
-        # A run never changes, but one may be deleted and another given its name.
-        other = str(self.a.layout.root), self.a.layout.manifest.stat().st_mtime_ns
-
         def arrays() -> Arrays:
             return {"values": compute()}
 
-        return self.b.cache.get(f"compare-{name}", (other, MOST_TOKENS, change.QUERIES), arrays)["values"]
+        return self.b.cache.get(f"compare-{name}", (self.a.identity, MOST_TOKENS, change.QUERIES), arrays)["values"]

@@ -20,13 +20,14 @@ from tb_export.model.products import FastProducts
 from tb_export.model.reduction import kept_maps, sum_attention
 from tb_export.model.shortcuts import take_shortcuts
 from tb_export.model.source import load_weights
-from tb_export.store.layout import CROSS, GRADIENTS, LOGITS
+from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch, assemble, padded
 from tb_export.tokens.tokenize import Tokenized
 
 if TYPE_CHECKING:
     from tb_export.plan import Plan
+    from tb_export.predictor import Predictor
 
 _PROBE_TOKENS = 8
 # Packing the weights takes as long as it saves in about this many batches, and a second copy of them.
@@ -48,6 +49,7 @@ class Capture:
             raise ModelError(f"{plan.source.name} does not fit on {plan.device}. Use --device cpu.") from error
         self._forward = Forward(model.requires_grad_(False), plan)
         self._tensor = self._forward.tensor
+        self._sentence_head = plan.source.sentence_head and plan.source.sentence_head.on(plan.device)
         self._courier = Courier(plan.device)
         is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
         self._products = FastProducts(plan.options.precision, plan.batch_tokens if is_long else None)
@@ -67,7 +69,7 @@ class Capture:
 
     def _take_shortcuts(self, probe: NDArray[np.void], sources: Padded | None) -> bool:
         plan = self._plan
-        blocks = plan.architecture.depth if plan.predictor or plan.sources else plan.blocks
+        blocks = plan.architecture.depth if plan.predictor or plan.sources or plan.embedding else plan.blocks
         may_pad = take_shortcuts(self._forward.model, lambda *row: self._forward(row, sources).states, probe, blocks)
         if may_pad and plan.predictor and plan.predictor.unit == "row":
             # XLNet's head reads the last position, and so does GPT-2's unless it knows the padding token.
@@ -81,9 +83,10 @@ class Capture:
         """A checksum of the configuration, and of the weights that the corpus meets."""
         model, table, plan = self._forward.model, self._forward.lookup.weight, self._plan
         ids = np.unique(np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side]))
-        used = (table[self._tensor(ids)] if weight is table else weight for weight in model.parameters())
+        weights = [*model.parameters(), *(self._sentence_head.modules.parameters() if self._sentence_head else ())]
+        used = (table[self._tensor(ids)] if weight is table else weight for weight in weights)
         sums = [int(weight.detach().contiguous().view(torch.int32).sum(dtype=torch.int32)) for weight in used]
-        return hashlib.sha256(f"{model.config.to_json_string()}{sums}".encode()).hexdigest()
+        return hashlib.sha256(f"{model.config.to_json_string()}{plan.embedding}{sums}".encode()).hexdigest()
 
     def run(self, rows: Ints, copies: Ints, keep_maps: Flags) -> Captured:
         """Capture a batch, each of whose rows stands for `copies` identical rows of the corpus."""
@@ -132,15 +135,18 @@ class Capture:
             maps = list(map(self._by_unit(batch, sources), output.cross[: self._plan.blocks]))
             return {CROSS: kept_maps(maps, batch.token_mask, sources.token_mask, keep_maps, torch.float16)}
         if self._plan.predictor:
-            deciding = self._deciding(batch)
-            return {LOGITS: (output.logits if deciding is None else output.logits[self._tensor(deciding)]).flatten()}
+            return {LOGITS: self._decisions(self._plan.predictor, output, batch).flatten()}
+        if self._sentence_head:
+            ids, mask = self._tensor(batch.inputs["id"]), self._tensor(batch.mask * 1)
+            return {EMBEDDINGS: self._sentence_head.embed(output.states, ids, mask).flatten()}
         return {}
 
     def _gradients(self, logits: Tensor, batch: Batch, keep_maps: Flags) -> Tensor:
         """A second pass, in float32 and over the rows that keep their maps: the packed products have no backward."""
         if not keep_maps.any():
             return logits.new_empty(0)
-        kept, deciding = batch.take(keep_maps), self._deciding(batch)
+        assert self._plan.predictor
+        kept, deciding = batch.take(keep_maps), _deciding(self._plan.predictor, batch)
         classes = logits.argmax(-1)[self._tensor(keep_maps)].clone()
         maps = weighted_attention(
             self._forward, (kept.inputs, kept.mask), classes, None if deciding is None else deciding[keep_maps]
@@ -148,15 +154,18 @@ class Capture:
         maps = list(map(self._by_unit(kept, kept), maps[: self._plan.blocks]))
         return kept_maps(maps, kept.token_mask, kept.token_mask, keep_maps[keep_maps], torch.float32)
 
-    def _deciding(self, batch: Batch) -> Flags | None:
-        """For a tagger, the pieces whose logits give their words' labels."""
-        assert self._plan.predictor
-        pieces = self._plan.predictor.deciding
-        return (
-            None
-            if pieces is None
-            else padded(pieces[members(self._plan.tokenized.input_offsets, batch.rows)], batch.mask)
-        )
+    def classify(self, predictor: "Predictor", rows: Ints) -> NDArray[np.float32]:
+        """The (decision, label) logits of rows that are not stored."""
+        batch = assemble(predictor.tokenized, rows)
+        with self._courier.turn, torch.inference_mode():
+            with self._products:
+                output = self._forward((batch.inputs, batch.mask))
+            return self._decisions(predictor, output, batch).cpu().numpy()
+
+    def _decisions(self, predictor: "Predictor", output: Output, batch: Batch) -> Tensor:
+        deciding = _deciding(predictor, batch)
+        logits: Tensor = output.logits if deciding is None else output.logits[self._tensor(deciding)]
+        return logits
 
     def _membership(self, batch: Batch) -> Tensor:
         """(row, word, piece)."""
@@ -170,6 +179,13 @@ class Capture:
         mean, total = self._membership(queries), self._membership(keys).mT[:, None]
         mean = (mean / mean.sum(-1, keepdim=True).clamp_min(1))[:, None]
         return lambda maps: mean @ maps @ total
+
+
+def _deciding(predictor: "Predictor", batch: Batch) -> Flags | None:
+    """For a tagger, the pieces whose logits give their words' labels."""
+    if predictor.deciding is None:
+        return None
+    return padded(predictor.deciding[members(predictor.tokenized.input_offsets, batch.rows)], batch.mask)
 
 
 def _probe(tokenized: Tokenized) -> NDArray[np.void]:

@@ -12,6 +12,12 @@ import transformers
 
 from tb_export.errors import ModelError
 from tb_export.model.hub import cached_revision, explained, locate
+from tb_export.model.sentence_head import (
+    SentenceHead,
+    is_sentence_transformer,
+    read_sentence_head,
+    split_sentence_transformer,
+)
 from tb_export.tokens.vocabulary import listed_as_special
 
 # Weights that no hidden state depends on.
@@ -35,10 +41,13 @@ class Source:
     tokenizer: Any
     trust_remote_code: bool
     whole: Any = None  # a loaded model with its head, of which `origin` is the body
+    sentence_head: SentenceHead | None = None
 
     @property
     def classifies(self) -> Unit | None:
         """What the model's classification head labels, if it has one."""
+        if self.sentence_head:
+            return None
         names = (
             self.config.architectures if self.whole is None else [kind.__name__ for kind in type(self.whole).__mro__]
         )
@@ -47,17 +56,22 @@ class Source:
 
 def find_model(model: Any, tokenizer: Any, trust_remote_code: bool, two_stacks: bool = False) -> Source:
     """`two_stacks` says that the caller can run an encoder-decoder."""
-    model = _unwrapped(model)
+    model, head = _unwrapped(model), None
+    if is_sentence_transformer(model):
+        model, own_tokenizer, head = split_sentence_transformer(model)
+        model, tokenizer = _unwrapped(model), tokenizer or own_tokenizer
     if isinstance(model, str | os.PathLike):
         origin = locate(model)
         location, home = os.fspath(model), origin
         with explained(location):
             config = transformers.AutoConfig.from_pretrained(origin, trust_remote_code=trust_remote_code)
+            head = read_sentence_head(origin, trust_remote_code=trust_remote_code)
     elif isinstance(model, transformers.PreTrainedModel):
         origin, location, home, config = model.base_model, model.name_or_path, None, model.config
     else:
         raise ModelError(
-            f"The model is a {type(model).__name__}. Pass a hub name, a folder or a transformers PreTrainedModel."
+            f"The model is a {type(model).__name__}. Pass a hub name, a folder, a transformers PreTrainedModel or a "
+            "SentenceTransformer."
         )
     if config.is_encoder_decoder and not (two_stacks and config.model_type in _ENCODER_DECODERS):
         remedy = "T5, BART, " * two_stacks + "an encoder such as BERT or a decoder such as GPT-2"
@@ -70,11 +84,13 @@ def find_model(model: Any, tokenizer: Any, trust_remote_code: bool, two_stacks: 
         raise ModelError("This model was built in memory, so its tokenizer cannot be looked up. Pass tokenizer=.")
     if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
         tokenizer = _load_tokenizer(locate(tokenizer) if tokenizer else home or locate(location), trust_remote_code)
+    if head:
+        head, tokenizer = head.with_tokenizer(tokenizer)
     folder = Path(location).expanduser()
     name = folder.resolve().name if location and folder.is_dir() else location
     revision = cached_revision(location) if isinstance(origin, str) and not folder.is_dir() else None
     whole = None if isinstance(origin, str) else model
-    return Source(name or config.model_type, revision, origin, config, tokenizer, trust_remote_code, whole)
+    return Source(name or config.model_type, revision, origin, config, tokenizer, trust_remote_code, whole, head)
 
 
 def _load_tokenizer(home: str, trust_remote_code: bool) -> Any:

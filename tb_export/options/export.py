@@ -80,7 +80,8 @@ class ExportOptions(CorpusOptions):
     """Which of a word's pieces make its vector, under --unit word."""
 
     max_length: int | None = None
-    """Split longer rows into parts of this many tokens. Default: the model's limit, or 512 if it has none."""
+    """Split longer rows into parts of this many tokens. Default: the model's limit, or 512 if it has none.
+    Without it, a sentence-embedding model truncates them at its own limit."""
 
     truncate_pairs: bool = False
     """Shorten pairs that are too long for the model, instead of refusing them."""
@@ -126,6 +127,8 @@ class ExportOptions(CorpusOptions):
     """The model's label for each of that column's values, such as 0=NEGATIVE,1=POSITIVE.
     Default: by name, or by class number."""
 
+    max_scored: int = 5000
+    """Past --vector-budget, a classifier still predicts the whole corpus, or an even sample of this many rows."""
     gradients: bool = False
     """Also keep attention times the gradient of the predicted class's logit."""
 
@@ -145,6 +148,8 @@ class ExportOptions(CorpusOptions):
             raise ExportError(f"--step is {self.step!r}. Give a whole number from 0.")
         if self.vector_budget is not None and not self.vector_budget > 0:
             raise ExportError(f"--vector-budget is {self.vector_budget}. Give more than 0 gigabytes.")
+        if self.max_scored < 0:
+            raise ExportError(f"--max-scored is {self.max_scored}. Give 0 or more rows.")
         if self.gradients and not self.predictions:
             raise ExportError("--gradients weighs attention by the predicted class. Leave out --no-predictions.")
         if not 2 <= self.sizes.max_points <= PROJECTOR_POINT_LIMIT:

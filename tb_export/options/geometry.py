@@ -27,6 +27,8 @@ class NeighbourOptions:
     space: SpaceName = "raw"
     """How the vectors are transformed first."""
 
+    include_massive: bool = False
+    """Count massive tokens in the query's mean, and in the means of --space."""
     where: tuple[str, ...] = ()
     """COLUMN=VALUE, such as lang=en. May repeat."""
 

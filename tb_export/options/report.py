@@ -6,7 +6,7 @@ from pathlib import Path
 from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
 
-SWITCHES = ("hide_special", "words", "rollout", "unusual")
+SWITCHES = ("hide_special", "hide_first", "words", "rollout", "unusual")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,8 @@ class ReportOptions(ProbeOptions):
     space: SpaceName = "raw"
     """For structure, lengths and alignment: how the vectors are transformed first."""
 
+    include_massive: bool = False
+    """For measures over the corpus: also count the massive tokens, as older papers did."""
     row: int | None = None
     """For attention and alignment. Default: the first row that has maps, or a translation."""
 
@@ -34,6 +36,8 @@ class ReportOptions(ProbeOptions):
     hide_special: bool = False
     """For attention: leave out special tokens, and renormalise."""
 
+    hide_first: bool = False
+    """For attention: leave out the first token, which is a decoder's attention sink, and renormalise."""
     words: bool = False
     """For attention: merge pieces into words."""
 

@@ -17,6 +17,7 @@ MOST_LABELS = 300
 
 # What the export itself numbers or spells, which is no property of the text to look for.
 _BOOKKEEPING = ("row", "sentence_id", "part", "token", "word", "position", "special", "unknown", "word_id", "head")
+_BOOKKEEPING_FLAGS = ("segment", "boundaries_seen", "massive")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def offsets_at(first: Flags) -> Ints:
 
 def probe_columns(store: Store) -> list[str]:
     """The columns worth offering: the corpus's own, with a number of values that a probe can take."""
-    names = [name for name in column_names(store) if name not in (*_BOOKKEEPING, "segment", "boundaries_seen")]
+    names = [name for name in column_names(store) if name not in (*_BOOKKEEPING, *_BOOKKEEPING_FLAGS)]
     values = dict(zip(names, in_parallel(lambda name: set(column_codes(store, name)[1]) - {""}, names), strict=True))
     most = {
         name: min(MOST_LABELS, len(store.rows if name in store.rows.column_names else store.tokens) // 2)
@@ -65,7 +66,7 @@ def column_examples(store: Store, target: str) -> Examples:
         raise RunError(f"This run has no column {target!r}. Choose a --target from {choices}.")
     codes, values = token_codes(store, target)
     of_rows, word = target in store.rows.column_names, store.tokens["word_index"].to_numpy()
-    usable = store.ordinary if of_rows else ~store.tokens["special"].to_numpy() & (word >= 0)
+    usable = store.ordinary if of_rows else ~store.tokens["special"].to_numpy() & (word >= 0) & ~store.left_out
     tokens = np.flatnonzero(usable & np.array([bool(value.strip()) for value in values])[codes])
     first = starts_of(store.token_rows[tokens])
     if not of_rows:
@@ -80,6 +81,8 @@ def column_examples(store: Store, target: str) -> Examples:
         )
 
     notes = []
+    if massive := np.sum(store.massive & store.left_out):
+        notes.append(f"Left out: {counted(massive, 'massive token')}, and any {unit} that has no other.")
     if scheme := None if of_rows else Scheme.of(names):
         written = scheme.read(names)[label]
         label, names = scheme.repair(written, starts_of(row)).astype(np.int64), scheme.tags

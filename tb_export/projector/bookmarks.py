@@ -19,24 +19,24 @@ _GRID = 5000
 
 
 def write_bookmarks(
-    path: Path, metadata: Metadata, several_layers: bool, specials: tuple[Floats, Flags] | None
+    path: Path, metadata: Metadata, several_layers: bool, tensor: Floats, special: Flags, outliers: Flags
 ) -> None:
-    """`specials` is the tensor, and which of its points are special tokens."""
+    """The flags say which of the tensor's points are special tokens, and which have norms far above the rest."""
     label, sentence = metadata.label, "sentence_id" if "sentence_id" in metadata.colourable else "row"
     states = [_state("By language", "lang", label), _state("By sentence", sentence, label)]
     if several_layers:
         states.append(_state("By layer", "layer", label))
-    if specials and np.sum(~specials[1]) > 2:
+    if special.any() and np.sum(~special & ~outliers) > 2:
         # A bookmark could filter instead, but the projector keeps a filter's tensor after another is opened, and the
         # next bookmark then shows the old layer under the new name. Points with no coordinates are simply not drawn.
-        layout = _layout(specials[0], ~specials[1])
+        layout = _layout(tensor, ~special, ~special & ~outliers)
         states.append(_state("Without special tokens", "lang", label) | {"projections": layout})
     path.write_bytes(msgspec.json.encode(states))
 
 
-def _layout(tensor: Floats, shown: Flags) -> msgspec.Raw:
-    """JSON coordinates of the shown points on their first three principal axes, spherized as the projector does."""
-    fitted = tensor[np.flatnonzero(shown)[spread(int(shown.sum()))[:_FITTED_POINTS]]]
+def _layout(tensor: Floats, shown: Flags, usual: Flags) -> msgspec.Raw:
+    """JSON coordinates of the shown points on the usual ones' three principal axes, spherized as the projector does."""
+    fitted = tensor[np.flatnonzero(usual)[spread(int(usual.sum()))[:_FITTED_POINTS]]]
     centre = fitted.mean(0)
     fitted -= centre
     fitted /= np.linalg.norm(fitted, axis=1, keepdims=True).clip(1e-20)

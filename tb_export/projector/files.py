@@ -17,7 +17,7 @@ from tb_export.projector.events import write_event
 from tb_export.projector.metadata import Metadata, sentence_metadata, token_metadata
 from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.projector.views import View
-from tb_export.store.layout import Layout
+from tb_export.store.layout import EMBEDDINGS, Layout
 from tb_export.store.reader import Store
 
 
@@ -31,18 +31,22 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
     saving = checkpoint.saving(layout, recipes) if checkpoint and views else contextlib.nullcontext(files)
     with saving as files:
         # The layers' tensors share their points.
-        alike = {(view.sentences, view.rows.tobytes()): view for view in views}
+        alike = {(view.points, view.rows.tobytes()): view for view in views}
         metadata = {points: _metadata(store, view) for points, view in alike.items()}
 
         def write_view(place: int) -> None:
             view, recipe = views[place], recipes[place]
-            labels = metadata[view.sentences, view.rows.tobytes()]
+            labels = metadata[view.points, view.rows.tobytes()]
             labels.write(layout.projector / f"{view.name}.tsv", view.layers)
-            special = np.tile(store.tokens["special"].to_numpy()[recipe.index], len(view.layers))
-            hidden = (make_tensor(recipe), special) if special.any() else None
-            write_bookmarks(layout.projector / f"{view.name}.json", labels, len(view.layers) > 1, hidden)
+            special, outliers = (np.zeros(0, bool),) * 2
+            if view.points == "tokens":
+                flags = store.tokens["special"].to_numpy(), store.outliers
+                special, outliers = (np.tile(flag[recipe.index], len(view.layers)) for flag in flags)
+            tensor = make_tensor(recipe) if special.any() or not checkpoint else np.zeros(0)
+            bookmarks = layout.projector / f"{view.name}.json"
+            write_bookmarks(bookmarks, labels, len(view.layers) > 1, tensor, special, outliers)
             if not checkpoint:
-                files[place].write_bytes((hidden[0] if hidden else make_tensor(recipe)).data)
+                files[place].write_bytes(tensor.data)
 
         in_parallel(write_view, range(len(views)))
     write_config(layout, {view.name: (view.shape, file) for view, file in zip(views, files, strict=True)})
@@ -73,15 +77,18 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
 
 
 def _recipe(store: Store, view: View) -> Recipe:
+    if view.points == "embeddings":
+        index = store.extra_offsets(EMBEDDINGS)[view.rows] // view.shape[1]
+        return Recipe(view.name, [store.layout.extra(EMBEDDINGS)], index, None, view.shape[1])
     index = members(store.token_offsets, view.rows)
     sources = [store.layout.vectors(layer) for layer in view.layers]
-    if not view.sentences:
+    if view.points == "tokens":
         return Recipe(view.name, sources, index, None)
     ordinary = index[store.ordinary[index]]
     return Recipe(view.name, sources, ordinary, store.token_rows[ordinary])
 
 
 def _metadata(store: Store, view: View) -> Metadata:
-    if view.sentences:
+    if view.points != "tokens":
         return sentence_metadata(store, view.rows)
     return token_metadata(store, members(store.token_offsets, view.rows))

@@ -15,15 +15,17 @@ class Recipe:
     sources: list[Path]  # each layer's vectors
     index: Ints  # the tokens to take from each
     groups: Ints | None  # for sentence vectors, the row of each of those tokens
+    width: int | None = None  # of the vectors in a flat file
 
 
 def make_tensor(recipe: Recipe) -> Floats:
     parts = []
     for source in recipe.sources:
         vectors = np.asarray(np.load(source, mmap_mode="c"))  # a change stays in this process
+        vectors = vectors.reshape(-1, recipe.width or vectors.shape[-1])
         if recipe.groups is not None:
             vectors = group_means(vectors, recipe.index, recipe.groups)
-        elif len(recipe.index) < len(vectors):
+        elif not np.array_equal(recipe.index, np.arange(len(vectors))):
             vectors = vectors.take(recipe.index, 0)
         parts.append(vectors.astype(np.float32, copy=False))
     tensor: Floats = parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,24 +1,26 @@
 """Which tensors the projector gets, and which rows each one shows."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Ints
+from tb_export.arrays import Flags, Ints
 from tb_export.layers import LOOKUP, Layer
 from tb_export.sampling import even_sample, sentence_groups
-from tb_export.store.reader import ordinary_tokens
+
+Points = Literal["tokens", "means", "embeddings"]
 
 
 @dataclass(frozen=True)
 class View:
-    """One tensor: these rows' tokens, or their sentence vectors, at each of these layers in turn."""
+    """One tensor: at each of these layers in turn, these rows' tokens, their means, or the model's own embeddings."""
 
     name: str
     layers: list[Layer]
     rows: Ints
-    sentences: bool
+    points: Points
     shape: tuple[int, int]
     sampled: bool
 
@@ -29,31 +31,45 @@ def tensor_name(layer: Layer) -> str:
 
 
 def plan_views(
-    rows: pa.Table, tokens: pa.Table, widths: dict[Layer, int], max_points: int
+    rows: pa.Table,
+    token_rows: Ints,
+    ordinary: Flags,
+    widths: dict[Layer, int],
+    embedding_widths: dict[Layer, int],
+    max_points: int,
 ) -> tuple[list[View], list[str]]:
-    """The views, and notes on any that have no room."""
-    groups, token_rows = sentence_groups(rows), tokens["row"].to_numpy()
-    lengths = np.bincount(token_rows)
-    has_vector = np.minimum(np.bincount(token_rows[ordinary_tokens(tokens)], minlength=len(rows)), 1)
-    layers = list(widths)
+    """The views, and notes on any that have no room. `embedding_widths` is empty, or holds the model's last layer."""
+    groups = sentence_groups(rows)
+    points_of_row = {
+        "tokens": np.bincount(token_rows),
+        "means": np.minimum(np.bincount(token_rows[ordinary], minlength=len(rows)), 1),
+        "embeddings": np.ones(len(rows), np.int64),
+    }
     # ALBERT's lookup is narrower than its layers, and cannot share their cloud.
-    cloud = [layer for layer in layers if widths[layer] == widths[layers[-1]]]
+    cloud = {layer: width for layer, width in widths.items() if width == [*widths.values()][-1]}
+    wanted: list[tuple[str, dict[Layer, int], Points]] = [
+        (tensor_name(layer), {layer: width}, "tokens") for layer, width in widths.items()
+    ]
+    if len(cloud) > 1:
+        wanted.append(("all_layers", cloud, "tokens"))
+    if embedding_widths:
+        wanted += [("sentences", embedding_widths, "embeddings"), ("token_means", cloud, "means")]
+    else:
+        wanted.append(("sentences", cloud, "means"))
 
-    wanted = [(tensor_name(layer), [layer], False) for layer in layers]
-    wanted += [("all_layers", cloud, False)] * (len(cloud) > 1) + [("sentences", cloud, True)]
     views, crowded = [], []
-    samples: dict[tuple[bool, int], Ints] = {}
-    for name, own_layers, sentences in wanted:
-        points = (has_vector if sentences else lengths) * len(own_layers)
-        if (key := (sentences, len(own_layers))) not in samples:
+    samples: dict[tuple[Points, int], Ints] = {}
+    for name, own_widths, kind in wanted:
+        points = points_of_row[kind] * len(own_widths)
+        if (key := (kind, len(own_widths))) not in samples:
             samples[key] = even_sample(groups, points, max_points)
         sample = samples[key][points[samples[key]] > 0]
-        shape = (int(points[sample].sum()), widths[own_layers[0]])
+        shape = (int(points[sample].sum()), max(own_widths.values()))
         if shape[0] < 2:  # the projector lists nothing smaller
             crowded += [name] * bool(points.sum() > max_points)
             continue
         if sampled := bool(shape[0] < points.sum()):
             name += f"_sample_{len(sample)}_of_{len(rows)}_rows"
-        views.append(View(name, own_layers, sample, sentences, shape, sampled))
+        views.append(View(name, list(own_widths), sample, kind, shape, sampled))
     note = f"No whole row fits --max-points {max_points:,}, so the projector lacks {', '.join(crowded)}."
     return views, [note] * bool(crowded)

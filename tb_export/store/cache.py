@@ -16,21 +16,27 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 
 # Raise it when a formula or a result's layout changes, so that older caches are passed over.
-_VERSION = 1
+_VERSION = 2
 _MEMORY = 200_000_000
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, identity: str, is_in_place: Callable[[], bool]) -> None:
+        """Results are tied to the run's `identity`, since another run may come to have its folder."""
+        self._folder, self._identity, self._is_in_place = folder, identity, is_in_place
         self._memory: dict[Path, Arrays] = {}
         self._locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
     def get(self, name: str, settings: tuple[Any, ...], compute: Callable[[], Arrays]) -> Arrays:
         """The result for these settings. Threads that ask for the same one wait for a single computation."""
-        path = self._folder / f"{name}-{hashlib.sha256(repr((_VERSION, settings)).encode()).hexdigest()[:16]}.npz"
+        key = hashlib.sha256(repr((_VERSION, self._identity, settings)).encode()).hexdigest()
+        path = self._folder / f"{name}-{key[:16]}.npz"
         with self._locks[path]:
-            result = self._memory.pop(path, None) or _load(path) or _save(path, compute())
+            result = self._memory.pop(path, None) or _load(path)
+            if result is None:
+                result = compute()
+                if self._is_in_place():
+                    _save(path, result)
             self._memory[path] = result
         size = 0
         for older, arrays in reversed(list(self._memory.items())):
@@ -53,7 +59,7 @@ def _load(path: Path) -> Arrays | None:
         return None
 
 
-def _save(path: Path, arrays: Arrays) -> Arrays:
+def _save(path: Path, arrays: Arrays) -> None:
     draft = path.with_name(f"{uuid.uuid4().hex}.npz")
     try:
         path.parent.mkdir(exist_ok=True)
@@ -62,4 +68,3 @@ def _save(path: Path, arrays: Arrays) -> Arrays:
     except OSError:  # a read-only or full disk costs only the time to compute again
         with contextlib.suppress(OSError):
             draft.unlink()
-    return arrays

@@ -5,6 +5,7 @@ Each of them is a run like any other. The folder that holds one stack's snapshot
 
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from tb_export.errors import NotApplicableError, RunError
@@ -38,6 +39,10 @@ def series_of(store: Store) -> list[Path]:
         )
     series = list(snapshots_in(store.layout.root.parent).values())
     return series if store.layout.root in series else [store.layout.root]
+
+
+def open_series(store: Store, include_massive: bool = False) -> Iterator[Store]:
+    return (Store(path).including_massive(include_massive) for path in series_of(store))
 
 
 def is_free(group: Path) -> bool:

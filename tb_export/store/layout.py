@@ -10,6 +10,7 @@ from tb_export.layers import Layer
 CROSS = "cross-attention"  # (layer, head, target token, source token) float16, for the rows that keep their maps
 GRADIENTS = "attention-gradients"  # (layer, head, query, key) float32, for the same rows
 LOGITS = "logits"  # (decision, label) float32
+EMBEDDINGS = "sentence-embeddings"  # (dim,) float32, from a sentence-embedding model's own head
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,19 @@ class Layout:
         return self.store / "source-tokens.parquet"
 
     @property
+    def unstored_decisions(self) -> Path:
+        """In a classifier's run that holds a sample, its decisions on other rows of the corpus."""
+        return self.store / "unstored-decisions.parquet"
+
+    @property
     def corpus_rows(self) -> Path:
         """For each row, the number of the corpus's row that it is, or is a part of."""
         return self.store / "corpus-rows.npy"
+
+    @property
+    def outliers(self) -> Path:
+        """For each token, whether its norm is far above the median at some layer."""
+        return self.store / "norm-outliers.npy"
 
     @property
     def attention_sums(self) -> Path:

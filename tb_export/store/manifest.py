@@ -1,5 +1,6 @@
 """What a run holds, and how it was made."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -25,6 +26,7 @@ class CorpusFacts(msgspec.Struct, frozen=True):
     name: str
     description: str
     sha256: str
+    sampled_from: int | None = None  # the corpus's rows, if the run holds only a sample of them
 
 
 class TensorFacts(msgspec.Struct, frozen=True):
@@ -45,6 +47,11 @@ class PredictionFacts(msgspec.Struct, frozen=True):
     scores: Literal["softmax", "sigmoid", "value"]
 
 
+class EmbeddingFacts(msgspec.Struct, frozen=True):
+    width: int
+    modules: str  # such as "mean pooling, Normalize"
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format: int
     model: ModelFacts
@@ -61,6 +68,8 @@ class Manifest(msgspec.Struct, frozen=True):
     snapshot: SnapshotFacts | None = None
     predictions: PredictionFacts | None = None
     extras: list[str] = []
+    embedding: EmbeddingFacts | None = None  # a sentence-embedding model's own
+    id: str = ""  # tells the run from any other that has had its name
 
 
 class _Version(msgspec.Struct):
@@ -83,4 +92,13 @@ def read_manifest(layout: Layout) -> Manifest:
             f"The run {layout.root.name} has format {version}, and this tb-export reads up to format {FORMAT}. "
             "Upgrade tb-export to open it."
         )
-    return msgspec.json.decode(content, type=Manifest)
+    manifest = msgspec.json.decode(content, type=Manifest)
+    return manifest if manifest.id else _completed(manifest, layout)
+
+
+def _completed(manifest: Manifest, layout: Layout) -> Manifest:
+    """Release 0.1.0 wrote no id, and recorded a sample only in a note."""
+    sample = re.search(r"of the corpus's ([\d,]+) rows \(--vector-budget\)", " ".join(manifest.notes))
+    corpus = msgspec.structs.replace(manifest.corpus, sampled_from=int(sample[1].replace(",", "")) if sample else None)
+    written = layout.manifest.stat().st_mtime_ns
+    return msgspec.structs.replace(manifest, corpus=corpus, id=f"{manifest.corpus.sha256[:12]}-{written}")

@@ -5,7 +5,7 @@ import math
 import weakref
 import zipfile
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from tb_export.arrays import Flags, Floats, Ints, first_identical, offsets_of
 from tb_export.attention_sums import AttentionSums
 from tb_export.errors import DamagedRunError, NotApplicableError, RunError
 from tb_export.layers import Layer, from_name
-from tb_export.store.cache import Cache
+from tb_export.store.cache import Arrays, Cache
 from tb_export.store.layout import CROSS, GRADIENTS, Layout
 from tb_export.store.manifest import read_manifest
+from tb_export.store.norms import find_outliers, text_tokens
 
 _LACKING = {
     GRADIENTS: "This run has no gradients. Export a model that has a classification head, with --gradients.",
@@ -30,22 +31,72 @@ _LACKING = {
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.layout = Layout(path)
-        with self._reading(self.layout.manifest):
+    """Measures count its `ordinary` tokens. With `include_massive`, those are all that are not special or unknown."""
+
+    def __init__(self, path: Path, include_massive: bool = False) -> None:
+        self.layout, self.include_massive = Layout(path), include_massive
+        with _as_damage(self.layout, self.layout.manifest):
             self.manifest = read_manifest(self.layout)
         self.layers: list[Layer] = [from_name(name) for name in self.manifest.widths]
         self._mapped: weakref.WeakValueDictionary[Path, NDArray[Any]] = weakref.WeakValueDictionary()
-        self.cache = Cache(self.layout.cache)
+        self.identity = f"{self.manifest.id} with massive tokens" if include_massive else self.manifest.id
+        """The same for two stores only if every measure of them is the same."""
+        self.cache = Cache(self.layout.cache, self.identity, partial(_is_in_place, self.layout, self.manifest.id))
         self.coded_columns: dict[str, tuple[Ints, list[str]]] = {}
+
+    def including_massive(self, wanted: bool) -> "Store":
+        """This store, or one of the same run whose measures also count the massive tokens."""
+        return self._with_massive if wanted and not self.include_massive and self.outliers.any() else self
+
+    @cached_property
+    def _with_massive(self) -> "Store":
+        store = Store(self.layout.root, include_massive=True)
+        self._require_in_place()
+        vars(store).update(rows=self.rows, tokens=self.tokens, outliers=self.outliers)
+        return store
 
     @cached_property
     def rows(self) -> pa.Table:
-        return self._table(self.layout.rows, self.manifest.rows)
+        return _without_column(self._table(self.layout.rows, self.manifest.rows), "massive")
+
+    @cached_property
+    def _stored_tokens(self) -> pa.Table:
+        return _without_column(self._table(self.layout.tokens, self.manifest.tokens), "massive")
 
     @cached_property
     def tokens(self) -> pa.Table:
-        return self._table(self.layout.tokens, self.manifest.tokens)
+        massive = self.outliers & text_tokens(self._stored_tokens)
+        return self._stored_tokens.append_column("massive", pa.array(massive))
+
+    @cached_property
+    def outliers(self) -> Flags:
+        """The massive tokens, and the special or unknown ones whose norms are as far above the median."""
+        if self.layout.outliers.exists():
+            return np.array(self._array(self.layout.outliers))
+
+        def compute() -> Arrays:  # release 0.1.0 did not store them
+            return {"outliers": find_outliers(self._stored_tokens, self.layers, self.vectors)}
+
+        return self.cache.get("outliers", (), compute)["outliers"]
+
+    @cached_property
+    def massive(self) -> Flags:
+        massive: Flags = self.tokens["massive"].to_numpy()
+        return massive
+
+    @cached_property
+    def left_out(self) -> Flags:
+        """The tokens that no mean and no fit may count, since their norms would rule it."""
+        return np.zeros_like(self.outliers) if self.include_massive else self.outliers
+
+    def without_outliers(self, index: Ints) -> Ints:
+        """Those of these tokens that a mean may count. Tokens that are all outliers were chosen as such, and stay."""
+        kept: Ints = index[~self.left_out[index]]
+        return kept if len(kept) else index
+
+    @cached_property
+    def ordinary(self) -> Flags:
+        return text_tokens(self.tokens) & ~self.left_out
 
     @cached_property
     def token_rows(self) -> Ints:
@@ -73,10 +124,6 @@ class Store:
         self._require(CROSS)
         start, end = np.searchsorted(self._source_tokens["row"].to_numpy(), [row, row + 1]).tolist()
         return self._source_tokens.slice(start, end - start)
-
-    @cached_property
-    def ordinary(self) -> Flags:
-        return ordinary_tokens(self.tokens)
 
     @cached_property
     def first_identical_row(self) -> Ints:
@@ -139,12 +186,26 @@ class Store:
         self._require(CROSS)
         return self._extra(CROSS, row, (*self.attention(row).shape[:3], len(self.source_tokens(row))))
 
+    def extra_offsets(self, name: str) -> Ints:
+        """Where each row's numbers start in an extra array, or -1."""
+        return self._array(self.layout.extra_offsets(name))
+
+    def row_vectors(self, name: str, width: int) -> NDArray[np.float32]:
+        """(row, width), of an extra array that holds as many numbers for every row."""
+        starts = self.extra_offsets(name)
+        vectors: NDArray[np.float32] = self._array(self.layout.extra(name)).reshape(-1, width)[starts // width]
+        return vectors
+
+    @cached_property
+    def unstored_decisions(self) -> pa.Table | None:
+        return self._table(self.layout.unstored_decisions) if self.layout.unstored_decisions.exists() else None
+
     def _require(self, name: str) -> None:
         if name not in self.manifest.extras:
             raise NotApplicableError(_LACKING[name])
 
     def _extra(self, name: str, row: int, shape: tuple[int, ...]) -> NDArray[Any]:
-        start = self._array(self.layout.extra_offsets(name))[row]
+        start = self.extra_offsets(name)[row]
         return self._array(self.layout.extra(name))[start : start + math.prod(shape)].reshape(shape)
 
     def _table(self, path: Path, length: int | None = None) -> pa.Table:
@@ -158,22 +219,46 @@ class Store:
         """A file stays mapped while any view of it lives, and no longer."""
         if (mapped := self._mapped.get(path)) is None:
             with self._reading(path):
-                mapped = self._mapped[path] = np.load(path, mmap_mode="r")
+                mapped = np.load(path, mmap_mode="r")
+            self._mapped[path] = mapped
         return np.asarray(mapped)
 
     @contextlib.contextmanager
     def _reading(self, path: Path) -> Iterator[None]:
+        """The check comes last, so that the file that was opened is known to have been this run's."""
         try:
-            yield
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError, pa.ArrowException) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise DamagedRunError(
-                f"The run {self.layout.root.name} is damaged: {path.name} cannot be read ({reason}). "
-                "Copy the run again, or export it again."
-            ) from error
+            with _as_damage(self.layout, path):
+                yield
+        finally:
+            self._require_in_place()
+
+    def _require_in_place(self) -> None:
+        if not _is_in_place(self.layout, self.manifest.id):
+            raise RunError(
+                f"The run {self.layout.root.name} was deleted, moved or replaced after it was opened. Open it again."
+            )
 
 
-def ordinary_tokens(tokens: pa.Table) -> Flags:
-    """Neither special nor unknown."""
-    ordinary: Flags = ~(tokens["special"].to_numpy() | tokens["unknown"].to_numpy())
-    return ordinary
+def _is_in_place(layout: Layout, run_id: str) -> bool:
+    """A run never changes, but it may be deleted and another given its name."""
+    try:
+        return read_manifest(layout).id == run_id
+    except (RunError, OSError, msgspec.MsgspecError):
+        return False
+
+
+@contextlib.contextmanager
+def _as_damage(layout: Layout, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError, pa.ArrowException) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise DamagedRunError(
+            f"The run {layout.root.name} is damaged: {path.name} cannot be read ({reason}). "
+            "Copy the run again, or export it again."
+        ) from error
+
+
+def _without_column(table: pa.Table, name: str) -> pa.Table:
+    """Release 0.1.0 let a corpus use this name, which is now the run's own."""
+    return table.rename_columns({name: f"corpus_{name}"}) if name in table.column_names else table

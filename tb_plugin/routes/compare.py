@@ -58,7 +58,7 @@ def heads(query: Query) -> pa.Table:
 
 
 def maps(query: Query) -> dict[str, Any]:
-    switches = {name: query.flag(name) for name in ("hide_special", "words", "cross")}
+    switches = {name: query.flag(name) for name in ("hide_special", "hide_first", "words", "cross")}
     found = _comparison(query).attention(query.number("row"), query.text("layer"), query.number("head"), **switches)
     return {
         "labels": found.b.labels,
@@ -81,7 +81,7 @@ def structure(query: Query) -> Any:
 
 
 def _comparison(query: Query) -> Comparison:
-    return _open(query.catalogue.open(query.text("against")), query.store)
+    return _open(query.open(query.text("against")), query.store)
 
 
 def _shown(query: Query, table: pa.Table) -> pa.Table:

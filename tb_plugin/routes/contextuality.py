@@ -7,7 +7,10 @@ import pyarrow as pa
 from tb_export.analysis import contextuality
 from tb_export.analysis.alike import compare_occurrences
 from tb_export.analysis.contexts import context_table
+from tb_export.analysis.norms import massive_table, norms_table
 from tb_plugin.query import Query
+
+_MOST_LISTED = 5000
 
 
 def curves(query: Query) -> pa.Table:
@@ -34,8 +37,16 @@ def dimensions(query: Query) -> pa.Table:
     return contextuality.dimensions_table(query.store, _settings(query))
 
 
+def norms(query: Query) -> pa.Table:
+    return norms_table(query.store)
+
+
+def massive(query: Query) -> pa.Table:
+    return massive_table(query.store, None if query.optional("format") == "csv" else _MOST_LISTED)
+
+
 def _settings(query: Query) -> contextuality.Settings:
     return contextuality.Settings(standardised=query.flag("standardised"))
 
 
-ROUTES = [curves, words, word, likeness, dimensions]
+ROUTES = [curves, words, word, likeness, dimensions, norms, massive]

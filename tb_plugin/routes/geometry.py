@@ -30,7 +30,8 @@ def places(query: Query) -> Any:
         found = layouts.places(view.layer, view.method, progress)
         share = float(layouts.plane(view.layer)["share"])
         placed = int(np.count_nonzero(found[:, 0] == found[:, 0]))
-        return {"places": found, "placed": placed, "fitted": layouts.size, "share": share, "extent": _extent(found)}
+        sizes = {"placed": placed, "fitted": len(layouts.fitted), "outliers": layouts.left_out}
+        return {"places": found, "share": share, "extent": _extent(found[layouts.fitted])} | sizes
 
     return answer(lambda *_: None) if view.method == "pca" else in_background("layout", query, answer)
 

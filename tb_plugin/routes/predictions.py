@@ -3,7 +3,6 @@
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tb_export.analysis.labels import label_columns
 from tb_export.analysis.predictions import Predictions
@@ -27,9 +26,8 @@ def labels(query: Query) -> dict[str, Any]:
 
 def confusion(query: Query) -> dict[str, Any]:
     predictions = _predictions(query)
-    table = predictions.confusion()
-    scored = pc.sum(table["count"]).as_py()
-    return {"table": table, "accuracy": predictions.accuracy(), "scored": scored, "doubt": predictions.doubt()}
+    accuracy = predictions.accuracy().description
+    return {"table": predictions.confusion(), "accuracy": accuracy, "doubt": predictions.doubt()}
 
 
 def listing(query: Query) -> pa.Table:

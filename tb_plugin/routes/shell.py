@@ -38,6 +38,7 @@ def run(query: Query) -> dict[str, Any]:
         "manifest": store.manifest,
         "layers": list(store.manifest.widths),  # JavaScript would put the manifest's "lookup" last
         "columns": column_names(store),
+        "massive": store.massive.sum(),
         "rowsWithMaps": len(kept),
         "firstRow": kept[0] if len(kept) else 0,
     }

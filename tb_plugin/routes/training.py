@@ -4,17 +4,16 @@ import pyarrow as pa
 
 from tb_export.analysis.steps import steps_table
 from tb_export.comparing.drift import drift_table
-from tb_export.store.groups import series_of
-from tb_export.store.reader import Store
+from tb_export.store.groups import open_series
 from tb_plugin.query import Query
 
 
 def curves(query: Query) -> pa.Table:
-    return steps_table(map(Store, series_of(query.store)))
+    return steps_table(open_series(query.store, query.flag("include_massive")))
 
 
 def drift(query: Query) -> pa.Table:
-    return drift_table(map(Store, series_of(query.store)))
+    return drift_table(open_series(query.store, query.flag("include_massive")))
 
 
 ROUTES = [curves, drift]

@@ -1,4 +1,5 @@
 // Ask the plugin's routes. The format of their answers is described in wire.py.
+import { selection } from "./selection.js";
 import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 
 /**
@@ -10,7 +11,8 @@ import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 /** @type {Record<string, any>} */
 const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array };
 const REMEMBERED = 60;
-
+// The routes whose answers do not depend on whether massive tokens are counted.
+const UNMEASURED = /^(shell|attention|predictions|syntax|ablation)\//;
 /** @type {Map<string, Promise<any>>} */
 const answers = new Map();
 /** @type {Set<() => void>} */
@@ -19,10 +21,23 @@ const refreshers = new Set();
 /** @type {(route: string, parameters: Parameters) => string} */
 function address(route, parameters) {
   const url = new URL(`../api/${route}`, import.meta.url);
-  for (const [name, value] of Object.entries(parameters)) {
+  const measures = !UNMEASURED.test(route);
+  /** @type {Parameters} */
+  const everywhere = { include_massive: measures && selection().include_massive };
+  for (const [name, value] of Object.entries({ ...parameters, ...everywhere })) {
     if (value || value === 0) url.searchParams.set(name, value === true ? "1" : String(value));
   }
   return url.href;
+}
+
+/** @type {Map<string, string>} */
+const runIds = new Map();
+
+/** @param {Record<string, string>} ids */
+function forgetReplacedRuns(ids) {
+  const replaced = Object.entries(ids).some(([name, id]) => (runIds.get(name) ?? id) !== id);
+  Object.entries(ids).forEach(([name, id]) => runIds.set(name, id));
+  if (replaced) refresh();
 }
 
 /** @type {(url: string, options?: RequestInit) => Promise<any>} */
@@ -30,6 +45,7 @@ async function load(url, options) {
   const response = await fetch(url, options).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
   if (response.status >= 500) throw new Error("The plugin failed. TensorBoard's terminal shows why.");
   if (!response.ok) throw new Error(await response.text());
+  forgetReplacedRuns(JSON.parse(response.headers.get("X-TB-Export-Runs") ?? "{}"));
   const buffer = await response.arrayBuffer();
   const length = new DataView(buffer).getUint32(0, true);
   return JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)), (_, value) =>

@@ -32,6 +32,8 @@ export function select(changes) {
   timer = setTimeout(() => writeAddress(state), 100);
 }
 
+export const selection = () => state;
+
 export function useSelection() {
   const [current, setCurrent] = useState(state);
   useEffect(() => {

@@ -1,5 +1,6 @@
 // The frame around every panel: the tabs, the run picker and the sidebar.
 import { refresh, useApi } from "./api.js";
+import { MassiveSwitch } from "./components/massive.js";
 import { RunPicker } from "./components/runs.js";
 import { counted } from "./components/text.js";
 import { useKeys } from "./keys.js";
@@ -8,8 +9,10 @@ import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 
 /**
  * A file in panels/ exports one of these as `panel`, and is found by the server.
- * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function, standalone?: string}} Panel
- *   A panel that needs no run names, as `standalone`, the route that lists its own folders.
+ * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function, standalone?: string,
+ *   measuresVectors?: boolean}} Panel
+ *   A panel that needs no run names, as `standalone`, the route that lists its own folders. One that measures
+ *   vectors gets the switch for massive tokens.
  * Both components get these.
  * @typedef {{run: string, runs: string[], info: any, state: import("./selection.js").State}} PanelProps
  */
@@ -80,6 +83,7 @@ export function Shell({ panels: all }) {
           keys
         />
         ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
+        ${ready && panel.measuresVectors && html`<${MassiveSwitch} info=${info.data} state=${state} />`}
       </section>
       ${ready && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
     </aside>

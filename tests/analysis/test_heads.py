@@ -20,9 +20,11 @@ def expected_statistics(direct, rows):
         ids, _, maps = direct(text, pair)
         ids, offset = np.array(ids), np.arange(len(ids)) - np.arange(len(ids))[:, None]
         spellings = [tokenizer.decode([one]).strip() for one in ids]
+        in_text = ~np.isin(ids, list(set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}))
         weights = {
             "entropy": -np.log(maps.clip(1e-30)),
             "distance": np.abs(offset),
+            "distance_without_sinks": np.abs(offset) * ((np.arange(len(ids)) > 0) & in_text),
             "self": offset == 0,
             "previous": offset == -1,
             "next": offset == 1,
@@ -33,11 +35,11 @@ def expected_statistics(direct, rows):
             weights |= {"class_token": ids == tokenizer.cls_token_id, "separator": ids == tokenizer.sep_token_id}
         if pair:
             second = np.arange(len(ids)) > ids.tolist().index(tokenizer.sep_token_id)
-            in_text = ~np.isin(ids, tokenizer.all_special_ids)
             weights["same_sentence"] = (second == second[:, None]) & in_text
             weights["other_sentence"] = (second != second[:, None]) & in_text
         for name, weight in weights.items():
             by_query[name].append(np.sum(maps * weight, -1))
+        by_query["first_token"].append(maps[:, :, 1:, 0])
     return {name: np.concatenate(values, -1).mean(-1).ravel() for name, values in by_query.items()}
 
 

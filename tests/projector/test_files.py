@@ -39,6 +39,7 @@ def test_every_layer_and_the_cloud_hold_the_stored_vectors(export):
         "position": bank["position"],
         "segment": "0",
         "special": "no",
+        "massive": "false",
         "ambiguous": "bank",
         "sense": "money",
         "context": "She opened an account at the «bank» near the station.",

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.models import ENGLISH
@@ -16,6 +18,8 @@ def contents():
 
     def read(root, left_out=()):
         files = (path for path in root.rglob("*") if path.is_file() and path.name not in left_out)
-        return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
+        names = ((path.relative_to(root).as_posix(), path) for path in files)
+        # The names in the cache hold a hash of the run's id.
+        return {re.sub(r"-[0-9a-f]{16}\.npz$", "", name): path.read_bytes() for name, path in names}
 
     return read

@@ -10,7 +10,7 @@ import tb_export
 from tb_export.errors import ModelError
 from tb_export.progress import MODEL_STAGE
 
-# The manifest's notes say that the export was resumed.
+# Each run's manifest has its own id, and its notes say that the export was resumed.
 MANIFEST = ["manifest.json"]
 
 

@@ -69,7 +69,11 @@ def draw_attention(figure: "Figure", run: Run, options: ReportOptions, table: pa
         for line in (axes.axhline, axes.axvline):
             line(drawn.boundary - 0.5, color="#e91e63", linestyle="--")
     quantity = ("rollout" if options.rollout else "attention") + ", minus the usual" * options.unusual
-    quantity += ", renormalised without special tokens" * options.hide_special
+    hidden = [
+        name for name, on in (("special tokens", options.hide_special), ("the first token", options.hide_first)) if on
+    ]
+    if hidden:
+        quantity += f", renormalised without {' or '.join(hidden)}"
     figure.colorbar(image, label=quantity, shrink=0.7)
     ticks = range(0, len(drawn.labels), 1 + len(drawn.labels) // _MOST_LABELS)
     labels, size = [drawn.labels[tick] for tick in ticks], min(12, 460 // len(ticks))

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BARS = 25
-_PAIR = ("against",)
+_PAIR = ("against", "include_massive")
 
 
 def _comparison(run: Run, options: ReportOptions) -> Comparison:
     if options.against is None:
         raise NotApplicableError("A comparison needs another run of this corpus. Name it with --against.")
-    return compare(options.against, run)
+    return compare(options.against, run, include_massive=options.include_massive)
 
 
 def _names(run: Run, options: ReportOptions) -> tuple[str, str]:

@@ -12,11 +12,13 @@ from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.report import Report
 from tb_export.run import Run
+from tb_export.store.norms import OUTLIER_RATIO
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WORDS_AT_EACH_END = 20
+_KINDS_OF_TOKEN = {"ordinary": "ordinary tokens", "massive": "massive tokens", "special": "special or unknown tokens"}
 _TITLES = {
     "anisotropy": "Anisotropy",
     "self_similarity": "Self-similarity",
@@ -77,18 +79,50 @@ def draw_dimensions(figure: "Figure", run: Run, options: ReportOptions, table: p
     label_layers(axes, layers)
 
 
+def draw_norms(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
+    figure.set_size_inches(8, 4.5)
+    axes = figure.add_subplot(title=run.path.name, ylabel="largest norm / the layer's median", yscale="log")
+    for kind, label in _KINDS_OF_TOKEN.items():
+        if table[f"largest_{kind}"].null_count < len(table):
+            axes.plot(numbers(table, f"largest_{kind}"), "o-", markersize=3, label=label)
+    axes.axhline(OUTLIER_RATIO, linestyle="--", color="0.5", label=f"threshold ({OUTLIER_RATIO})")
+    axes.legend(frameon=False)
+    label_layers(axes, table["layer"].to_pylist())
+
+
+def draw_massive(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
+    if not len(table):
+        raise NotApplicableError("No token of this run is massive, so there is none to draw. --table norms shows that.")
+    counts = table.group_by("token").aggregate([([], "count_all")]).sort_by([("count_all", "descending")])
+    shown = counts[:_WORDS_AT_EACH_END]
+    figure.set_size_inches(8, 1.5 + 0.25 * len(shown))
+    axes = figure.add_subplot(title=f"{run.path.name}: the commonest massive tokens", xlabel="massive occurrences")
+    axes.barh(range(len(shown)), numbers(shown, "count_all"), tick_label=shown["token"].to_pylist())
+    axes.invert_yaxis()
+
+
 REPORTS = {
     "contextuality": Report(
-        lambda run, options: run.contextuality(options.by, options.standardised, spread=True),
+        lambda run, options: run.contextuality(
+            options.by, options.standardised, spread=True, include_massive=options.include_massive
+        ),
         draw_curves,
         ("layer", "anisotropy", "self_similarity", "intra_similarity", "mev", "mev_centred", "mev_truncated_svd"),
-        takes=("by", "standardised"),
+        takes=("by", "standardised", "include_massive"),
     ),
     "words": Report(
-        lambda run, options: run.words(options.layer, options.standardised),
+        lambda run, options: run.words(options.layer, options.standardised, include_massive=options.include_massive),
         draw_words,
         ("token", "layer", "occurrences", "self_similarity", "self_similarity_adjusted", "mev", "mev_adjusted"),
-        takes=("layer", "standardised"),
+        takes=("layer", "standardised", "include_massive"),
     ),
-    "dimensions": Report(lambda run, options: run.dimensions(), draw_dimensions),
+    "dimensions": Report(
+        lambda run, options: run.dimensions(include_massive=options.include_massive),
+        draw_dimensions,
+        takes=("include_massive",),
+    ),
+    "norms": Report(lambda run, options: run.norms(), draw_norms),
+    "massive": Report(
+        lambda run, options: run.massive_tokens(), draw_massive, ("token", "row", "position", "layer", "norm", "ratio")
+    ),
 }

@@ -74,30 +74,47 @@ def _alignment(run: Run, options: ReportOptions) -> pa.Table:
         sentences = Sentences.of(run.store)
         first = sentences.pairs(*sentences.directions()[0])[0][0]
         row = int(run.store.token_rows[sentences.index[np.argmax(sentences.of_token == first)]])
-    return run.alignment(row, options.layer or run.layers[-1], space=options.space)
+    return run.alignment(
+        row, options.layer or run.layers[-1], space=options.space, include_massive=options.include_massive
+    )
 
 
 REPORTS = {
     "structure": Report(
-        lambda run, options: run.structure([options.by] if options.by else None, options.space),
+        lambda run, options: run.structure(
+            [options.by] if options.by else None, options.space, include_massive=options.include_massive
+        ),
         curves(("column",), ("purity", "chance")),
-        takes=("by", "space"),
+        takes=("by", "space", "include_massive"),
     ),
     "lengths": Report(
-        lambda run, options: at_layer(run.purity_by_length(options.space), run, options.layer),
+        lambda run, options: at_layer(
+            run.purity_by_length(options.space, include_massive=options.include_massive), run, options.layer
+        ),
         draw_lengths,
-        takes=("layer", "space"),
+        takes=("layer", "space", "include_massive"),
     ),
-    "languages": Report(lambda run, options: run.language_variance(), curves((), ("share", "chance"))),
+    "languages": Report(
+        lambda run, options: run.language_variance(include_massive=options.include_massive),
+        curves((), ("share", "chance")),
+        takes=("include_massive",),
+    ),
     "retrieval": Report(
-        lambda run, options: run.retrieval(),
+        lambda run, options: run.retrieval(include_massive=options.include_massive),
         curves(
             ("source", "target"),
             ("accuracy", "chance"),
             ("accuracy_centred", "chance"),
             ("parallel", "parallel_chance"),
         ),
+        takes=("include_massive",),
     ),
-    "alignment": Report(_alignment, matrix("cosine", "token", "position"), takes=("row", "layer", "space")),
-    "cka": Report(lambda run, options: run.cka(), matrix("cka", "layer", "layer")),
+    "alignment": Report(
+        _alignment, matrix("cosine", "token", "position"), takes=("row", "layer", "space", "include_massive")
+    ),
+    "cka": Report(
+        lambda run, options: run.cka(include_massive=options.include_massive),
+        matrix("cka", "layer", "layer"),
+        takes=("include_massive",),
+    ),
 }

@@ -33,6 +33,10 @@ def _draw(switch: str, figure: "Figure", run: Run, options: ReportOptions, table
 
 
 REPORTS = {
-    name: Report(partial(_top, switch), partial(_draw, switch), takes=("row", "layer", "head", "hide_special", "words"))
+    name: Report(
+        partial(_top, switch),
+        partial(_draw, switch),
+        takes=("row", "layer", "head", "hide_special", "hide_first", "words"),
+    )
     for name, switch in (("gradients", "gradients"), ("cross_attention", "cross"))
 }

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BARS = 40
-_PROBE = ("target", *(field.name for field in fields(ProbeOptions)))
+_PROBE = ("target", "include_massive", *(field.name for field in fields(ProbeOptions)))
 _DETAILS = (*_PROBE, "layer")
 
 
 def _probe(run: Run, options: ReportOptions) -> Probe:
     if options.target is None:
         raise NotApplicableError("A probe needs something to look for. Name a column, or segmentation, with --target.")
-    return Probe(run.store, options.target, options)
+    return Probe(run.store.including_massive(options.include_massive), options.target, options)
 
 
 def draw_scores(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:

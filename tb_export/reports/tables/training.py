@@ -35,11 +35,16 @@ def draw_steps(figure: "Figure", run: Run, options: ReportOptions, table: pa.Tab
     layer = str(run.store.layer(options.layer or run.layers[-1]))
     table = at_layer(table, run, layer)
     names = [name for name in table.column_names[2:] if table[name].null_count < len(table)]
+    names = [name for name in names if not name.endswith(("_low", "_high"))]
     figure.set_size_inches(13, 6)
     figure.suptitle(f"{run.path.absolute().parent.name}, layer {layer}")
     for place, name in enumerate(names, 1):
         axes = figure.add_subplot(2, 4, place, xlabel="step", ylabel=name.replace("_", " "))
         axes.plot(numbers(table, "step"), numbers(table, name), "o-", markersize=3)
+        if name == "accuracy" and table["accuracy_low"].null_count < len(table):
+            band = numbers(table, "accuracy_low"), numbers(table, "accuracy_high")
+            axes.fill_between(numbers(table, "step"), *band, alpha=0.2)
+            axes.set_ylabel("accuracy on a sample (95% interval)")
 
 
 REPORTS = {
@@ -49,5 +54,9 @@ REPORTS = {
     "confusion": Report(
         lambda run, options: run.confusion(options.label_column, options.label_map), draw_confusion, takes=_LABELS
     ),
-    "steps": Report(lambda run, options: at_layer(run.steps(), run, options.layer), draw_steps, takes=("layer",)),
+    "steps": Report(
+        lambda run, options: at_layer(run.steps(include_massive=options.include_massive), run, options.layer),
+        draw_steps,
+        takes=("layer", "include_massive"),
+    ),
 }

@@ -11,6 +11,7 @@ import { Thumbnails } from "./attention/thumbnails.js";
 
 const SWITCHES = [
   ["hide_special", "Hide special tokens", "Each token's remaining attention is renormalised to sum to 1."],
+  ["hide_first", "Hide the first token", "A decoder's heads rest their attention there. The rest is renormalised."],
   ["words", "Merge pieces into words", "Summed over a key's pieces, and averaged over a query's."],
   ["mean", "Mean over heads", "One map a layer."],
   ["rollout", "Rollout", "Attention followed back to the input through every layer so far, with heads averaged."],

@@ -46,6 +46,7 @@ function Sidebar(props) {
       !overview.noHeads &&
       html`<section>
           <${Switch} name="hide_special" label="Hide special tokens" state=${state} />
+          <${Switch} name="hide_first" label="Hide the first token" state=${state} />
           <${Switch} name="words" label="Merge pieces into words" state=${state} />
           ${info.manifest.model.stack === "decoder" && html`<${Switch} name="cross" label="Cross-attention" state=${state} />`}
         </section>
@@ -89,4 +90,4 @@ function Main(props) {
 }
 
 /** @type {import("../shell.js").Panel} */
-export const panel = { id: "compare", title: "Compare", order: 4, Sidebar, Main };
+export const panel = { id: "compare", title: "Compare", order: 4, Sidebar, Main, measuresVectors: true };

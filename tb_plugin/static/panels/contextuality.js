@@ -6,6 +6,7 @@ import { select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 import { Dimensions } from "./contextuality/dimensions.js";
 import { VARIANTS, measureName } from "./contextuality/names.js";
+import { Norms } from "./contextuality/norms.js";
 import { Words } from "./contextuality/words.js";
 
 /** @param {import("../shell.js").PanelProps} props */
@@ -115,8 +116,9 @@ function Main(props) {
       <//>`;
     })}
     <${Words} run=${run} state=${state} layer=${layer} standardised=${standardised} adjusted=${adjusted} mev=${mev} />
-    <${Dimensions} run=${run} standardised=${standardised} />`;
+    <${Dimensions} run=${run} standardised=${standardised} />
+    <${Norms} run=${run} info=${props.info} />`;
 }
 
 /** @type {import("../shell.js").Panel} */
-export const panel = { id: "contextuality", title: "Contextuality", order: 2, Sidebar, Main };
+export const panel = { id: "contextuality", title: "Contextuality", order: 2, Sidebar, Main, measuresVectors: true };

@@ -95,4 +95,4 @@ function Main(props) {
 }
 
 /** @type {import("../shell.js").Panel} */
-export const panel = { id: "geometry", title: "Geometry", order: 3, Sidebar, Main };
+export const panel = { id: "geometry", title: "Geometry", order: 3, Sidebar, Main, measuresVectors: true };

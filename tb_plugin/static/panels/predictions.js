@@ -3,11 +3,11 @@ import { Card } from "../components/card.js";
 import { Confusion } from "../components/confusion.js";
 import { Choice, InContext } from "../components/controls.js";
 import { Table } from "../components/table.js";
-import { counted } from "../components/text.js";
 import { parsed, select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 
 const EXPORT_ONE = "tb-export --model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv";
+const UNSTORED = " Lines with no row number were predicted, but their vectors and attention were not kept.";
 const UNANSWERED = "\0";
 
 /** @param {import("../shell.js").PanelProps} props */
@@ -57,8 +57,8 @@ function Main(props) {
       <pre>${EXPORT_ONE}</pre>
     </section>`;
 
-  const drawMatrix = (/** @type {any} */ { table, accuracy, scored, doubt }, /** @type {number} */ width) =>
-    html`<p>${`Accuracy: ${(100 * accuracy).toFixed(1)}% of ${counted(scored, facts.unit)}`}</p>
+  const drawMatrix = (/** @type {any} */ { table, accuracy, doubt }, /** @type {number} */ width) =>
+    html`<p>${`Accuracy: ${accuracy}`}</p>
       ${doubt && html`<p class="error">${doubt}</p>`}
       <${Confusion}
         table=${table}
@@ -80,7 +80,8 @@ function Main(props) {
         .map((name) => ({ name, width: "104px", draw: name === "prediction" && table.gold ? prediction : undefined })),
       { name: "text", width: "minmax(300px, 1fr)", draw: text },
     ];
-    const open = (/** @type {any} */ line) => select({ panel: "attention", row: line.row, token: line.position });
+    const open = (/** @type {any} */ line) =>
+      line.row !== null && select({ panel: "attention", row: line.row, token: line.position });
     return html`<${Table}
       name="predictions"
       table=${table}
@@ -104,7 +105,7 @@ function Main(props) {
       name="listing"
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
-      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click a line to open its attention. At most 5,000 are listed, and the CSV file has all."
+      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click a line to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and the CSV file has all."
       tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
       answer=${listing}
       >${drawListing}<//

@@ -120,4 +120,4 @@ function Main(props) {
 }
 
 /** @type {import("../shell.js").Panel} */
-export const panel = { id: "probes", title: "Probes", order: 5, Sidebar, Main };
+export const panel = { id: "probes", title: "Probes", order: 5, Sidebar, Main, measuresVectors: true };

@@ -45,6 +45,7 @@ const MEASURES = [
     "How well one static vector could stand for a word.",
   ],
 ];
+const ON_A_SAMPLE = "on a sample of the corpus. The band is the accuracy's 95% interval";
 const HOW = `trainer = Trainer(..., callbacks=[tb_export.ExportCallback("corpus.tsv")])
 tb_export.export(model, "corpus.tsv", name="my-training", step=n)
 tb-export --model OUTPUT_DIR corpus.tsv`;
@@ -76,7 +77,13 @@ function Main({ run, info }) {
   const points = (table, layer, column) =>
     records(table)
       .filter((line) => line.layer === layer)
-      .map((line) => ({ x: line.step, label: label(line.step), y: line[column] }));
+      .map((line) => ({
+        x: line.step,
+        label: label(line.step),
+        y: line[column],
+        low: line[`${column}_low`],
+        high: line[`${column}_high`],
+      }));
   const defined = (/** @type {import("../components/curves.js").Series} */ one) =>
     one.points.some(({ y }) => Number.isFinite(y));
   /** @type {(series: import("../components/curves.js").Series[], quantity: string, width: number) => any} */
@@ -103,7 +110,7 @@ function Main({ run, info }) {
       name="decisions"
       wide
       title="Predictions"
-      hint="Accuracy and mean confidence on the snapshots' rows. Click a curve to go to that step."
+      hint="Accuracy and mean confidence ${curves.data?.accuracy_low.some(Number.isFinite) ? ON_A_SAMPLE : "on the corpus"}. Click a curve to go to that step."
       tools=${csv(curves)}
       answer=${curves}
       chart="predictions"
@@ -135,4 +142,11 @@ function Main({ run, info }) {
 }
 
 /** @type {import("../shell.js").Panel} */
-export const panel = { id: "training", title: "Training", order: 4.2, Sidebar: () => null, Main };
+export const panel = {
+  id: "training",
+  title: "Training",
+  order: 4.2,
+  Sidebar: () => null,
+  Main,
+  measuresVectors: true,
+};

@@ -15,6 +15,10 @@ export const headName = (asked) =>
       : `Head ${asked.layer}-${asked.head}`;
 
 /** @type {(asked: any) => string} */
+const hidden = (asked) =>
+  [asked.hide_special && "special tokens", asked.hide_first && "the first token"].filter(Boolean).join(" or ");
+
+/** @type {(asked: any) => string} */
 export const quantityName = (asked) =>
   [
     asked.rollout
@@ -25,7 +29,7 @@ export const quantityName = (asked) =>
           ? "cross-attention"
           : "attention",
     asked.unusual && "minus the usual",
-    asked.hide_special && `${asked.gradients ? "" : "renormalised "}without special tokens`,
+    hidden(asked) && `${asked.gradients ? "" : "renormalised "}without ${hidden(asked)}`,
   ]
     .filter(Boolean)
     .join(", ");

@@ -7,10 +7,12 @@ import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 import { openHead } from "./detail.js";
 
+/** @type {Record<string, string>} */
+const SHORT_TITLES = { punctuation: "punct.", distance_without_sinks: "dist., no sinks" };
 // A minus sorts from the smallest.
 const KINDS_OF_HEAD = [
   ["nearby", "Local"],
-  ["distance", "Far-reaching"],
+  ["distance_without_sinks", "Far-reaching"],
   ["-entropy", "Focused"],
   ["entropy", "Broad"],
   ["previous", "Previous token"],
@@ -18,6 +20,7 @@ const KINDS_OF_HEAD = [
   ["self", "Self"],
   ["same_sentence", "Stay inside one sentence"],
   ["other_sentence", "Cross between sentences"],
+  ["first_token", "First token"],
   ["class_token", "Class token"],
   ["separator", "Separators"],
   ["punctuation", "Punctuation"],
@@ -41,7 +44,7 @@ export function HeadStatistics({ run, state, layer, head, heads, other }) {
       ...defined.map((name) => ({
         name,
         hint: meanings[name],
-        title: name.replace("punctuation", "punct.").replace("_", " "),
+        title: SHORT_TITLES[name] ?? name.replaceAll("_", " "),
       })),
     ];
     const remedy = statistic.endsWith("sentence") ? " Run tb-export on a corpus with a text_pair column." : "";
@@ -63,7 +66,7 @@ export function HeadStatistics({ run, state, layer, head, heads, other }) {
                 rowTitle="layer"
                 columnTitle="head"
                 scale=${{ low: 0, high: Math.max(...values) }}
-                quantity=${statistic.replace("_", " ")}
+                quantity=${statistic.replaceAll("_", " ")}
                 width=${Math.min(350, width)}
                 height=${420}
                 marked=${{ row: layer - 1, column: head - 1 }}

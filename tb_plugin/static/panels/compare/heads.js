@@ -23,7 +23,12 @@ export function Heads(props) {
   const layer = clamp(Number.parseInt(state.layer ?? ranked[0]?.layer) || 1, 1, overview.blocks);
   const head = clamp(Number.parseInt(state.head ?? ranked.find((line) => +line.layer === layer)?.head) || 1, 1, count);
   const row = state.row ? selectedRow(props) : overview.firstRow;
-  const switches = { hide_special: state.hide_special === "1", words: state.words === "1", cross };
+  const switches = {
+    hide_special: state.hide_special === "1",
+    hide_first: state.hide_first === "1",
+    words: state.words === "1",
+    cross,
+  };
   const maps = useApi("compare/maps", heads.data ? { ...pair, ...switches, row, layer, head } : null);
 
   const drawHeads = (/** @type {any} */ table, /** @type {number} */ width) => {

@@ -2,7 +2,7 @@ import { ask, post, refresh, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { CATEGORIES, Legend } from "../../components/colours.js";
 import { usePolled } from "../../components/polled.js";
-import { shorten, textWidth } from "../../components/text.js";
+import { counted, shorten, textWidth } from "../../components/text.js";
 import { select } from "../../selection.js";
 import { html, useEffect, useMemo, useState } from "../../vendor/libraries.js";
 import { style } from "./paint.js";
@@ -79,6 +79,8 @@ export function MapCard({ run, info, state, layer, row, sentence, nearest, child
         `Arrows start at ${arrows.data.source}: ${arrows.data.ends.length / 4} of ${arrows.data.total.toLocaleString()} are drawn.`),
     state.paths && view && !linear && "Paths need the PCA layout, whose planes hold any token.",
     paths.error,
+    answer.data?.outliers > 0 &&
+      `${counted(answer.data.outliers, "token")} with massive norms ${linear ? "placed, but left out of the fit" : "left out"}.`,
     saved,
   ];
   const draw = (/** @type {any} */ data, /** @type {number} */ width) =>
@@ -134,7 +136,7 @@ function caption(view, { placed, fitted, share }) {
   const tokens =
     placed < fitted
       ? `an even sample of ${placed.toLocaleString()} of ${fitted.toLocaleString()}`
-      : placed.toLocaleString();
+      : fitted.toLocaleString();
   const method =
     { tsne: "t-SNE", umap: "UMAP" }[String(view.method)] ?? `PCA (${(100 * share).toFixed(1)}% of variance)`;
   return `Layer ${view.layer}: ${method} of ${tokens} ${view.space ?? "raw"}${view.metric === "euclidean" ? "" : " unit"} vectors`;
