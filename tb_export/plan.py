@@ -17,7 +17,7 @@ from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 from tb_export.excerpts import Excerpt
 from tb_export.layers import Layer, level
 from tb_export.model.architecture import Architecture
-from tb_export.model.devices import choose_device, free_memory
+from tb_export.model.devices import choose_device, default_batch_tokens, free_memory
 from tb_export.model.source import Source, find_model
 from tb_export.options.export import ExportOptions
 from tb_export.predictor import Predictor, plan_predictor
@@ -175,7 +175,7 @@ def _plan(
         source=source,
         architecture=architecture,
         device=device,
-        batch_tokens=options.batch_tokens or _batch_tokens(device, architecture, len(tokenized.inputs)),
+        batch_tokens=options.batch_tokens or default_batch_tokens(device, architecture.width, len(tokenized.inputs)),
         layers=layers,
         blocks=blocks,
         tokenized=tokenized,
@@ -192,14 +192,6 @@ def _plan(
     if plan.memory_for(int(lengths.max())) - lengths.max() * plan.memory_for(1) > free_memory(device):
         raise plan.too_long(int(lengths.argmax()))
     return plan
-
-
-def _batch_tokens(device: "torch.device", architecture: Architecture, tokens: int) -> int:
-    if device.type != "cpu":
-        return 16_384
-    # Products reach their full speed with a few hundred tokens, and more only adds padding and memory. A narrow model
-    # needs more, to outweigh Python. A small corpus is cut finer, so that every worker is busy until the end.
-    return min(4096, max(256, 512 * 768 // architecture.width), max(128, tokens // 8))
 
 
 def free_disk(logdir: Path) -> int:

@@ -25,10 +25,11 @@ from tb_export.errors import ExportError, ModelError, RunError
 from tb_export.model.architecture import describe
 from tb_export.model.devices import choose_device, device_name
 from tb_export.model.heads import is_causal, load_with_head, quicken
-from tb_export.model.source import find_model, load_weights
+from tb_export.model.source import find_model
 from tb_export.model.tagging import Tagger
 from tb_export.model.targets import Measures, Slots, TargetMeter
 from tb_export.model.tuning import check_trainer, fine_tune
+from tb_export.model.weights import load_weights
 from tb_export.options.ablate import AblateOptions
 from tb_export.plurals import counted
 from tb_export.progress import MODEL_STAGE, Progress, ignore_progress

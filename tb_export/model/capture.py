@@ -19,7 +19,7 @@ from tb_export.model.gradients import weighted_attention
 from tb_export.model.products import FastProducts
 from tb_export.model.reduction import kept_maps, sum_attention
 from tb_export.model.shortcuts import take_shortcuts
-from tb_export.model.source import load_weights
+from tb_export.model.weights import load_weights
 from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch, assemble, padded

@@ -45,6 +45,14 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
+def default_batch_tokens(device: torch.device, width: int, tokens: int) -> int:
+    if device.type != "cpu":
+        return 16_384
+    # Products reach their full speed with a few hundred tokens, and more only adds padding and memory. A narrow model
+    # needs more, to outweigh Python. A small corpus is cut finer, so that every worker is busy until the end.
+    return min(4096, max(256, 512 * 768 // width), max(128, tokens // 8))
+
+
 def count_workers(device: torch.device, most: int) -> int:
     """Threads that each take a batch from the model to the disk, so that one computes while another writes.
 

@@ -10,7 +10,8 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from tb_export.model.hub import explained
-from tb_export.model.source import Source, load_weights
+from tb_export.model.source import Source
+from tb_export.model.weights import load_weights
 
 
 def is_causal(config: Any) -> bool:
