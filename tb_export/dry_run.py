@@ -6,6 +6,7 @@ from typing import Any
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.options.export import ExportOptions
 from tb_export.summary import corpus_facts, layout_facts, model_title, size_text
+from tb_export.visible import visible
 
 _ROWS_SHOWN = 5
 _TOKENS_SHOWN = 60
@@ -25,4 +26,4 @@ def preview_each(models: Sequence[Any], source: CorpusSource, tokenizer: Any, op
         facts.append(("Disk", f"about {size_text(plan.disk_needed)} needed, {free} free"))
         facts += [("Note", note) for note in (*plan.notes, *plan.views()[1])]
         name = model_title(plan.source.name, plan.architecture.stack, plan.options.step)
-        yield f"{name} (dry run: nothing is written)\n{layout_facts(facts)}"
+        yield f"{visible(name)} (dry run: nothing is written)\n{layout_facts(facts)}"

@@ -16,6 +16,7 @@ from tb_export.plurals import counted
 from tb_export.store.layout import CROSS, GRADIENTS
 from tb_export.store.norms import OUTLIER_RATIO
 from tb_export.store.reader import Store
+from tb_export.visible import visible
 
 # Past this share of a language's text, unknown tokens get a warning of their own.
 _MOSTLY_UNKNOWN = 0.2
@@ -74,7 +75,7 @@ def corpus_facts(description: str, rows: pa.Table, tokens: pa.Table, unit: str) 
 
 
 def layout_facts(facts: list[tuple[str, str]]) -> str:
-    return "\n".join(f"  {name:<10} {value}" for name, value in facts)
+    return "\n".join(f"  {name:<10} {visible(value)}" for name, value in facts)
 
 
 def model_title(name: str, stack: str | None, step: int | None) -> str:

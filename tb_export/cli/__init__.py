@@ -13,6 +13,7 @@ from tb_export.cli.export import export
 from tb_export.cli.neighbours import neighbours
 from tb_export.cli.probe import probe
 from tb_export.cli.report import report
+from tb_export.cli.terminal import print_messages
 from tb_export.errors import ExportError
 
 app = App(
@@ -50,13 +51,13 @@ def run(arguments: list[str]) -> int:
     try:
         app(arguments or ["--help"], exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        sys.stderr.write(f"tb-export: {_usage_problem(arguments, error)}\n")
+        print_messages(f"tb-export: {_usage_problem(arguments, error)}")
         return 2
     except ExportError as error:
-        sys.stderr.write(f"tb-export: {error}\n")
+        print_messages(f"tb-export: {error}")
         return 2
     except KeyboardInterrupt:
-        sys.stderr.write("tb-export: interrupted. The same command resumes an export from its finished shards.\n")
+        print_messages("tb-export: interrupted. The same command resumes an export from its finished shards.")
         return 130
     return 0
 

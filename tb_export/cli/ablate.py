@@ -1,12 +1,11 @@
 """tb-export ablate."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.cli.terminal import print_table
+from tb_export.cli.terminal import print_messages, print_table
 from tb_export.options.ablate import AblateOptions
 
 _DEFAULTS = AblateOptions()
@@ -36,7 +35,6 @@ def ablate(
 
     with ProgressDisplay() as display:
         result = Experiment(model, corpus, tokenizer, tagger or [], train, options, display.update).run()
-    sys.stderr.writelines(f"{line}\n" for line in result.description())
+    print_messages(*result.description())
     print_table(result.overview())
-    sys.stdout.flush()
-    sys.stderr.write(f"Wrote {result.path}. Open it with: tensorboard --logdir {result.path.parent}\n")
+    print_messages(f"Wrote {result.path}. Open it with: tensorboard --logdir {result.path.parent}")

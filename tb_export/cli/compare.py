@@ -1,10 +1,9 @@
 """tb-export compare."""
 
-import sys
 from pathlib import Path
 from typing import Literal
 
-from tb_export.cli.terminal import print_table
+from tb_export.cli.terminal import print_lines, print_messages, print_table
 from tb_export.errors import NotApplicableError
 from tb_export.options.report import ReportOptions
 
@@ -43,7 +42,7 @@ def compare(
 
     run, options = open_run(b), ReportOptions(against=a, layer=layer, row=row, head=head)
     refuse_unused([table or "layers"] if table or output else _OVERVIEW, options, prefix="compare_")
-    sys.stderr.write(f"{open_comparison(a, run).description()}\n")
+    print_messages(open_comparison(a, run).description())
     if output is not None:
         write_report(run, f"compare_{table or 'layers'}", options, output)
     elif table is not None:
@@ -54,7 +53,8 @@ def compare(
             try:
                 found = report.table(run, options)
             except NotApplicableError as error:
-                sys.stderr.write(f"{error}\n")
+                print_messages(str(error))
                 continue
-            sys.stdout.write("" if name == "layers" else f"\nThe {name} that changed most\n")
+            if name != "layers":
+                print_lines("", f"The {name} that changed most")
             print_table(found if name == "layers" else found[:_TOP_IN_OVERVIEW], report.brief)

@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from tb_export.cli.process import freeing_between_stages, tune_process
+from tb_export.cli.terminal import print_lines
 from tb_export.options.export import ExportOptions
 
 _DEFAULTS = ExportOptions()
@@ -36,7 +37,7 @@ def export(
         from tb_export.dry_run import preview_each
 
         for preview in preview_each(model, corpus, tokenizer, options):
-            sys.stdout.write(f"{preview}\n")
+            print_lines(*preview.split("\n"))
         return
 
     from tb_export.cli.progress import ProgressDisplay
@@ -49,8 +50,7 @@ def export(
         progress = freeing_between_stages(display.update) if team.leads else ignore_progress
         for run in export_each(model, corpus, tokenizer, options, progress, team):
             display.pause()
-            sys.stdout.write(f"{run.summary()}\n")
-            sys.stdout.flush()
+            print_lines(*run.summary().split("\n"))
     if serve and team.leads:
         # In place of this process, which frees the model's memory.
         logdir = str(options.logdir.expanduser())

@@ -1,12 +1,11 @@
 """tb-export neighbours."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.cli.terminal import print_table
+from tb_export.cli.terminal import print_messages, print_table
 from tb_export.errors import ExportError
 from tb_export.options.geometry import NeighbourOptions
 
@@ -49,9 +48,9 @@ def neighbours(
         plus=plus,
     )
     (first,) = context_table(opened.store, np.array(index[:1])).to_pylist()
-    sys.stderr.write(f"Query: {len(index)} token(s) from row {first['row']}, position {first['position']}.\n")
+    print_messages(f"Query: {len(index)} token(s) from row {first['row']}, position {first['position']}.")
     if not len(table):
-        sys.stderr.write("No other token is left to compare with. Check the values of --where, and --other.\n")
+        print_messages("No other token is left to compare with. Check the values of --where, and --other.")
     context = [f"{line['before']}«{line['text']}»{line['after']}" for line in table.to_pylist()]
     shown = table.select(["layer", "distance", "token", "row", "position", "lang"])
     print_table(shown.append_column("context", [context]) if context else shown)

@@ -1,12 +1,11 @@
 """tb-export probe."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.cli.terminal import print_table
+from tb_export.cli.terminal import print_lines, print_messages, print_table
 from tb_export.errors import RunError
 from tb_export.options.probe import SEGMENTATION, ProbeOptions
 
@@ -42,10 +41,10 @@ def probe(
     fitted = Probe(store, target, options)
     with ProgressDisplay() as display:
         scores = fitted.scores(display.update)
-    sys.stderr.writelines(f"{line}\n" for line in fitted.description())
+    print_messages(*fitted.description())
     print_table(scores, BRIEF)
     if target != SEGMENTATION:
-        sys.stdout.write("\n")
+        print_lines("")
         print_table(fitted.labels(layer))
     if segmented is not None:
         fitted.write_segmented(segmented, layer)

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 from tb_export.progress import MODEL_STAGE
+from tb_export.visible import visible
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -16,7 +17,7 @@ class ProgressDisplay:
         self._console = Console(stderr=True, highlight=False, markup=False)
         self._bar = Progress(
             SpinnerColumn(),
-            TextColumn("{task.description}"),
+            TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=20),
             TextColumn("{task.fields[detail]}"),
             console=self._console,
@@ -43,7 +44,7 @@ class ProgressDisplay:
         if stage != self._stage:
             self._stage, self._began, self._printed = stage, now, 0
             self._bar.remove_task(self._task)
-            self._task = self._bar.add_task(stage, total=total or None, detail="")
+            self._task = self._bar.add_task(visible(stage), total=total or None, detail="")
         if stage != MODEL_STAGE:
             detail = f"{done}/{total}" if total else ""
         elif done and now > self._began:

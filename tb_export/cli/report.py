@@ -1,12 +1,11 @@
 """tb-export report."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.cli.terminal import print_table
+from tb_export.cli.terminal import print_lines, print_table
 from tb_export.errors import RunError
 from tb_export.options.report import ReportOptions
 
@@ -34,7 +33,7 @@ def report(
     from tb_export.reports.subjects import open_subject
 
     if table == "list":
-        sys.stdout.writelines(f"{name}\n" for name in REPORTS)
+        print_lines(*REPORTS)
         return
     if run is None:
         raise RunError("Name the folder of a run or of an ablation: tb-export report RUN.")

@@ -1,15 +1,25 @@
-"""Tables for a terminal."""
+"""The command line's one way to the terminal, on which control characters are made visible."""
 
 import sys
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
+from tb_export.visible import visible
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Control characters in a corpus must not steer the terminal.
-_VISIBLE = {code: 0x2400 + code for code in range(32)} | dict.fromkeys(range(0x7F, 0xA0), 0xFFFD)
+
+def print_lines(*lines: str) -> None:
+    """Results, on standard output. A line break inside a line is shown, and not obeyed."""
+    sys.stdout.writelines(f"{visible(line)}\n" for line in lines)
+    sys.stdout.flush()
+
+
+def print_messages(*lines: str) -> None:
+    """The same for notes and errors, on standard error."""
+    sys.stderr.writelines(f"{visible(line)}\n" for line in lines)
 
 
 def print_table(table: "pa.Table", brief: tuple[str, ...] = ()) -> None:
@@ -23,11 +33,10 @@ def print_table(table: "pa.Table", brief: tuple[str, ...] = ()) -> None:
         widest = max(widths)
         pads = (" " * (widest - width) for width in widths)
         columns.append([cell + pad if is_text else pad + cell for cell, pad in zip(cells, pads, strict=True)])
-    sys.stdout.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+    print_lines(*("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
     if "note" in table.column_names:
-        sys.stdout.flush()
-        sys.stderr.writelines(f"Left empty: {note}.\n" for note in table["note"].drop_null().unique().to_pylist())
+        print_messages(*(f"Left empty: {note}." for note in table["note"].drop_null().unique().to_pylist()))
 
 
 def _text(value: Any) -> str:
-    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value).translate(_VISIBLE)
+    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else visible(str(value))

@@ -15,6 +15,7 @@ from tb_export.analysis.contexts import contexts
 from tb_export.arrays import Ints, codes
 from tb_export.layers import Layer
 from tb_export.store.reader import Store
+from tb_export.visible import visible
 
 # Invisible, and not white space, so that JavaScript finds no number in a cell that ends with it.
 WORD_JOINER = "\u2060"
@@ -30,7 +31,6 @@ _JS_NUMBER = re.compile(
 )
 # Numbers that JavaScript prints as they are written, provided that they have at most 15 digits.
 _UNCHANGED = re.compile(r"0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,5}[1-9](?:[0-9]*[1-9])?")
-_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}
 
 _TOKEN_DETAILS = ("token_id", "start", "end", "typed", "kind", "word_index", "unknown")
 
@@ -38,7 +38,7 @@ _TOKEN_DETAILS = ("token_id", "start", "end", "typed", "kind", "word_index", "un
 def cell(text: str, never_a_number: bool = False) -> str:
     if len(text) > LONGEST_CELL:
         text = text[: LONGEST_CELL - 1] + "…"
-    text = text.translate(_CONTROL_PICTURES)
+    text = visible(text)
     if _JS_NUMBER.fullmatch(text) and (never_a_number or len(text) > 15 or not _UNCHANGED.fullmatch(text)):
         return text + WORD_JOINER
     return text

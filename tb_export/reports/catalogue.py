@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from tb_export.errors import NotApplicableError, RunError
+from tb_export.errors import DamagedRunError, NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports import tables
 from tb_export.reports.report import Report
@@ -17,6 +17,7 @@ REPORTS: dict[str, Report] = {
     for module in pkgutil.iter_modules(tables.__path__)
     for name, report in importlib.import_module(f"{tables.__name__}.{module.name}").REPORTS.items()
 }
+_PLACES = ("layer", "row", "head")
 
 
 def find_report(name: str) -> Report:
@@ -48,11 +49,39 @@ def refuse_unused(names: Sequence[str], options: ReportOptions, drawn: bool = Fa
 
 
 def every_table(run: Run, options: ReportOptions) -> dict[str, pa.Table]:
-    """A table that does not apply to this run is replaced by the reason."""
-    found = {}
+    """A table that does not apply to this run or these options is replaced by the reason.
+
+    An option's value that fits no table is a mistake, and raises.
+    """
+    _refuse_absent_places(run, options)
+    found: dict[str, pa.Table] = {}
+    refusals: dict[str, RunError] = {}
     for name, report in REPORTS.items():
         try:
             found[name] = report.table(run, options)
-        except NotApplicableError as error:
-            found[name] = pa.table({"note": [str(error)]})
-    return found
+        except DamagedRunError:
+            raise
+        except RunError as error:
+            refusals[name] = error
+    for option in options.given:
+        if option in _PLACES or isinstance(getattr(options, option), bool):
+            continue
+        takers = [name for name, report in REPORTS.items() if option in report.takes]
+        if not any(name in found for name in takers):
+            for name in takers:
+                if not isinstance(refusals[name], NotApplicableError):
+                    raise refusals[name]
+    reasons = {name: pa.table({"note": [str(error)]}) for name, error in refusals.items()}
+    return {name: (found | reasons)[name] for name in REPORTS}
+
+
+def _refuse_absent_places(run: Run, options: ReportOptions) -> None:
+    """A layer, row or head that the run has is no mistake, even if the tables that take it have nothing on it."""
+    blocks = [str(block) for block in range(1, run.manifest.attention_layers + 1)]
+    if options.layer is not None and options.layer not in blocks:
+        run.store.layer(options.layer)
+    if options.row is not None:
+        run.store.row_tokens(options.row)
+    heads = run.manifest.model.heads
+    if options.head is not None and not 1 <= options.head <= heads:
+        raise RunError(f"This run has no head {options.head}. Its heads are 1 to {heads}.")

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from tb_export.errors import RunError
+from tb_export.visible import visible
 
 # What a spreadsheet would evaluate. A lone sign and a plain number are harmless, and are common tokens.
 _FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)(?:\s*[=+\-@].|[\t\r])", re.DOTALL)
@@ -42,7 +43,10 @@ def workbook_bytes(tables: Mapping[str, pa.Table]) -> bytes:
             sheet.set_column(0, table.num_columns - 1, 18)
             for row, line in enumerate(_lines(table)):
                 for column, cell in enumerate(line):
-                    (sheet.write_string if isinstance(cell, str) else sheet.write)(row, column, cell)
+                    if isinstance(cell, str):
+                        sheet.write_string(row, column, visible(cell))
+                    else:
+                        sheet.write(row, column, cell)
     return content.getvalue()
 
 

@@ -20,7 +20,7 @@ _CONTROLS = re.compile(r"[\x01-\x08\x0b\x0e-\x1f\x7f-\x9f]+")
 
 def deleted_openings(text: Text, starts: Ints, vocabulary: Vocabulary) -> list[int]:
     """The control characters that the normaliser would delete at one of these starts, or after a typed token."""
-    runs = list(_CONTROLS.finditer(text.string)) if vocabulary.normalizer else []
+    runs = list(_CONTROLS.finditer(text.string)) if vocabulary.normalizer is not None else []
     if not runs:
         return []
     openings = set(starts.tolist())

@@ -58,7 +58,8 @@ class Vocabulary:
         self._byte_level = tokenizer.convert_tokens_to_string(["Ã", "©"]).strip() == "é"
         self.space_marker = "Ġ" if self._byte_level else "▁"
         self._bare_bytes = not tokenizer.is_fast and tokenizer.tokenize("’") == ["â", "\x80", "\x99"]  # as in ByT5
-        self.normalizer = tokenizer.backend_tokenizer.normalizer if hasattr(tokenizer, "backend_tokenizer") else None
+        backend = getattr(tokenizer, "backend_tokenizer", None)
+        self.normalizer: Any = None if backend is None else backend.normalizer
 
         sample = tokenizer("a", return_special_tokens_mask=True)
         text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
