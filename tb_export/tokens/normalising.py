@@ -27,12 +27,14 @@ def deleted_openings(text: Text, starts: Ints, vocabulary: Vocabulary) -> list[i
     typed = tuple(vocabulary.tokenizer.added_tokens_encoder)
     deleted: list[int] = []
     for run in runs:
-        opened = False
-        for place in range(*run.span()):
-            opened = opened or place in openings or text.string.endswith(typed, 0, place)
-            opened = opened and not vocabulary.normalizer.normalize_str(text.string[place])
-            if opened:
+        first = run.start()
+        while text.classes[first - 1] == MARK:  # ALBERT strips accents first, which may leave the run at the start
+            first -= 1
+        for place in range(first, run.end()):
+            opens = place in openings or text.string.endswith(typed, 0, place)
+            if opens and not vocabulary.normalizer.normalize_str(text.string[place]):
                 deleted.append(place)
+                openings.add(place + 1)
     return deleted
 
 

@@ -133,6 +133,10 @@ def test_a_deleted_first_character_shifts_no_span(cut, load, kind):
     assert ids(result) == [load(kind)(text)["input_ids"]]
 
 
+def test_nor_does_one_that_follows_a_stripped_accent(cut, load):
+    assert column(cut(["\u0323\x7fthe bank"], load("albert"), unit="word"), "source") == ["the", "bank"]
+
+
 def test_rewritten_punctuation_is_not_looked_for_in_later_words(cut, tokenizer_of, tmp_path):
     class Straightening(hf.BertJapaneseTokenizer):
         """As XLM and FlauBERT do through Moses."""
