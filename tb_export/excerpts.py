@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tb_export.arrays import Ints
 from tb_export.corpus import Corpus
-from tb_export.corpus.rows import free_name
+from tb_export.corpus.names import free_name
 from tb_export.corpus.sheet import repeated, take_words
 
 

@@ -1,13 +1,15 @@
 """Join the sources' rows into one corpus."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.corpus.rows import ROW_COLUMNS, free_name
+from tb_export.corpus.ids import sentence_ids
+from tb_export.corpus.names import ROW_COLUMNS, free_name
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, repeated, take_words
 from tb_export.corpus.spellings import unify_languages
 from tb_export.errors import CorpusError
@@ -37,18 +39,19 @@ class Corpus:
 
 def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, options: CorpusOptions) -> Corpus:
     """`sheets` come from `to_rows`, and `groups` from `translation_groups`."""
+    sheets = list(sheets)
     languages = {source: language for group in groups for source, language in group.items()}
-    ids = _default_ids(sheets, groups if options.aligned else [], options)
-    tables = []
     for source, sheet in enumerate(sheets):
         lang = pc.if_else(pc.equal(sheet.table["lang"], ""), None, sheet.table["lang"])
         table = sheet.table.set_column(1, "lang", lang.fill_null(languages.get(source) or options.lang or "und"))
-        sentence_id = pc.coalesce(table["sentence_id"], pa.array(ids[source]).cast(pa.string()))
-        tables.append(table.set_column(0, "sentence_id", sentence_id))
-    rows = _stack(tables)
+        sheets[source] = replace(sheet, table=table)
+    groups = [] if options.aligned is False else groups
+    ids, id_notes = sentence_ids(sheets, [list(group) for group in groups], options.aligned)
+    rows = _stack([sheet.table for sheet in sheets])
+    rows = rows.set_column(0, "sentence_id", pa.array(chain.from_iterable(ids), pa.string()))
     lang, lang_notes = unify_languages(rows["lang"])
     rows = rows.set_column(1, "lang", lang)
-    counts = [len(table) for table in tables]
+    counts = [len(sheet.lines) for sheet in sheets]
     sources = np.repeat(np.arange(len(sheets)), counts)
     if len(sheets) > 1:
         files = pa.concat_arrays([repeated(sheet.origin.name, len(sheet.lines)) for sheet in sheets])
@@ -63,8 +66,10 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
 
     description = "; ".join(f"{sheet.origin.name}: {sheet.format}".removeprefix(": ") for sheet in sheets[:4])
     description += f"; {counted(len(sheets) - 4, 'more file')}" if len(sheets) > 4 else ""
-    if groups and options.aligned:
+    if groups:
         description += f"; translations in {', '.join(dict.fromkeys(languages.values()))}"
+    if carried := [*rows.column_names[len(ROW_COLUMNS) :], *(words.column_names[3:] if words else ())]:
+        description += f"; other columns kept: {', '.join(map(repr, carried))}"
     if options.limit and options.limit < len(rows):
         # The files take turns, which keeps translations together.
         turns = np.concatenate([np.arange(count) for count in counts])
@@ -72,34 +77,8 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         rows, words, sources, lines = rows.take(kept), take_words(words, kept), sources[kept], lines[kept]
         description += f"; limited to {counted(options.limit, 'row')}"
     rows = rows.add_column(0, "row", pa.array(np.arange(len(rows), dtype=np.int32)))
-    notes = (*(note for sheet in sheets for note in sheet.notes), *lang_notes, *clash_notes)
+    notes = (*(note for sheet in sheets for note in sheet.notes), *id_notes, *lang_notes, *clash_notes)
     return Corpus(rows, words, name, description, notes, [sheet.origin for sheet in sheets], sources, lines)
-
-
-def _default_ids(sheets: list[Sheet], groups: list[dict[int, str]], options: CorpusOptions) -> dict[int, Numbers]:
-    """Ids for sources that have none: the row number, or a number that translations share."""
-    ids: dict[int, Numbers] = {}
-    unused = 0
-    for source, sheet in enumerate(sheets):
-        if source in ids:
-            continue
-        members = next((list(group) for group in groups if source in group), [source])
-        if len(members) == 1:
-            # With one column a language, translations share their line.
-            numbers = np.arange(len(sheet.lines))
-            places = {source: np.unique(sheet.lines, return_inverse=True)[1] if sheet.translated else numbers}
-        else:
-            places = {member: np.asarray(sheets[member].places) for member in members}
-        sizes = {sheets[member].origin.name: int(numbers[-1]) + 1 for member, numbers in places.items()}
-        if len(set(sizes.values())) > 1 and sheet.table["sentence_id"].null_count and not options.limit:
-            raise CorpusError(
-                "These files are named like translations of each other, but differ in their number of rows: "
-                f"{', '.join(f'{name} has {size:,}' for name, size in sizes.items())}. Give each the same "
-                "sentences in the same order, or add --no-aligned if they are not translations."
-            )
-        ids |= {member: numbers + unused for member, numbers in places.items()}
-        unused += max(sizes.values())
-    return ids
 
 
 def _stack(tables: list[pa.Table]) -> pa.Table:

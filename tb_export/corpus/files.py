@@ -3,19 +3,21 @@
 import io
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from tb_export.corpus.bio import is_tagged, read_bio
-from tb_export.corpus.conllu import is_word_line, read_conllu
-from tb_export.corpus.delimited import delimiter_of_header, is_aligned_table, read_csv, read_lines, read_tsv
+from tb_export.corpus.bio import find_tags, read_bio
+from tb_export.corpus.conllu import WORD_LINE, read_conllu
+from tb_export.corpus.delimited import delimiter_of_header, read_delimited, read_lines
+from tb_export.corpus.names import is_known_header, looks_like_name
 from tb_export.corpus.records import read_jsonl, read_parquet
 from tb_export.corpus.rows import to_rows
 from tb_export.corpus.sheet import Origin, Sheet
-from tb_export.corpus.text import first_lines, read_text
+from tb_export.corpus.text import beginnings, decode, first_lines, last_filled_line, split_lines
 from tb_export.corpus.workbook import read_workbook
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
@@ -23,8 +25,8 @@ from tb_export.options.export import CorpusOptions
 STANDARD_INPUT = Path("-")
 
 TEXT_READERS: dict[str, Callable[[str, Origin, CorpusOptions], Sheet]] = {
-    "tsv": read_tsv,
-    "csv": read_csv,
+    "tsv": partial(read_delimited, default="\t"),
+    "csv": partial(read_delimited, default=","),
     "lines": read_lines,
     "jsonl": read_jsonl,
     "conllu": read_conllu,
@@ -43,11 +45,10 @@ EXTENSIONS = {
     ".csv": "csv",
     ".conllu": "conllu",
 }
-PLAIN_EXTENSIONS = (".txt", ".conll")  # corpus files whose content tells their format
 
 
-def read_file(path: Path, name: str, options: CorpusOptions) -> Sheet:
-    """The file's rows. Messages and notes call it `name`."""
+def read_file(path: Path, name: str, options: CorpusOptions, *, measure: bool) -> Sheet:
+    """The file's rows. Messages call it `name`. With `measure`, its length is right even under a limit."""
     origin = Origin(name)
     format = options.format or EXTENSIONS.get(path.suffix.lower())
     if format and format not in TEXT_READERS | BINARY_READERS:
@@ -58,68 +59,76 @@ def read_file(path: Path, name: str, options: CorpusOptions) -> Sheet:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
             if format in BINARY_READERS:
                 seekable = file if file.seekable() else io.BytesIO(file.read())
-                return to_rows(BINARY_READERS[format](seekable, origin, options), options)
-            return _read_text_file(file, format, origin, options)
+                whole = replace(options, limit=None) if measure else options
+                return to_rows(BINARY_READERS[format](seekable, origin, whole), options)
+            return _read_text_file(file, format or path.suffix.lower(), origin, options, measure)
     except FileNotFoundError:
         raise CorpusError(
             f"The corpus {path} does not exist. Check the path. In Python, sentences go in a list."
         ) from None
     except IsADirectoryError:
-        raise CorpusError(f"The corpus {path} is a folder. {_folder_remedy(path)}") from None
+        raise CorpusError(f"The corpus {path} is a folder. Name the files in it.") from None
     except OSError as error:
         raise CorpusError(
             f"The corpus {path} cannot be read: {error.strerror}. Check the path and its permissions."
         ) from None
 
 
-def _folder_remedy(folder: Path) -> str:
-    """Suggest its commonest kind of corpus file. Text files come second, since a licence is often one."""
-    try:
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-        files = [entry for entry in entries if entry.is_file()]
-    except OSError:
-        return "Name the files in it."
-    for endings in (EXTENSIONS, PLAIN_EXTENSIONS):
-        if found := Counter(file.suffix for file in files if file.suffix.lower() in endings):
-            return f"Name the files in it, such as {folder / f'*{found.most_common(1)[0][0]}'}."
-    if files:
-        return f"Name the files in it, such as {files[0]}."
-    return f"It holds only folders, such as {entries[0]}. Name the files in one." if entries else "It is empty."
-
-
-def _read_text_file(file: BinaryIO, format: str | None, origin: Origin, options: CorpusOptions) -> Sheet:
-    for text, whole in read_text(file, origin, options.encoding, in_steps=bool(options.limit)):
+def _read_text_file(file: BinaryIO, hint: str, origin: Origin, options: CorpusOptions, measure: bool) -> Sheet:
+    """`hint` is a format, or an extension that names none."""
+    for text, whole in beginnings(decode(file, origin, options.encoding), origin, in_steps=bool(options.limit)):
+        if options.skip_rows:  # Blank lines stand in for them, so that the others keep their numbers.
+            lines = split_lines(text)
+            text = "\n".join("" if number < options.skip_rows else line for number, line in enumerate(lines))
         try:
-            sheet = to_rows(TEXT_READERS[format or _tell_format(text, origin, options)](text, origin, options), options)
+            format = hint if hint in TEXT_READERS else _tell_format(text, hint, origin, options)
+            sheet = to_rows(TEXT_READERS[format](text, origin, options), options)
         except CorpusError:
             if whole:
                 raise
             continue  # The beginning may end inside a quoted cell.
         # The last row may be cut short, so it does not count.
-        if options.limit and (sheet.lines < sheet.lines[-1]).sum() >= options.limit:
-            break
+        if not whole and (sheet.lines < sheet.lines[-1]).sum() >= (options.limit or 0):
+            if not measure:
+                break
+            if format == "lines" and file.seekable():  # Lines can be counted without being kept.
+                file.seek(0)
+                unread = last_filled_line(decode(file, origin, options.encoding)) - int(sheet.lines[-1])
+                return replace(sheet, length=sheet.length + unread)
     return sheet
 
 
-def _tell_format(text: str, origin: Origin, options: CorpusOptions) -> str:
-    """The format of a file whose extension says nothing. Prose has commas, so CSV takes a header that we know."""
+def _tell_format(text: str, extension: str, origin: Origin, options: CorpusOptions) -> str:
+    """Prose has commas, so CSV takes a header that we know."""
     lines = first_lines(text)
     uncommented = [line for line in lines if not line.startswith("#")]
     if re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         return "jsonl"
-    if uncommented and all(map(is_word_line, uncommented[:5])):
+    if uncommented and all(map(WORD_LINE.fullmatch, uncommented[:5])):
         return "conllu"
+    delimiter = delimiter_of_header(lines[:1], options)
+    if delimiter and delimiter != "\t":  # Prose may be "First the sound, language, and all the rest."
+        is_prose = f"{delimiter} " in lines[0] and not all(map(looks_like_name, lines[0].split(delimiter)))
+        delimiter = None if is_prose or delimiter not in "".join(lines[1:] or lines) else delimiter
     # A table's header has no tag, but a tagged word may well be "text".
-    if is_tagged(lines) and (is_tagged(lines[:1]) or not delimiter_of_header(lines[:1], options)):
+    tags = set() if delimiter and not find_tags(lines[:1]) else find_tags(lines)
+    if extension == ".conll" or any(tag == "O" or tag.startswith("B-") for tag in tags):
         return "bio"
-    delimiter = delimiter_of_header(lines, options)
-    if delimiter == "\t" or 2 * sum("\t" in line.strip() for line in lines) > len(lines):
-        return "tsv"
-    if delimiter and delimiter_of_header(lines[:1], options):
-        return "csv"
-    if is_aligned_table(lines, options):
+    has_tabs = 2 * sum("\t" in line.strip() for line in lines) > len(lines)
+    if tags:
         raise CorpusError(
-            f"{origin} looks like a table with the columns {lines[0].split()[:8]} lined up by spaces, which cannot be "
+            f"{origin} may hold one word a line, with tags such as {min(tags)!r}. If so, add --format bio. "
+            f"If each line is a row, add --format {'tsv' if has_tabs else 'lines'}."
+        )
+    if has_tabs or delimiter_of_header(lines, options) == "\t":
+        return "tsv"
+    if delimiter:
+        return "csv"
+    names = lines[0].split() if len(lines) > 1 else []
+    is_padded = all("  " in line.strip() for line in lines[:2])
+    if is_padded and is_known_header(names, options) and all(looks_like_name(name) or name == "#" for name in names):
+        raise CorpusError(
+            f"{origin} looks like a table with the columns {names[:8]} lined up by spaces, which cannot be "
             "told from the spaces in a text. Put tabs between the cells. If each line is one text, add --format lines."
         )
     return "lines"

@@ -1,150 +1,103 @@
 """Rows of cells to a table: find the header, and set aside what is not data."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import reduce
-from itertools import islice
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tb_export.corpus.names import column_number, fold, is_known_header, looks_like_name
-from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count, is_filled, numbered_names
+from tb_export.corpus.names import column_number, is_known_header, looks_like_name
+from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
 
 # How far down the header may be.
 TOP_ROWS = 30
+_IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*").fullmatch
+
+# Tuples, because millions of lists would keep the garbage collector busy.
+Row = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Grid:
-    cells: pa.ListArray
-    """A list of strings for each row."""
-    lines: Numbers
-
-    @property
-    def widths(self) -> Numbers:
-        return np.asarray(np.diff(self.cells.offsets.to_numpy()), dtype=np.int64)
-
-    def used_widths(self) -> Numbers:
-        """Each row's width without its trailing blank cells: 0 for a blank row."""
-        offsets = self.cells.offsets.to_numpy()
-        ends = np.concatenate([[0], np.flatnonzero(is_filled(self.cells.values)) + 1])
-        last = ends[np.searchsorted(ends, offsets[1:], side="right") - 1]
-        return np.asarray(np.maximum(last - offsets[:-1], 0), dtype=np.int64)
-
-    def column(self, index: int, rows: Numbers) -> pa.Array:
-        starts = self.cells.offsets.to_numpy()
-        places = starts[rows] + index
-        return self.cells.values.take(pa.array(places, mask=places >= starts[rows + 1])).fill_null("")
-
-
-def pack(cells: Iterator[str]) -> pa.Array:
-    """Move cells to Arrow in batches: as Python strings they take several times the memory."""
-    batches = [pa.array([], pa.string())]
-    while batch := list(islice(cells, 50_000)):
-        batches.append(pa.array(batch, pa.string()))
-    return pa.concat_arrays(batches)
-
-
-def grid_to_sheet(grid: Grid, origin: Origin, format: str, options: CorpusOptions) -> Sheet:
-    used = grid.used_widths()
-    rows = np.flatnonzero(used)
+def grid_to_sheet(grid: Sequence[Row], lines: Numbers, origin: Origin, format: str, options: CorpusOptions) -> Sheet:
+    used = np.array(list(map(_used_width, grid)))
+    rows = np.flatnonzero((used > 0) & (lines > options.skip_rows))
     if not len(rows):
-        return Sheet(origin, format, pa.table({"text": pa.array([], pa.string())}), grid.lines[rows])
+        return Sheet(origin, format, pa.table({}), rows)
     check_column_count(int(used.max()), origin)
-    top = [grid.cells[row].values[: used[row]].to_pylist() for row in rows[:TOP_ROWS]]
-    first, has_header = _find_header(top, grid.lines[rows[:TOP_ROWS]], origin, options)
+    top = [grid[row][: used[row]] for row in rows[:TOP_ROWS]]
+    titles = 0 if options.header is False else _count_titles(top, options)
+    notes = [f"{origin.at(*lines[rows[:titles]])}: skipped as a title above the table."] if titles else []
+    top, rows = top[titles:], rows[titles:]
+    has_header = _is_header(top, lines[rows], origin, options) if options.header is None else options.header
 
-    notes = []
-    if first:
-        notes.append(f"{origin.at(*grid.lines[rows[:first]])}: skipped as a title above the table.")
-    rows = rows[first:]
-    width = int(min(grid.widths[rows[0]], used[rows].max()))
+    width = min(len(grid[rows[0]]), int(used[rows].max()))
     if len(wide := rows[used[rows] > width]):
         raise CorpusError(
-            f"{origin.at(grid.lines[wide[0]])} has {used[wide[0]]} cells, but {origin.unit} {grid.lines[rows[0]]} has "
-            f"{width}. Remove the extra separator or put its cell in quotation marks. If each line is one text, "
-            "add --format lines."
+            f"{origin.at(lines[wide[0]])} has {used[wide[0]]} cells, but {origin.unit} {lines[rows[0]]} has {width}. "
+            "Remove the extra separator or put its cell in quotation marks. If each line is one text, add "
+            "--format lines; if the table starts further down, add --skip-rows."
         )
-    above = rows[0] + 1 if has_header else 0
-    last = grid.cells[rows[-1]].as_py()
-    if len(last) == 1 < width and not any(map(str.isalnum, last[0])):  # a closing rule or code fence
-        notes.append(f"{origin.at(grid.lines[rows[-1]])}: skipped {last[0][:20]!r} below the table.")
+    if width > 1 and grid[rows[-1]] == ("```",):  # A table pasted from Markdown has this fence.
         rows = rows[:-1]
+    names, above = tuple(f"column_{number + 1}" for number in range(width)), 0
     if has_header:
-        names = [*top[first], *[""] * width][:width]
-        rows = rows[1:]
-        sentences = any(name.rstrip().endswith((".", "!", "?", "。")) for name in names)
-        if options.header is None and (sentences or not is_known_header(names, options)):
-            notes.append(f"{origin}: took {names} as column names. If they are data, add --no-header.")
-    else:
-        names = list(numbered_names(width))
-        format += " without a header"
-    table = pa.table([grid.column(index, rows) for index in range(width)], names=names)
-
-    if has_header and width > 1:
-        pairs = zip(table.columns, names, strict=True)
-        same = [pc.equal(pc.utf8_trim(cells, " \ufeff"), name.strip(" \ufeff")) for cells, name in pairs]
-        if (again := np.asarray(reduce(pc.and_, same), dtype=bool)).any():
-            notes.append(f"{origin.at(*grid.lines[rows[again]])}: skipped as a repeat of the header.")
-            table, rows = table.filter(~again), rows[~again]
-    if len(short := rows[grid.widths[rows] < width]):
-        notes.append(f"{origin.at(*grid.lines[short])}: fewer than {width} cells; the last ones were left blank.")
-    return Sheet(origin, format, table, grid.lines[rows], tuple(notes), places=rows - above)
+        names, above, rows = grid[rows[0]][:width], rows[0] + 1, rows[1:]
+        if options.header is None and not is_known_header(names, options):
+            notes.append(f"{origin}: took {list(names)} as column names. If they are data, add --no-header.")
+        if again := [row for row in rows.tolist() if width > 1 and grid[row][:width] == names]:
+            notes.append(f"{origin.at(*lines[again])}: skipped as a repeat of the header.")
+            rows = np.setdiff1d(rows, again)
+    body = [grid[row] for row in rows.tolist()]
+    if len(short := rows[np.array(list(map(len, body))) < width]):
+        notes.append(f"{origin.at(*lines[short])}: fewer than {width} cells; the last ones were left blank.")
+    columns = [pa.array([row[n] if n < len(row) else "" for row in body], pa.string()) for n in range(width)]
+    format += "" if has_header else " without a header"
+    return Sheet(origin, format, pa.table(columns, list(names)), lines[rows], tuple(notes), places=rows - above)
 
 
-def _find_header(top: list[list[str]], lines: Numbers, origin: Origin, options: CorpusOptions) -> tuple[int, bool]:
-    """The table's first row, and whether that is a header."""
-    if options.header is False:
-        return 0, False
-    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
-
-    def is_header(index: int) -> bool:
-        # A row of data may hold the word "text" too, so the rows above a header must not look like the table's own.
-        row, under_title = top[index], max(filled[:index], default=0) < filled[index]
-        if number := column_number(options.text_column):
-            return under_title and looks_like_name("".join(row[number - 1 : number]))
-        only_names = filled[index] > 1 and all(looks_like_name(cell) for cell in row if cell.strip())
-        return under_title or only_names or (index <= 5 and bool(lines[index] > lines[index - 1] + 1))
-
-    known = [index for index, row in enumerate(top) if is_known_header(row, options) and is_header(index)]
-    if known:
-        # A title may hold such a word as well: "Sentences", or "Language" beside "English".
-        titles = [index for index in known if filled[index] < np.median(filled)]
-        return next((index for index in known if index not in titles), known[0]), True
-
-    first = 0
-    if np.median(filled) > 1 and not looks_like_name(top[0][0]):
-        first = next(index for index, count in enumerate(filled) if count > 1)
-    if options.header:
-        return first, True
-    return first, _judge_first_row(top[first], top[first + 1 :], origin.at(lines[first]), options)
+def _used_width(row: Row) -> int:
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
 
 
-def _judge_first_row(row: list[str], below: list[list[str]], place: str, options: CorpusOptions) -> bool:
-    """Whether a row that holds no name we know is a header."""
-    number = column_number(options.text_column) or (1 if len(row) == 1 and not options.text_column else None)
-    if number is None or not 1 <= number <= len(row):
-        # The text column is not known, so this only decides how the refusal lists the columns.
-        return all(looks_like_name(cell) for cell in row if cell.strip())
-    columns = [[other[index] for other in below if index < len(other)] for index in range(len(row))]
-    others = [index for index, cell in enumerate(row) if index != number - 1 and cell.strip()]
-    if any(_is_number(row[index]) or row[index] in columns[index] for index in others):
-        return False
-    if any(looks_like_name(row[index]) and {*map(_is_number, columns[index])} == {True} for index in others):
+def _count_titles(top: list[Row], options: CorpusOptions) -> int:
+    """Data may hold a word such as "text" too, so a title must be narrower than the known header below it."""
+    for index, row in enumerate(top):
+        is_wider = len(row) > max(map(len, top[:index]), default=1)
+        is_widest = is_wider and all(len(row) >= len(other) for other in top[index : index + 2])
+        if is_widest and is_known_header(row, options) and (not index or _all_names(row)):
+            return index
+    return 0
+
+
+def _is_header(top: list[Row], lines: Numbers, origin: Origin, options: CorpusOptions) -> bool:
+    """Whether the first row names the columns. Raises unless that is clear."""
+    row = top[0]
+    columns = [[other[n] for other in top if other != row and n < len(other)] for n in range(len(row))]
+    repeats = any(cell.strip() and cell in column for cell, column in zip(row, columns, strict=True))
+    number = column_number(options.text_column) or (1 if len(row) == 1 and not options.text_column else 0)
+    text = number - 1 if 1 <= number <= len(row) else None
+    question = f"{origin.at(lines[0])} holds {[cell[:30] for cell in row[:4]]}, which may be column names or data."
+    set_apart = [
+        lines[n] for n in range(1, len(top)) if lines[n] > lines[n - 1] + 1 and is_known_header(top[n], options)
+    ]
+    if is_known_header(row, options):
+        if not repeats and (text is None or looks_like_name(row[text])):
+            return True
+    elif set_apart:
+        remedy = f"If the header is {origin.unit} {set_apart[0]}, add --skip-rows {set_apart[0] - 1}."
+        raise CorpusError(f"{question} Add --header or --no-header. {remedy}")
+    elif text is None:  # This only decides how the question about the text column lists the columns.
+        return _all_names(row)
+    elif len(row) > 1 and all(map(_IDENTIFIER, row)) and not repeats and not any(map(_IDENTIFIER, columns[text])):
         return True
-    if not looks_like_name(row[number - 1]):
+    if text is not None and (repeats or not any(map(looks_like_name, row))):
         return False
-    texts = columns[number - 1]
-    if len(row) > 1 and 2 * sum(map(looks_like_name, texts)) < len(texts):
-        return all(looks_like_name(cell) for cell in row if cell.strip())
-    raise CorpusError(
-        f"{place} holds {row[number - 1]!r}, which may be a column name or a text. Add --header or --no-header."
-    )
+    raise CorpusError(f"{question} Add --header or --no-header.")
 
 
-def _is_number(cell: str) -> bool:
-    return fold(cell).isdecimal()
+def _all_names(row: Row) -> bool:
+    return all(looks_like_name(cell) for cell in row if cell.strip())

@@ -23,10 +23,19 @@ PAIR_NAMES = (
 SECOND_TEXT_NAMES = ("textpair",)
 LANG_NAMES = ("lang", "language")
 ID_NAMES = ("sentenceid", "sentid")
+WORD_LIST_NAMES = ("tokens", "words")
 
-_ROLE_NAMES = frozenset([*TEXT_NAMES, *LANG_NAMES, *ID_NAMES])
+ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
+# The names of the token table, and of the projector's metadata.
+RESERVED_NAMES = frozenset(
+    {*ROW_COLUMNS, "row", "token", "token_id", "word", "word_index", "start", "end", "position", "segment"}
+    | {"special", "unknown", "typed", "kind", "layer", "context", "part", "index", "__next__", "__seq_next__"}
+    | {"boundaries_seen", "massive"}
+)
+
 _LANGUAGE = re.compile(
-    r"(?:(?:text|sentence)[ ._-])?(?P<tag>(?P<base>[a-z]+)(?:[_-](?:[a-z]{2}|han[st]|latn|cyrl|arab|deva|jpan))?)"
+    r"(?:(?:text|sentence|translation)[ ._-])?"
+    r"(?P<tag>(?P<base>[a-z]+)(?:[_-](?:[a-z]{2}|han[st]|latn|cyrl|arab|deva|jpan))?)"
     r"(?:[ ._-](?:text|sentence))?",
     re.IGNORECASE,
 )
@@ -42,6 +51,11 @@ def language_of(name: str) -> str | None:
     match = _LANGUAGE.fullmatch(name.strip())
     code = match and _language_codes().get(match["base"].lower())
     return code + match["tag"][len(match["base"]) :] if match and code else None
+
+
+def clear_language_of(name: str) -> str | None:
+    """Like `language_of`, without the codes that are as likely to be words: "id", "no", "cat", "per", "may"."""
+    return None if len(fold(name)) == 3 or fold(name) in ("id", "no") else language_of(name)
 
 
 @cache
@@ -64,19 +78,29 @@ def column_number(column: str | int | None) -> int | None:
     return column
 
 
+def text_choices(folded: Sequence[str]) -> list[tuple[str, ...]]:
+    """The names, and pairs of names, that may hold the text."""
+    pairs = [both for both in PAIR_NAMES if set(both) <= set(folded)]
+    paired = {name for both in pairs for name in both}
+    return [*pairs, *((name,) for name in TEXT_NAMES if name in folded and name not in paired)]
+
+
 def is_known_header(cells: Sequence[str], options: CorpusOptions) -> bool:
-    folded = {fold(cell) for cell in cells if len(cell) < 200}
-    asked = {fold(str(name)) for name in (options.text_column, options.pair_column) if name and not column_number(name)}
-    if folded & (_ROLE_NAMES | asked) or any(folded.issuperset(pair) for pair in PAIR_NAMES):
-        return True
-    languages = {language_of(cell) for cell in cells} - {None}
-    return len(languages) > 1 and all(looks_like_name(cell) for cell in cells if cell.strip())
+    folded = [fold(cell) for cell in cells if len(cell) < 200]
+    asked = (options.text_column, options.pair_column, *(options.language_columns or "").split(","))
+    known = {*LANG_NAMES, *ID_NAMES, *(fold(str(name)) for name in asked if name and not column_number(name))}
+    languages = {clear_language_of(cell) for cell in cells} - {None}
+    return bool(known.intersection(folded) or text_choices(folded) or len(languages) > 1)
+
+
+def free_name(wanted: str, taken: Sequence[str]) -> str:
+    names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, len(taken) + 2))
+    used = set(taken)
+    return next(name for name in names if name not in used)
 
 
 def looks_like_name(cell: str) -> bool:
     """Short, and neither a number nor punctuated like a sentence."""
     cell = unicodedata.normalize("NFC", cell.strip())
-    width = sum(3 if unicodedata.east_asian_width(character) == "W" else 1 for character in cell[:41])
-    words = len(cell.split())
-    fits = words <= 3 and width <= (40 if cell.isascii() else 16)
-    return fits and any(map(str.isalpha, cell)) and bool(re.fullmatch(r"[\w #./()%:-]*[\w)%]", cell))
+    is_short = len(cell.split()) <= 3 and len(cell) <= 40
+    return is_short and any(map(str.isalpha, cell)) and bool(re.fullmatch(r"[\w #./()%:-]*[\w)%]", cell))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -70,9 +71,30 @@ def first_batches(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limit: i
 
 
 def arrow_to_sheet(table: pa.Table, origin: Origin, format: str) -> Sheet:
-    table = table.flatten()
-    names = [name.removeprefix("translation.") for name in table.column_names]
-    return columns_to_sheet(names, table.columns, origin, format, line_numbers(len(table)))
+    flat = table.flatten()
+    sheet = columns_to_sheet(flat.column_names, flat.columns, origin, format, line_numbers(len(table)))
+    return name_classes(sheet, table.schema)
+
+
+def name_classes(sheet: Sheet, schema: pa.Schema) -> Sheet:
+    """Name the numbers of ClassLabel columns. Hugging Face keeps the names in the schema, in Parquet files too."""
+    table = sheet.table
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features") or {}
+    nested = set(sheet.nested)
+    for name, feature in features.items():
+        kind = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if isinstance(kind, dict) and kind.get("_type") == "ClassLabel" and name in table.column_names:
+            classes = {-1: "", **dict(enumerate(kind["names"]))}  # -1 marks a row or word without a label.
+            cells = [cell_text(_named(json.loads(cell or "null"), classes)) for cell in table[name].to_pylist()]
+            # A model that has no names for its classes is scored by their numbers.
+            table = table.append_column(f"{name}_number", table[name])
+            table = table.set_column(table.column_names.index(name), name, pa.array(cells, pa.string()))
+            nested |= {f"{name}_number"} if name in nested else set()
+    return replace(sheet, table=table, nested=frozenset(nested))
+
+
+def _named(value: Any, classes: dict[int, str]) -> Any:
+    return [_named(item, classes) for item in value] if isinstance(value, list) else classes.get(value, value)
 
 
 def records_to_sheet(records: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:
@@ -101,7 +123,8 @@ def _as_record(record: object, origin: Origin, line: int) -> Mapping[Any, Any]:
 def _lift_translation(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
     if not isinstance(record.get("translation"), Mapping):
         return record
-    return {**{key: value for key, value in record.items() if key != "translation"}, **record["translation"]}
+    texts = {f"translation.{language}": text for language, text in record["translation"].items()}
+    return {key: value for key, value in record.items() if key != "translation"} | texts
 
 
 def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:

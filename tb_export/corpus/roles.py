@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tb_export.corpus import names
-from tb_export.corpus.sheet import Sheet
+from tb_export.corpus.sheet import Sheet, is_filled
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
+
+_CHOOSE = "Choose the text with --text-column NAME or NUMBER, and a pair's second sentence with --pair-column."
 
 
 @dataclass(frozen=True)
@@ -19,105 +21,102 @@ class Roles:
     lang: int | None
     sentence_id: int | None
 
-    @property
-    def taken(self) -> set[int | None]:
-        return {*self.texts, self.pair, self.lang, self.sentence_id}
-
 
 def find_roles(sheet: Sheet, options: CorpusOptions) -> Roles:
-    text = _asked(sheet, options.text_column, "--text-column")
-    pair = _asked(sheet, options.pair_column, "--pair-column")
+    text = asked_column(sheet, options.text_column, "--text-column")
+    pair = asked_column(sheet, options.pair_column, "--pair-column")
     if text is not None and text == pair:
         raise CorpusError(f"--text-column and --pair-column both name column {text + 1}. Give two different columns.")
+    if sheet.words is not None and (text or pair is not None or options.language_columns):
+        raise CorpusError(f"{sheet.origin} gives its own words and text. Leave out the options that name columns.")
+    if options.language_columns and (text, pair) != (None, None):
+        raise CorpusError("--language-columns names all the texts. Leave out --text-column and --pair-column.")
     folded = [names.fold(name) for name in sheet.table.column_names]
 
     def named(wanted: Sequence[str], remedy: str, *taken: int | None) -> int | None:
-        for name in wanted:
-            places = [place for place, other in enumerate(folded) if other == name and place not in taken]
-            if len(places) > 1:
-                raise CorpusError(f"{sheet.origin} has several columns named {name!r}: {_listing(sheet)}. {remedy}")
-            if places:
-                return places[0]
-        return None
-
-    choose = "Choose the text with --text-column NAME or NUMBER, and a pair's second sentence with --pair-column."
-    if text is None:
-        pairs = [both for both in names.PAIR_NAMES if set(both) <= set(folded)]
-        paired = {name for both in pairs for name in both}
-        singles = [name for name in names.TEXT_NAMES if name in folded and name not in paired]
-        # A treebank may have any comment, but its words are placed in `text`.
-        found: list[tuple[str, ...]] = [("text",)] if sheet.words else [*pairs, *((name,) for name in singles)]
-        found = [choice for choice in found if pair is None or choice != (folded[pair],)]
-        if len(found) > 1:
+        places = [
+            place for name in wanted for place, other in enumerate(folded) if other == name and place not in taken
+        ]
+        if len(places) > 1 and folded[places[0]] == folded[places[1]]:
             raise CorpusError(
-                f"{sheet.origin} has more than one column that may be the text: {_listing(sheet)}. {choose}"
+                f"{sheet.origin} has several columns named {folded[places[0]]!r}: {_listing(sheet)}. {remedy}"
             )
+        return places[0] if places else None
+
+    if sheet.words is not None:
+        text = 0
+    elif text is None and not options.language_columns:
+        found = [choice for choice in names.text_choices(folded) if pair is None or choice != (folded[pair],)]
+        if len(found) > 1:
+            raise CorpusError(f"{sheet.origin} has several columns that may be the text: {_listing(sheet)}. {_CHOOSE}")
         if found:
-            text = named(found[0][:1], choose, pair)
-            if found[0] != ("text",) and len(folded) > 1 and _holds_numbers(sheet, text):
-                raise CorpusError(f"{sheet.origin} has only numbers in {found[0][0]!r}: {_listing(sheet)}. {choose}")
-            pair = named(found[0][1:], choose, text) if pair is None else pair
-    if pair is None and text is not None and not sheet.words:
-        pair = named(names.SECOND_TEXT_NAMES, choose, text)
-    lang = named(names.LANG_NAMES, "Rename one.", text, pair)
+            text = named(found[0][:1], _CHOOSE, pair)
+            # A column called "sentence" may number the sentences.
+            if found[0] != ("text",) and len(folded) > 1 and all(map(str.isdecimal, _sample(sheet, text))):
+                raise CorpusError(f"{sheet.origin} has no words in {found[0][0]!r}: {_listing(sheet)}. {_CHOOSE}")
+            pair = named(found[0][1:], _CHOOSE, text) if pair is None else pair
+    if pair is None and text is not None and sheet.words is None:
+        pair = named(names.SECOND_TEXT_NAMES, _CHOOSE, text)
     sentence_id = named(names.ID_NAMES, "Rename one.", text, pair)
+    lang = None if options.language_columns else named(names.LANG_NAMES, "Rename one.", text, pair)
 
     texts: dict[int, str | None] = {}
-    if text is not None:
-        texts = {text: None}
-    elif len(folded) == 1 and lang is None and sentence_id is None and pair is None:
-        texts = {0: None}
+    if text is not None or (len(folded) == 1 and (pair, lang, sentence_id) == (None, None, None)):
+        texts = {text or 0: None}
     elif pair is None and lang is None:
-        texts = _language_columns(sheet)
+        texts = _language_columns(sheet, options.language_columns, sentence_id)
     if not texts:
         raise CorpusError(
-            f"{sheet.origin} has no column named 'text' or 'sentence'. It has {_listing(sheet)}. {choose}"
+            f"{sheet.origin} has no column named 'text' or 'sentence'. It has {_listing(sheet)}. {_CHOOSE} For one "
+            "column a language, name them, as in --language-columns en,ja. For one word a line, add --format bio."
         )
-
-    for place in (*texts, *([] if pair is None else [pair])):
-        name = sheet.table.column_names[place]
-        if name in sheet.nested:
-            raise CorpusError(f"{sheet.origin} has lists or objects in {name!r}. Join each into one string. {choose}")
-    if sheet.words and (folded[next(iter(texts))] != "text" or pair is not None):
-        raise CorpusError(f"{sheet.origin} gives its own words and text. Leave out --text-column and --pair-column.")
+    for place in [*texts] if pair is None else [*texts, pair]:
+        if (name := sheet.table.column_names[place]) in sheet.nested and sheet.words is None:
+            raise CorpusError(
+                f"{sheet.origin} has lists or objects in {name!r}. Write one record a text, with the text as a string. "
+                f"Only if each is a list of words, add --text-column {name}."
+            )
     return Roles(texts, pair, lang, sentence_id)
 
 
-def _asked(sheet: Sheet, column: str | int | None, option: str) -> int | None:
+def asked_column(sheet: Sheet, column: str | int | None, option: str) -> int | None:
     if column is None:
         return None
     written = sheet.table.column_names
-    places = []
-    if isinstance(column, str):
-        places = [place for place, name in enumerate(written) if name == column]
-        places = places or [place for place, name in enumerate(written) if names.fold(name) == names.fold(column)]
+    places = [place for place, name in enumerate(written) if name == column]
+    if not places and isinstance(column, str):
+        folded = [names.fold(name.removeprefix("translation.")) for name in written]
+        places = [place for place, name in enumerate(folded) if name == names.fold(column)]
     if not places and (number := names.column_number(column)) and 1 <= number <= len(written):
         places = [number - 1]
     if len(places) != 1:
         raise CorpusError(
             f"{option} {column} matches {len(places) or 'no'} columns of {sheet.origin}, which has {_listing(sheet)}. "
-            "Give one of these names or numbers."
+            "Give one of these names or numbers. If the header is further down, add --skip-rows."
         )
     return places[0]
 
 
-def _language_columns(sheet: Sheet) -> dict[int, str | None]:
-    columns: dict[int, str | None] = {}
-    for place, name in enumerate(sheet.table.column_names):
-        if not (language := names.language_of(name)):
-            continue
-        cells = [cell for cell in sheet.table.column(place)[:100].to_pylist() if cell.strip()]
-        # "id" and "no" are Indonesian and Norwegian only if they hold sentences.
-        if language in ("id", "no") and 2 * sum(" " in cell.strip() for cell in cells) <= len(cells):
-            continue
-        if not cells or any(character.isalpha() for cell in cells for character in cell):
-            columns[place] = language
-    return columns if len(set(columns.values())) == len(columns) > 1 else {}
+def _language_columns(sheet: Sheet, asked: str | None, sentence_id: int | None) -> dict[int, str | None]:
+    """Unless asked, every column of words must be clearly named for a language: else the text may be in another."""
+    written = sheet.table.column_names
+    if asked:
+        places = [asked_column(sheet, name.strip(), "--language-columns") or 0 for name in asked.split(",")]
+        return {place: names.language_of(written[place]) or written[place].strip() for place in places}
+    places = [place for place, name in enumerate(written) if name.startswith("translation.")]
+    if places:
+        return {place: written[place].removeprefix("translation.") for place in places}
+    for place in range(len(written)):
+        cells = "".join(_sample(sheet, place))
+        if place != sentence_id and sum(map(str.isalpha, cells)) > sum(map(str.isdigit, cells)):
+            places.append(place)
+    languages = {place: names.clear_language_of(written[place]) for place in places}
+    return languages if len(set(languages.values()) - {None}) == len(places) > 1 else {}
 
 
-def _holds_numbers(sheet: Sheet, place: int | None) -> bool:
-    """A column called "sentence" may number the sentences."""
-    return all(cell.strip().isdecimal() for cell in sheet.table.column(place)[:100].to_pylist())
+def _sample(sheet: Sheet, place: int | None) -> list[str]:
+    cells = sheet.table.column(place)
+    return [cell.strip() for cell in cells.filter(is_filled(cells))[:100].to_pylist()]
 
 
 def _listing(sheet: Sheet) -> str:

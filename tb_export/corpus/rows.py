@@ -1,25 +1,18 @@
 """One source's columns to rows under our names."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tb_export.corpus.names import RESERVED_NAMES, ROW_COLUMNS, free_name
 from tb_export.corpus.roles import Roles, find_roles
 from tb_export.corpus.sheet import MAX_ROW_CHARACTERS, Sheet, is_filled, repeated, row_too_long, take_words
 from tb_export.corpus.spellings import look_alikes
+from tb_export.corpus.token_lists import read_token_lists
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
-
-ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
-# The names of the token table, and of the projector's metadata.
-RESERVED_NAMES = frozenset(
-    {*ROW_COLUMNS, "row", "token", "token_id", "word", "word_index", "start", "end", "position", "segment"}
-    | {"special", "unknown", "typed", "kind", "layer", "context", "part", "index", "__next__", "__seq_next__"}
-    | {"boundaries_seen", "massive"}
-)
 
 
 def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
@@ -27,6 +20,8 @@ def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
     origin, count = sheet.origin, len(sheet.lines)
     if not count:
         raise CorpusError(f"{origin} is empty. Give one text a line, or a table with a 'text' column and rows.")
+    if sheet.nested and (sheet := read_token_lists(sheet, options)).words is not None:
+        options = replace(options, text_column=None)
     roles = find_roles(sheet, options)
     lengths = sum(pc.utf8_length(column).to_numpy().astype(np.int64) for column in sheet.table.columns)
     if len(long := np.flatnonzero(lengths > MAX_ROW_CHARACTERS)):
@@ -41,19 +36,10 @@ def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
         pair = pc.if_else(is_filled(sheet.table.column(roles.pair)), sheet.table.column(roles.pair), None)
     own, notes = _own_columns(sheet, roles)
     sentence_id, lang = key(roles.sentence_id), key(roles.lang)
-    tables = [
-        pa.table(
-            [
-                sentence_id,
-                repeated(language, count) if language else lang,
-                sheet.table.column(place),
-                pair,
-                *own.values(),
-            ],
-            names=[*ROW_COLUMNS, *own],
-        )
-        for place, language in roles.texts.items()
-    ]
+    tables = []
+    for place, language in roles.texts.items():
+        columns = [sentence_id, repeated(language, count) if language else lang, sheet.table.column(place), pair]
+        tables.append(pa.table([*columns, *own.values()], names=[*ROW_COLUMNS, *own]))
     # Translations follow one another: row 1 in each language, then row 2.
     order = np.arange(len(tables) * count).reshape(len(tables), count).T.ravel()
     table = pa.concat_tables(tables)
@@ -65,13 +51,14 @@ def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
         notes.append(f"{origin.at(*np.unique(lines[~filled]))}: skipped a blank text.")
     if len(tables) > 1 or not filled.all():
         table = table.take(order[filled])
+    places = (np.arange(count) if sheet.places is None else sheet.places)[order % count][filled]
     return replace(
         sheet,
         format=_describe(sheet, roles),
         table=table,
         lines=lines[filled],
-        places=(order % count)[filled] if sheet.places is None else sheet.places[order % count][filled],
-        translated=len(tables) > 1,
+        places=places,
+        length=int(places[-1]) + 1,
         notes=(*sheet.notes, *notes),
         words=sheet.words if filled.all() else take_words(sheet.words, np.flatnonzero(filled)),
     )
@@ -83,7 +70,7 @@ def _own_columns(sheet: Sheet, roles: Roles) -> tuple[dict[str, pa.ChunkedArray]
     own: dict[str, pa.ChunkedArray] = {}
     notes = []
     for place, (name, cells) in enumerate(zip(written, sheet.table.columns, strict=True)):
-        if place in roles.taken or not (name or is_filled(cells).any()):
+        if place in (*roles.texts, roles.pair, roles.lang, roles.sentence_id) or not (name or is_filled(cells).any()):
             continue
         if not name or name in reserved or name in own:
             wanted = f"corpus_{name}" if name in reserved else name or f"column_{place + 1}"
@@ -98,17 +85,11 @@ def _own_columns(sheet: Sheet, roles: Roles) -> tuple[dict[str, pa.ChunkedArray]
     return own, notes
 
 
-def free_name(wanted: str, taken: Sequence[str]) -> str:
-    names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, len(taken) + 2))
-    used = set(taken)
-    return next(name for name in names if name not in used)
-
-
 def _describe(sheet: Sheet, roles: Roles) -> str:
     written = [name.strip() for name in sheet.table.column_names]
-    if sheet.words or len(written) == 1:
-        return sheet.format
-    parts = ["text in " + " and ".join(repr(written[place]) for place in roles.texts)]
+    parts = [sheet.format]
+    if sheet.words is None and len(written) > 1:
+        parts.append("text in " + " and ".join(repr(written[place]) for place in roles.texts))
     others = {"pair": roles.pair, "language": roles.lang, "id": roles.sentence_id}
     parts += [f"{role} in {written[place]!r}" for role, place in others.items() if place is not None]
-    return f"{sheet.format}, {', '.join(parts)}"
+    return ", ".join(parts)

@@ -1,6 +1,5 @@
 """What every reader returns: named columns of strings that remember where each row came from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,8 +48,8 @@ class Sheet:
     """Columns that held lists or objects, now written as JSON."""
     places: Numbers | None = None
     """Each row's place in its source, from 0, counting blank texts: translations share it."""
-    translated: bool = False
-    """Whether the source has one column a language."""
+    length: int = 0
+    """How many places the whole source has, up to its last text."""
 
 
 def take_words(words: pa.Table | None, kept: Numbers) -> pa.Table | None:
@@ -67,10 +66,6 @@ def is_filled(cells: pa.Array | pa.ChunkedArray) -> Mask:
 
 def repeated(value: str | None, count: int) -> pa.Array:
     return pa.repeat(pa.scalar(value, pa.string()), count)
-
-
-def numbered_names(count: int) -> Sequence[str]:
-    return [f"column_{number}" for number in range(1, count + 1)]
 
 
 def check_column_count(count: int, origin: Origin) -> None:

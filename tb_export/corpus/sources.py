@@ -10,12 +10,12 @@ from typing import Any, Protocol, TypeAlias
 import pyarrow as pa
 
 from tb_export.corpus.assemble import Corpus, assemble
-from tb_export.corpus.files import EXTENSIONS, PLAIN_EXTENSIONS, STANDARD_INPUT, read_file
-from tb_export.corpus.records import arrow_to_sheet, columns_to_sheet, first_batches, records_to_sheet
+from tb_export.corpus.files import EXTENSIONS, STANDARD_INPUT, read_file
+from tb_export.corpus.ids import translation_groups
+from tb_export.corpus.records import arrow_to_sheet, columns_to_sheet, first_batches, name_classes, records_to_sheet
 from tb_export.corpus.rows import to_rows
 from tb_export.corpus.sheet import Origin, Sheet
 from tb_export.corpus.text import line_numbers
-from tb_export.corpus.translations import translation_groups
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
 
@@ -31,7 +31,7 @@ CorpusSource: TypeAlias = (
 )
 
 _ITEMS = Origin("", "item")
-_FILE_ENDINGS = (*EXTENSIONS, *PLAIN_EXTENSIONS)
+_FILE_ENDINGS = (*EXTENSIONS, ".txt", ".conll")
 _PATH_SHAPE = re.compile(r"[!-~]*[/\\][!-~]*|.*\w\.[A-Za-z][A-Za-z0-9_-]{1,7}")
 
 
@@ -39,6 +39,8 @@ def read_corpus(source: CorpusSource, options: CorpusOptions) -> Corpus:
     """Read files, a list of strings or dicts, or a table. Raises CorpusError."""
     if options.limit is not None and options.limit < 1:
         raise CorpusError(f"--limit is {options.limit}. Give 1 or more rows.")
+    if options.skip_rows < 0:
+        raise CorpusError(f"--skip-rows is {options.skip_rows}. Give 0 or more rows.")
     if isinstance(source, str | os.PathLike):
         return _read_files([Path(source)], options)
     sheet = _read_table(source, options)
@@ -52,6 +54,8 @@ def read_corpus(source: CorpusSource, options: CorpusOptions) -> Corpus:
         if _are_paths(items):
             return _read_files([Path(item) for item in items], options)
         sheet = records_to_sheet(items, _ITEMS, "a list", line_numbers(len(items)))
+        if schema := getattr(getattr(source, "features", None), "arrow_schema", None):  # a streamed dataset
+            sheet = name_classes(sheet, schema)
     return assemble([to_rows(sheet, options)], [], "corpus", options)
 
 
@@ -64,25 +68,20 @@ def _are_paths(items: list[Any]) -> bool:
     if not items or not all(isinstance(item, str) for item in items):
         return False
 
-    def is_path(item: str) -> bool:
-        return len(item) < 4096 and (item.lower().endswith(_FILE_ENDINGS) or bool(_PATH_SHAPE.fullmatch(item)))
-
     def is_file(item: str) -> bool:
         # Unlike Path.is_file, this answers for any string.
         return os.path.isfile(os.path.expanduser(item))  # noqa: PTH111, PTH113
 
-    if all(map(is_file, items)):
-        return True
-    # Nobody lists this many files by hand, and looking up every sentence of a large corpus is slow.
-    shaped = [item for item in items[:1000] if is_path(item)]
+    missing = next((item for item in items if not is_file(item)), None)
+    # Nobody lists more files than this by hand, and looking up every sentence of a large corpus is slow.
+    shaped = [item for item in items[:1000] if len(item) < 4096 and _PATH_SHAPE.fullmatch(item)]
     named = (is_file(item) or (item.lower().endswith(_FILE_ENDINGS) and " " not in item) for item in shaped)
-    if len(shaped) == len(items[:1000]) or any(named):
-        missing = next(item for item in items if not is_file(item))
+    if missing is not None and (len(shaped) == len(items[:1000]) or any(named)):
         raise CorpusError(
             f"The corpus looks like a list of paths, but {missing[:200]!r} is not a file. Check the path. "
             'If these are sentences, give them as dicts: [{"text": ...}].'
         )
-    return False
+    return missing is None
 
 
 def _read_table(source: Any, options: CorpusOptions) -> Sheet | None:
@@ -122,9 +121,11 @@ def _read_files(paths: list[Path], options: CorpusOptions) -> Corpus:
     names = ["standard input" if path == STANDARD_INPUT else _printable(path.name) for path in paths]
     # Files of one name, as in en/dev.txt and ja/dev.txt, still need telling apart.
     labels = [name if names.count(name) == 1 else f"{name} ({place + 1})" for place, name in enumerate(names)]
-    sheets = [read_file(path, label, options) for path, label in zip(paths, labels, strict=True)]
+    groups = translation_groups(paths)
+    aligned = set() if options.aligned is False else {place for group in groups for place in group}
+    sheets = [read_file(path, labels[place], options, measure=place in aligned) for place, path in enumerate(paths)]
     name = "corpus" if paths[0] == STANDARD_INPUT else _printable(paths[0].stem)
-    return assemble(sheets, translation_groups(paths), name, options)
+    return assemble(sheets, groups, name, options)
 
 
 def _printable(name: str) -> str:

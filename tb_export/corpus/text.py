@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import webencodings
 
 from tb_export.corpus.sheet import Numbers, Origin, row_too_long
@@ -20,16 +18,12 @@ MAX_FILE_CHARACTERS = 500_000_000
 CHUNK_BYTES = 1 << 20
 
 
-def read_text(file: BinaryIO, origin: Origin, encoding: str, *, in_steps: bool) -> Iterator[tuple[str, bool]]:
-    """Yield (text, is the whole file), with every line end as "\\n".
-
-    With `in_steps`, ever longer beginnings come first, so that a reader can stop once it has enough rows.
-    """
+def decode(file: BinaryIO, origin: Origin, encoding: str) -> Iterator[str]:
+    """The file's text in pieces, with every line end as "\\n"."""
     fallback = _lookup(encoding)
     decoder = webencodings.IncrementalDecoder(fallback, errors="strict")
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    pieces: list[str] = []
-    line, line_length, length, step = 1, 0, 0, 1
+    line, line_length = 1, 0
     while True:
         chunk = file.read(CHUNK_BYTES)
         try:
@@ -41,28 +35,45 @@ def read_text(file: BinaryIO, origin: Origin, encoding: str, *, in_steps: bool) 
                 "--encoding, such as cp1252 (Western), cp932 (Japanese) or gb18030 (Chinese), or unpack the file if "
                 "it is compressed."
             ) from None
-        if not pieces and "\0" in piece.partition("\n")[0]:
+        if line == 1 and "\0" in piece.partition("\n")[0]:
             raise CorpusError(
                 f"{origin} holds zero bytes, so it is not {encoding} text. If it is UTF-16, add --encoding utf-16-le; "
                 "if it is a workbook or a Parquet file, name its --format."
             )
-        pieces.append(piece)
+        yield piece
         if not chunk:
-            yield "".join(pieces), True
             return
         line += piece.count("\n")
-        length += len(piece)
         line_length = len(piece) - piece.rfind("\n") - 1 + (0 if "\n" in piece else line_length)
         if line_length > MAX_LINE_CHARACTERS:
             raise row_too_long(origin.at(line))
+
+
+def beginnings(pieces: Iterator[str], origin: Origin, *, in_steps: bool) -> Iterator[tuple[str, bool]]:
+    """Yield (text, is the whole file). With `in_steps`, ever longer beginnings come first, for a reader to stop at."""
+    read: list[str] = []
+    length, step = 0, 1
+    for piece in pieces:
+        if in_steps and len(read) == step and piece:
+            step *= 4
+            yield "".join(read).rpartition("\n")[0], False
+        read.append(piece)
+        length += len(piece)
         if length > MAX_FILE_CHARACTERS:
             raise CorpusError(
                 f"{origin} has more than {MAX_FILE_CHARACTERS:,} characters, which is the limit for a file. "
-                "Take its first rows with --limit."
+                "Split it, or take its first rows with --limit."
             )
-        if in_steps and len(pieces) == step and len(chunk) == CHUNK_BYTES:
-            step *= 4
-            yield "".join(pieces).rpartition("\n")[0], False
+    yield "".join(read), True
+
+
+def last_filled_line(pieces: Iterator[str]) -> int:
+    line = last = 1
+    for piece in pieces:
+        if filled := piece.rstrip():
+            last = line + filled.count("\n")
+        line += piece.count("\n")
+    return last
 
 
 def _lookup(encoding: str) -> webencodings.Encoding:
@@ -73,21 +84,9 @@ def _lookup(encoding: str) -> webencodings.Encoding:
     return webencodings.Encoding(encoding, codecs.lookup(encoding))
 
 
-def blocks(text: str) -> Iterator[str]:
-    """Runs of whole lines. Working a block at a time avoids more copies of the whole text."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + CHUNK_BYTES) + 1 or len(text)
-        yield text[start:end]
-        start = end
-
-
-def split_lines(text: str) -> pa.Array:
-    """Unlike str.splitlines, this keeps U+2028, form feeds and the like inside their line."""
-    split = [pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").flatten() for block in blocks(text or "\n")]
-    lines = pa.concat_arrays(split)
-    # Files joined with `cat` keep their byte-order marks.
-    return pc.utf8_ltrim(lines, "\ufeff") if "\ufeff" in text else lines
+def split_lines(text: str) -> list[str]:
+    """Not str.splitlines, which also splits at U+2028 and form feeds. Joined files keep their byte-order marks."""
+    return text.replace("\n\ufeff", "\n").removesuffix("\n").split("\n")
 
 
 def line_numbers(count: int) -> Numbers:

@@ -3,10 +3,7 @@
 from dataclasses import replace
 from typing import BinaryIO
 
-import numpy as np
-import pyarrow as pa
-
-from tb_export.corpus.grid import TOP_ROWS, Grid, grid_to_sheet, pack
+from tb_export.corpus.grid import TOP_ROWS, grid_to_sheet
 from tb_export.corpus.names import is_known_header
 from tb_export.corpus.records import cell_text
 from tb_export.corpus.sheet import Origin, Sheet, check_column_count
@@ -34,26 +31,18 @@ def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> She
         raise CorpusError(f"{origin} is empty. Give a workbook with one text a row.")
     for page in pages:
         check_column_count(page.width, origin)
-    known = (
-        page
-        for page in pages
-        if any(is_known_header(list(map(cell_text, row)), options) for row in page.to_python(nrows=TOP_ROWS))
-    )
-    page = next(known, pages[0])
+    tops = ((page, row) for page in pages for row in page.to_python(nrows=TOP_ROWS))
+    page = next((page for page, row in tops if is_known_header(list(map(cell_text, row)), options)), pages[0])
 
-    # Row by row: a list of all the rows keeps the garbage collector so busy that time outgrows the sheet.
-    cells = pack(cell if type(cell) is str else cell_text(cell) for row in page.iter_rows() for cell in row)
-    height, left_margin = len(cells) // page.width, page.start[1] if page.start else 0
     # Blank columns on the left are put back, so that row and column numbers are those on the screen.
-    index = np.arange(len(cells)).reshape(height, page.width)
-    index = np.pad(index, ((0, 0), (left_margin, 0)), constant_values=-1)
+    margin = [""] * (page.start[1] if page.start else 0)
+    grid = [(*margin, *map(cell_text, row)) for row in page.iter_rows()]
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
-        index[top + 1 : bottom + 1, left : left + 1] = index[top : top + 1, left : left + 1]
-    cells = cells.take(pa.array(index.ravel(), mask=index.ravel() < 0)).fill_null("")
-    offsets = pa.array(np.arange(height + 1) * index.shape[1], pa.int32())
-    grid = Grid(pa.ListArray.from_arrays(offsets, cells), line_numbers(height))
-    sheet = grid_to_sheet(grid, Origin(origin.name, "row"), f"sheet {page.name!r} of a workbook", options)
+        for row in range(top + 1, min(bottom + 1, len(grid))):
+            grid[row] = (*grid[row][:left], *grid[top][left : left + 1], *grid[row][left + 1 :])
+    format = f"sheet {page.name!r} of a workbook"
+    sheet = grid_to_sheet(grid, line_numbers(len(grid)), Origin(origin.name, "row"), format, options)
     if others := [other.name for other in pages if other is not page]:
         note = f"{origin}: read the sheet {page.name!r} but not {others}. To read another, save it as its own file."
         sheet = replace(sheet, notes=(*sheet.notes, note))

@@ -35,6 +35,9 @@ class CorpusOptions:
     pair_column: str | int | None = None
     """The column that holds the second sentence of a pair, by name or by number from 1."""
 
+    language_columns: str | None = None
+    """The columns that hold translations of each other, each named for its language, such as eng,jpn."""
+
     lang: str | None = None
     """The language of rows that name none."""
 
@@ -47,11 +50,15 @@ class CorpusOptions:
     header: bool | None = None
     """Whether a table's first row names its columns. Default: judged from that row."""
 
+    skip_rows: int = 0
+    """Leave out this many lines at the top of each text file or sheet, such as a title."""
+
     quoted: bool | None = None
     """Whether quotation marks enclose cells, as spreadsheets write them. Default: yes in CSV, judged in TSV."""
 
-    aligned: bool = True
-    """Take files whose names differ only in a language, such as news.en and news.ja, as line-by-line translations."""
+    aligned: bool | None = None
+    """Whether rows of different files that share an id are one sentence, and news.en and news.ja pair by line.
+    Default: yes for files whose names differ only in a language; other files are kept apart, or you are asked."""
 
     limit: int | None = None
     """Read only this many rows, for a first look at a big corpus."""

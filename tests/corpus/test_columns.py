@@ -63,3 +63,40 @@ def test_a_language_has_one_spelling_and_other_labels_are_only_reported(read):
     assert corpus.rows["lang"].to_pylist() == ["en"] * 3
     assert corpus.rows["mood"].to_pylist() == ["gai", "Gai ", "gai"]
     assert "'gai' and 'Gai '" in corpus.notes[0] and "'EN' as 'en'" in corpus.notes[1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "comment,cat,ts\nA fine tale.,novel,2023-05-01T08:00:00Z\n",
+        "comment,to,hr\nA fine tale.,Ida,staff\n",
+        "sun,may\nbright,warm\n",
+    ],
+)
+def test_columns_that_only_look_like_languages_are_not_exported(read, content):
+    with pytest.raises(CorpusError, match="--text-column"):
+        read("a.csv", content)
+
+
+def test_language_columns_beside_other_words_are_asked_for(read):
+    content = "eng\tid\tgenre\nRain.\tHujan.\tnews\n"
+    with pytest.raises(CorpusError, match="--language-columns"):
+        read("a.tsv", content)
+    rows = read("a.tsv", content, language_columns="eng,id").rows
+    assert rows.select(["sentence_id", "lang", "text", "genre"]).to_pydict() == {
+        "sentence_id": ["0", "0"],
+        "lang": ["eng", "id"],
+        "text": ["Rain.", "Hujan."],
+        "genre": ["news", "news"],
+    }
+
+
+def test_a_timestamp_beside_translations_is_not_a_language(read):
+    rows = read("a.csv", "en,de,ts\nRain.,Regen.,2023-05-01T08:00:00Z\n").rows
+    assert rows["lang"].to_pylist() == ["en", "de"]
+
+
+def test_the_description_names_every_column_that_is_carried(read):
+    corpus = read("a.tsv", "text\temail\tmassive\nIt rains.\tida@example.org\tno\n")
+    assert corpus.description.endswith("other columns kept: 'email', 'corpus_massive'")
+    assert "kept" not in read("a.tsv", "text\tlang\nIt rains.\ten\n").description

@@ -79,34 +79,6 @@ def test_a_limit_reads_only_the_beginning_and_cuts_no_row(monkeypatch, limit, he
     assert len(whole.rows) == 400 and file.read(1)
 
 
-@pytest.mark.parametrize("pattern", ["news.ja-en.{}", "news_{}.txt", "{}/news.txt"])
-def test_files_named_by_language_are_aligned_by_line(save, pattern):
-    paths = [save(pattern.format("en"), "Rain.\n\nWind.\n"), save(pattern.format("ja"), "雨。\n雪。\n風。\n")]
-    corpus = read_corpus(paths, CorpusOptions())
-    assert corpus.rows["lang"].to_pylist() == ["en", "en", "ja", "ja", "ja"]
-    assert corpus.rows["sentence_id"].to_pylist() == ["0", "2", "0", "1", "2"]
-    assert "/" not in corpus.description
-    assert read_corpus(paths, CorpusOptions(limit=2)).rows["text"].to_pylist() == ["Rain.", "雨。"]
-
-
-def test_translations_of_unequal_length_are_refused(save):
-    paths = [save("b.en", "Rain.\nWind.\n"), save("b.de", "Regen.\n")]
-    with pytest.raises(CorpusError, match=r"b\.en has 2, b\.de has 1.*--no-aligned"):
-        read_corpus(paths, CorpusOptions())
-    assert read_corpus(paths, CorpusOptions(aligned=False)).rows["sentence_id"].to_pylist() == ["0", "1", "2"]
-
-
-def test_other_files_follow_one_another(save):
-    corpus = read_corpus([save("train.tsv", "Sentence\tn\nA.\t1\n"), save("dev.txt", "\nB.\n")], CorpusOptions())
-    assert corpus.rows.select(["sentence_id", "lang", "n", "file"]).to_pydict() == {
-        "sentence_id": ["0", "1"],
-        "lang": ["und", "und"],
-        "n": ["1", ""],
-        "file": ["train.tsv", "dev.txt"],
-    }
-    assert corpus.where(1) == "dev.txt line 2"
-
-
 def test_reading_works_in_an_ascii_locale_and_loads_no_model_library(save):
     script = """
 import sys
@@ -137,23 +109,3 @@ def test_a_table_lined_up_with_spaces_is_refused(read):
 )
 def test_prose_with_double_spaces_is_plain_lines(read, prose):
     assert read("prose.txt", prose).rows["text"].to_pylist() == prose.splitlines()
-
-
-@pytest.mark.parametrize(
-    ("names", "hint"),
-    [
-        (["LICENSE.txt", "README.txt", "en.conllu"], "*.conllu."),
-        (["a.CSV", "b.CSV", "c.tsv", ".d.tsv", ".e.tsv"], "*.CSV."),
-        (["README.md", "a.txt"], "*.txt."),
-        (["news.de", "news.en"], "news.de."),
-        (["train/a.tsv"], "train. Name the files in one."),
-        ([], "It is empty."),
-    ],
-)
-def test_the_hint_for_a_folder_follows_what_it_holds(tmp_path, names, hint):
-    for name in names:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    with pytest.raises(CorpusError, match="is a folder") as refusal:
-        read_corpus(tmp_path, CorpusOptions())
-    assert str(refusal.value).endswith(hint)

@@ -46,7 +46,10 @@ def test_the_word_text_further_down_is_not_a_header(read):
 
 def test_the_other_columns_tell_a_header_from_a_short_text(read):
     assert len(read("a.tsv", "pos\tgreat film\nneg\tIt was dull.\npos\tI liked it.\n", text_column=2).rows) == 3
-    assert len(read("a.tsv", "id\tHow was it?\n1\tIt was dull.\n", text_column=2).rows) == 1
+    content = "id\tHow was it?\n1\tIt was dull.\n"
+    with pytest.raises(CorpusError, match="--header or --no-header"):
+        read("a.tsv", content, text_column=2)
+    assert len(read("a.tsv", content, text_column=2, header=True).rows) == 1
 
 
 def test_a_table_pasted_with_its_code_fence_gains_no_row(read):
@@ -55,3 +58,39 @@ def test_a_table_pasted_with_its_code_fence_gains_no_row(read):
 
 def test_a_lone_word_above_plain_sentences_is_reported(read):
     assert "--header" in read("a.txt", "review\nIt was dull.\n").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "texts"),
+    [
+        (
+            "a.csv",
+            "post,kind\nWhat a day.,blog\nCall me back,text\nSo cold.,blog\n",
+            "post",
+            ["What a day.", "Call me back", "So cold."],
+        ),
+        ("a.tsv", "form\tclass\nmill\tNOUN\nsentence\tNOUN\ngrind\tVERB\n", "form", ["mill", "sentence", "grind"]),
+        ("a.csv", ",post,kind\n0,Call me back,text\n1,So cold.,blog\n", "post", ["Call me back", "So cold."]),
+        ("a.tsv", "name\ttag\nIda\tX\n\nDan\tPER\n", "name", ["Ida", "Dan"]),
+    ],
+)
+def test_a_row_of_data_never_becomes_the_header(read, name, content, column, texts):
+    with pytest.raises(CorpusError, match="--text-column"):
+        read(name, content)
+    assert read(name, content, text_column=column).rows["text"].to_pylist() == texts
+
+
+def test_a_known_name_that_comes_again_in_its_column_may_be_data(read):
+    content = "Call me back,text\nSo cold.,blog\nOn my way,text\n"
+    with pytest.raises(CorpusError, match="--no-header"):
+        read("a.csv", content)
+    assert len(read("a.csv", content, header=False, text_column=1).rows) == 3
+
+
+@pytest.mark.parametrize("top", ["Exported\t2024\n\n", "These are my notes.\n\n"])
+def test_a_title_that_is_as_wide_as_the_table_is_asked_about(read, top):
+    content = top + ("text\tn\nIt rains.\t1\n" if "\t" in top else "text\nIt rains.\n")
+    with pytest.raises(CorpusError, match="--skip-rows 2"):
+        read("a.tsv", content)
+    corpus = read("a.tsv", content, skip_rows=2)
+    assert (corpus.rows["text"].to_pylist(), corpus.where(0)) == (["It rains."], "a.tsv line 4")

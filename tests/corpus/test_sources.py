@@ -1,5 +1,6 @@
 import itertools
 
+import datasets
 import pyarrow as pa
 import pytest
 
@@ -10,16 +11,6 @@ from tb_export.options.export import CorpusOptions
 COLUMNS = {"text": ["It rains.", "NA"], "n": [1, None]}
 
 
-class Dataset:
-    """The part of a Hugging Face dataset that is used."""
-
-    num_rows = 2
-
-    def with_format(self, format):
-        assert format == "arrow"
-        return pa.table(COLUMNS)
-
-
 @pytest.mark.parametrize(
     "make",
     [
@@ -28,7 +19,7 @@ class Dataset:
         lambda: pa.table(COLUMNS),
         lambda: pytest.importorskip("pandas").DataFrame(COLUMNS),
         lambda: pytest.importorskip("polars").DataFrame(COLUMNS),
-        Dataset,
+        lambda: datasets.Dataset.from_dict(COLUMNS),
     ],
     ids=["columns", "dicts", "arrow", "pandas", "polars", "dataset"],
 )

@@ -88,3 +88,37 @@ def test_spans_hold_their_words_and_never_overlap(read, sentences, gap):
         assert spans(corpus) == [form for words in sentences for form in words]
         edges = [(word["row"], word[edge]) for word in corpus.words.to_pylist() for edge in ("start", "end")]
         assert edges == sorted(edges)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "tags"),
+    [
+        ("a.conll", "Ida PER\nrows O\n\nhome O\n", ["PER", "O", "O"]),
+        ("a.conll", "Ida PROPN\nrows VERB\n\nhome ADV\n", ["PROPN", "VERB", "ADV"]),
+        ("a.txt", "Ida\tPER\nrows\tO\n\nhome\tO\n", ["PER", "O", "O"]),
+        ("a.conll", "Ida B-PER -\nrows O +\n\nhome O +\n", ["B-PER", "O", "O"]),
+        ("a.txt", "Ida B-PER -\nrows O +\n\nhome O +\n", ["B-PER", "O", "O"]),
+    ],
+)
+def test_tags_need_be_neither_prefixed_nor_last(read, name, content, tags):
+    corpus = read(name, content)
+    assert (corpus.rows["text"].to_pylist(), corpus.words["tag"].to_pylist()) == (["Ida rows", "home"], tags)
+
+
+def test_lines_that_may_be_tagged_words_are_asked_about(read):
+    content = "Ida PROPN\nrows VERB\n"
+    with pytest.raises(CorpusError, match=r"--format bio.*--format lines"):
+        read("a.txt", content)
+    assert read("a.txt", content, format="bio").rows["text"].to_pylist() == ["Ida rows"]
+    assert read("a.txt", content, format="lines").rows["text"].to_pylist() == content.splitlines()
+
+
+def test_comments_above_tagged_words_give_their_id_and_text(read):
+    content = "# sent_id = s4\n# text = Ida rows.\n1\tIda\tB-PER\n2\trows\tO\n3\t.\tO\n\n"
+    corpus = read("a.iob2", content + "# sent_id = s9\n# text = du\n1\tde\tO\n2\tle\tO\n")
+    assert corpus.rows.select(["sentence_id", "text"]).to_pydict() == {
+        "sentence_id": ["s4", "s9"],
+        "text": ["Ida rows.", "de le"],
+    }
+    assert spans(corpus) == ["Ida", "rows", ".", "de", "le"]
+    assert "line 9" in corpus.notes[0]

@@ -3,7 +3,7 @@ import pytest
 import transformers as hf
 
 from tb_export.corpus import read_corpus
-from tb_export.corpus.rows import RESERVED_NAMES
+from tb_export.corpus.names import RESERVED_NAMES
 from tb_export.options.export import CorpusOptions
 from tests.support.models import FAMILIES, SENTENCES, Direct
 from tests.tokens.views import SCHEMES, column, ids, own_tokens, read_metadata
