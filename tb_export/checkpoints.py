@@ -28,7 +28,7 @@ def find_checkpoints(model: Any) -> Checkpoints | None:
         return None
     path = Path(model).expanduser()
     folder = path.parent if path.name == PATTERN else path
-    if folder == path and (path / "config.json").is_file():
+    if folder == path and any((path / name).is_file() for name in ("config.json", "adapter_config.json")):
         return None
     numbered = ((re.fullmatch(r"checkpoint-(\d+)", entry.name), entry) for entry in folder.glob(PATTERN))
     steps = {int(match[1]): entry for match, entry in numbered if match and entry.is_dir()}

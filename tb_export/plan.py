@@ -119,7 +119,7 @@ def plan_export(
     plans = []
     for step, (weights, words) in steps.items():
         source, own = (
-            find_model(weights, words, options.trust_remote_code, two_stacks=True),
+            find_model(weights, words, options.trust_remote_code, two_stacks=True, revision=options.revision),
             replace(options, step=step),
         )
         source = replace(source, name=checkpoints.folder.name) if checkpoints else source
@@ -168,7 +168,7 @@ def _plan(
     blocks = max(1, level(layers[-1]))
     embedding = None
     if head := source.sentence_head:
-        embedding = EmbeddingFacts(head.embedding_width(architecture.depth, architecture.width), head.description)
+        embedding = EmbeddingFacts(head.embedding_width(architecture.depth, architecture.last_width), head.description)
     plan = Plan(
         corpus=reading.corpus,
         options=options,

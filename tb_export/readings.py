@@ -33,6 +33,8 @@ class Reading:
 def read_stacks(source: Source, corpus: Excerpt, options: ExportOptions, predicts: bool) -> list[Reading]:
     if source.sentence_head:
         corpus = corpus.pairs_apart().prompted(source.sentence_head.prompt)
+    if source.is_multimodal:
+        corpus = _noted(corpus, "Only the part of this multimodal model that reads text was run.")
     sides: dict[Stack | None, Excerpt] = {None: corpus}
     if source.config.is_encoder_decoder:
         if source.classifies and options.predictions:

@@ -86,14 +86,14 @@ class Experiment:
         options: AblateOptions,
         progress: Progress,
     ) -> None:
-        self._given, self._options, self._progress = model, options, progress
+        self._options, self._progress = options, progress
         with _writing(options.logdir.expanduser()) as logdir:
             check_destination(logdir, options.name)
         progress("Reading the corpus", 0, 0)
         self.corpus = read_corpus(corpus, options)
         self._train = None if train is None else read_corpus(train, options)
         self._device = choose_device(options.device)
-        self.source = source = find_model(model, tokenizer, options.trust_remote_code)
+        self.source = source = find_model(model, tokenizer, options.trust_remote_code, revision=options.revision)
         if source.config.is_encoder_decoder:
             raise ModelError(
                 f"{source.name} is an encoder-decoder. Ablate an encoder such as BERT, or GPT-2 or its like."
@@ -133,7 +133,7 @@ class Experiment:
         if ids.max() >= self._architecture.vocabulary_size:
             raise ModelError(f"The tokenizer does not fit {self.source.name}. Use the one that it was trained with.")
         self._progress("Loading the model", 0, 0)
-        model = load_with_head(self.source, self._given, "AutoModelForCausalLM", self._device) if self._causal else None
+        model = load_with_head(self.source, "AutoModelForCausalLM", self._device) if self._causal else None
         scores = model is not None
         if self._train and not scores:
             raise ModelError(

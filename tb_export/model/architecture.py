@@ -19,6 +19,7 @@ class Architecture:
     heads: int
     width: int
     lookup_width: int  # narrower in ALBERT and ELECTRA
+    last_width: int  # narrower in OPT-350m, which projects its last block's output
     vocabulary_size: int
     length_limit: int | None
     token_types: int  # how many the model tells apart; under 2, it is given none
@@ -26,7 +27,7 @@ class Architecture:
     stack: Stack | None = None
 
     def width_of(self, layer: Layer) -> int:
-        return self.lookup_width if layer == LOOKUP else self.width
+        return {LOOKUP: self.lookup_width, self.depth: self.last_width}.get(layer, self.width)
 
     def memory_for(self, length: int) -> int:
         """Bytes that a row takes. transformers holds every layer's vectors and attention, and we hold a copy."""
@@ -44,16 +45,18 @@ def describe(source: Source, stack: Stack | None = None) -> Architecture:
     arguments = inspect.signature((model.get_encoder() if stack == "encoder" else model).forward).parameters
     try:
         vocabulary_size, lookup_width = model.get_input_embeddings().weight.shape
-        sizes = config.num_hidden_layers, config.num_attention_heads, config.hidden_size
+        depth, heads, width = config.num_hidden_layers, config.num_attention_heads, config.hidden_size
         if stack == "decoder":  # T5's name, or BART's
             depth = getattr(config, "num_decoder_layers", None) or config.decoder_layers
-            sizes = depth, getattr(config, "decoder_attention_heads", sizes[1]), sizes[2]
+            heads = getattr(config, "decoder_attention_heads", heads)
     except (AttributeError, NotImplementedError, ValueError) as error:
         raise ModelError(
-            f"{source.name} ({config.model_type}) is not a text transformer with one stack of attention layers. "
-            "Choose a model such as BERT, XLNet or GPT-2."
+            f"{source.name} ({config.model_type}) is not a text transformer with one stack of attention layers "
+            f"({str(error).rstrip('.')}). Choose a model such as BERT, XLNet or GPT-2."
         ) from error
 
+    if config.model_type == "convbert":  # convolutions take the place of the other heads
+        heads = max(1, heads // config.head_ratio)
     limit = getattr(config, "max_position_embeddings", None) or -1
     positions = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     if getattr(positions, "padding_idx", None) is not None:  # RoBERTa counts positions from after its padding index
@@ -62,7 +65,10 @@ def describe(source: Source, stack: Stack | None = None) -> Architecture:
     # XLNet's and ALBERT's tokenizers leave token types out unless asked, though both models were trained with them.
     token_types = 3 if config.model_type == "xlnet" else getattr(config, "type_vocab_size", 0)
     return Architecture(
-        *sizes,
+        depth=depth,
+        heads=heads,
+        width=width,
+        last_width=getattr(config, "word_embed_proj_dim", width),
         lookup_width=lookup_width,
         vocabulary_size=vocabulary_size,
         length_limit=limit if limit > 0 else None,

@@ -49,19 +49,30 @@ class Forward:
         prefix = "" if sources is None else "decoder_"
         names = (f"{prefix}hidden_states", f"{prefix}attentions", "cross_attentions")
         states, attentions, cross = (list(output.get(name) or ()) for name in names)
-        count, length = rows[1].shape
-        if (
-            len(attentions) < self._plan.blocks
-            or len(states) != len(attentions) + 1
-            or len(cross) != len(attentions) * (sources is not None)
-            or any(state.shape != (count, length, architecture.width) for state in states)
-            or any(layer.shape != (count, architecture.heads, length, length) for layer in attentions)
-        ):
+        if problem := self._problem(states, attentions, cross, rows[1].shape, sources is not None):
             raise ModelError(
-                f"{source.name} does not give one vector a token and one full attention map a head at every layer, "
-                "so it cannot be exported. Choose a model such as BERT, XLNet or GPT-2."
+                f"{source.name} {problem}, and an export needs a vector for each token and a full attention map for "
+                "each head at every layer. Choose a model such as BERT, XLNet or GPT-2."
             )
         return Output(states, attentions, cross, output.get("logits"))
+
+    def _problem(
+        self, states: list[Tensor], maps: list[Tensor], cross: list[Tensor], shape: tuple[int, ...], is_decoder: bool
+    ) -> str | None:
+        architecture, (count, length) = self._plan.architecture, shape
+        if len(maps) < self._plan.blocks or len(states) != len(maps) + 1:
+            return f"gives {len(maps)} attention maps and {len(states)} hidden states for {architecture.depth} blocks"
+        if len(cross) != (len(maps) if is_decoder else 0):
+            return f"gives cross-attention in {len(cross)} of its {len(maps)} blocks"
+        widths = [*[architecture.width] * len(maps), architecture.last_width]
+        for layer, (state, width) in enumerate(zip(states, widths, strict=True)):
+            if (found := tuple(state.shape)) != (count, length, width):
+                return f"gives hidden states of shape {found[1:]} at layer {layer} for {length} tokens of width {width}"
+        for layer, attention in enumerate(maps, 1):
+            if (found := tuple(attention.shape)) != (count, architecture.heads, length, length):
+                expected = f"{architecture.heads} heads and {length} tokens"
+                return f"gives attention of shape {found[1:]} at layer {layer} for {expected}"
+        return None
 
     def _arguments(self, padded: Padded) -> dict[str, Tensor]:
         inputs, mask = padded

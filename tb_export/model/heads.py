@@ -1,8 +1,6 @@
 """Load a model together with the layer that turns its vectors into scores: of next tokens, or of tags."""
 
 import contextlib
-import copy
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,7 +8,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from tb_export.model.hub import explained
-from tb_export.model.source import Source
+from tb_export.model.source import Checkpoint, Source, read_as
 from tb_export.model.weights import load_weights
 
 
@@ -23,22 +21,16 @@ def is_causal(config: Any) -> bool:
     return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False) or not is_encoder)
 
 
-def load_with_head(source: Source, given: Any, auto: str, device: torch.device) -> Any | None:
-    """A working copy from the named auto class, or None if the head's weights are not there.
-
-    `given` is what the user passed to `find_model`, of which `source` keeps only the body.
-    """
-    if not isinstance(source.origin, str):
-        return None if given is given.base_model else quicken(load_weights(replace(source, origin=given), device))
-    with explained(source.origin):
-        model, report = getattr(transformers, auto).from_pretrained(
-            source.origin,
-            config=copy.deepcopy(source.config),
-            dtype=torch.float32,
-            trust_remote_code=source.trust_remote_code,
-            output_loading_info=True,
-        )
-    return None if report["missing_keys"] else model.to(device).eval()
+def load_with_head(source: Source, auto: str, device: torch.device) -> Any | None:
+    """A working copy from the named auto class, or None if the head's weights are not there."""
+    if isinstance(source.origin, Checkpoint):
+        kind = getattr(transformers, auto)
+        model, absent = read_as(source.origin, kind, dtype=torch.float32)
+        other_head = source.origin.adapter and type(model) is not kind._model_mapping.get(type(model.config), None)
+        return None if absent or other_head else model.to(device).eval()
+    if source.origin is source.origin.base_model:
+        return None
+    return quicken(load_weights(source, device, with_head=True))
 
 
 def quicken(model: Any) -> Any:

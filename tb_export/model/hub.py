@@ -13,12 +13,15 @@ from huggingface_hub import errors as hub_errors
 from tb_export.errors import ExportError, ModelError
 
 _TIMEOUT_SECONDS = 10
+# A model, its adapters or a tokenizer alone.
+_CONFIG_FILES = ("config.json", "adapter_config.json", "tokenizer_config.json")
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
-def locate(model: str | os.PathLike[str]) -> str:
+def locate(model: str | os.PathLike[str], revision: str | None = None) -> str:
     """What to pass to `from_pretrained`: a folder, or a name that the hub has just confirmed."""
     path = Path(model).expanduser()
-    if (path / "config.json").is_file() or (path / "tokenizer_config.json").is_file():
+    if any((path / name).is_file() for name in _CONFIG_FILES):
         return str(path)
     if path.exists():
         raise ModelError(f"{path} is not a model folder: it holds no config.json. Name a folder from save_pretrained.")
@@ -26,29 +29,44 @@ def locate(model: str | os.PathLike[str]) -> str:
         raise ModelError(f"There is no model folder {path}. Check the path, or give a Hugging Face model name.")
     # Ask once. Left to itself, transformers retries a dead network for a minute, even for a cached model.
     try:
-        hub.get_hf_file_metadata(hub.hf_hub_url(model, "config.json"), timeout=_TIMEOUT_SECONDS)
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, "config.json", revision=revision), timeout=_TIMEOUT_SECONDS)
     except hub_errors.EntryNotFoundError:
         pass  # the repository exists, and may hold just a tokenizer
     except Exception as error:  # the HTTP library, and so its errors, differ between releases of huggingface_hub
-        if cached := _cached_folder(model):
+        if cached := _cached_folder(model, revision):
             return str(cached)
-        raise ModelError(_not_served(model, error)) from error
+        raise ModelError(_not_served(model, revision, error)) from error
     return model
 
 
-def cached_revision(name: str) -> str | None:
-    folder = _cached_folder(name)
+def find_file(location: str, name: str, revision: str | None) -> Path | None:
+    """A file of what `locate` gave, downloaded if need be, or None if it has no such file."""
+    file = transformers.utils.cached_file(
+        location, name, revision=revision, _raise_exceptions_for_missing_entries=False
+    )
+    return Path(file) if file else None
+
+
+def cached_revision(name: str, revision: str | None) -> str | None:
+    """The commit that a branch or tag stood for when it was last fetched."""
+    folder = _cached_folder(name, revision)
     return folder.name if folder else None
 
 
-def _cached_folder(name: str) -> Path | None:
+def _cached_folder(name: str, revision: str | None) -> Path | None:
     with contextlib.suppress(hub_errors.HFValidationError):
-        if isinstance(cached := hub.try_to_load_from_cache(name, "config.json"), str):
-            return Path(cached).parent
+        for file in _CONFIG_FILES[:2]:
+            if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
+                return Path(cached).parent
     return None
 
 
-def _not_served(name: str, error: Exception) -> str:
+def _not_served(name: str, revision: str | None, error: Exception) -> str:
+    if isinstance(error, hub_errors.RevisionNotFoundError):
+        return (
+            f"{name} has no revision {revision!r}. Give --revision a branch, tag or commit from huggingface.co/{name}."
+        )
+    at_revision = f" at revision {revision!r}" if revision else ""
     if isinstance(error, hub_errors.GatedRepoError):
         return f"{name} is gated. Ask for access at huggingface.co/{name}, then run `hf auth login`."
     if isinstance(error, hub_errors.RepositoryNotFoundError | hub_errors.HFValidationError):
@@ -58,11 +76,11 @@ def _not_served(name: str, error: Exception) -> str:
         )
     if isinstance(error, hub_errors.HfHubHTTPError):
         return (
-            f"Hugging Face did not serve the model {name!r} (HTTP {error.response.status_code}), and it is no folder "
-            "here. Check the spelling and your access, or give a folder that holds the model."
+            f"Hugging Face did not serve the model {name!r}{at_revision} (HTTP {error.response.status_code}), and it "
+            "is no folder here. Check the spelling and your access, or give a folder that holds the model."
         )
     return (
-        f"{name!r} is not in the local cache, and Hugging Face cannot be reached. "
+        f"{name!r}{at_revision} is not in the local cache, and Hugging Face cannot be reached. "
         "Check the network and HF_HUB_OFFLINE, or give a folder that holds the model."
     )
 
@@ -74,6 +92,9 @@ def explained(location: str) -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+    # For a repository with only pytorch_model.bin, a thread would download the weights again as safetensors.
+    conversion = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
     try:
         yield
     except (ExportError, MemoryError):
@@ -94,3 +115,7 @@ def explained(location: str) -> Iterator[None]:
     finally:
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
+        if conversion is None:
+            os.environ.pop(_NO_CONVERSION, None)
+        else:
+            os.environ[_NO_CONVERSION] = conversion

@@ -7,15 +7,14 @@ import copy
 import json
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import tokenizers
 import torch
-import transformers
 from torch import Tensor
 
 from tb_export.errors import ModelError
+from tb_export.model.hub import find_file
 
 
 @dataclass(frozen=True)
@@ -92,10 +91,8 @@ def read_sentence_head(location: str, **loading: Any) -> SentenceHead | None:
     """The head saved with a model, if it has one. The transformer's weights are not read."""
 
     def read(name: str) -> Any:
-        file = transformers.utils.cached_file(
-            location, name, revision=loading.get("revision"), _raise_exceptions_for_missing_entries=False
-        )
-        return json.loads(Path(file).read_bytes()) if file else {}
+        file = find_file(location, name, loading["revision"])
+        return json.loads(file.read_bytes()) if file else {}
 
     if not (listed := read("modules.json")):
         return None

@@ -34,6 +34,8 @@ def take_shortcuts(model: Any, forward: Forward, probe: NDArray[np.void], blocks
     # GPT-2 and ModernBERT normalise their last block's output, so they keep one block more.
     depth = len(whole) - 1
     stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList) and len(module) == depth]
+    inner = {module for stack in stacks for block in stack for module in block.modules()}
+    stacks = [stack for stack in stacks if stack not in inner]  # a T5 block has a list of two layers of its own
     members = [list(stack) for stack in stacks]
     for kept in dict.fromkeys((blocks, min(depth, blocks + 1), depth)):
         model.config.num_hidden_layers = kept

@@ -23,13 +23,13 @@ _BATCH_TOKENS = 1024
 
 class Tagger:
     def __init__(self, model: Any, trust_remote_code: bool) -> None:
-        self._given, self.source = model, find_model(model, None, trust_remote_code)
+        self.source = find_model(model, None, trust_remote_code)
         self.labels: list[str] = [label for _, label in sorted(self.source.config.id2label.items())]
 
     @torch.inference_mode()
     def tag(self, sentences: Sequence[str], places: Ints, device: torch.device, progress: Progress) -> Ints:
         """The label of the piece at each place. Places count the characters of the sentences, laid end to end."""
-        model = load_with_head(self.source, self._given, "AutoModelForTokenClassification", device)
+        model = load_with_head(self.source, "AutoModelForTokenClassification", device)
         if model is None:
             raise ModelError(
                 f"{self.source.name} has no weights for tagging. Give --tagger a token-classification model."

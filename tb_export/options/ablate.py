@@ -18,6 +18,8 @@ class AblateOptions(CorpusOptions):
     name: str | None = None
     """The result's name. Default: MODEL-CORPUS-ablation, with a number if that is taken."""
 
+    revision: str | None = None
+    """The branch, tag or commit of a Hugging Face model."""
     ablations: str = "all"
     """The ablations to run, such as shuffle-words,nouns. Default: all that the tags allow."""
 

@@ -77,6 +77,8 @@ class ExportOptions(CorpusOptions):
     step: int | None = None
     """Write a small snapshot of this training step, into the series that --name names."""
 
+    revision: str | None = None
+    """The branch, tag or commit of a Hugging Face model, such as step1000 or the revision in a manifest."""
     layers: str = "all"
     """The layers to keep, such as lookup,0,8-12 or last."""
 

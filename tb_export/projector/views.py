@@ -45,8 +45,8 @@ def plan_views(
         "means": np.minimum(np.bincount(token_rows[ordinary], minlength=len(rows)), 1),
         "embeddings": np.ones(len(rows), np.int64),
     }
-    # ALBERT's lookup is narrower than its layers, and cannot share their cloud.
-    cloud = {layer: width for layer, width in widths.items() if width == [*widths.values()][-1]}
+    # ALBERT's lookup and OPT-350m's last layer are narrower than the other layers, and cannot share their cloud.
+    cloud = {layer: width for layer, width in widths.items() if width == max(widths.values())}
     wanted: list[tuple[str, dict[Layer, int], Points]] = [
         (tensor_name(layer), {layer: width}, "tokens") for layer, width in widths.items()
     ]
