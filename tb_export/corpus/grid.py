@@ -81,22 +81,22 @@ def _is_header(top: list[Row], lines: Numbers, origin: Origin, options: CorpusOp
     number = column_number(options.text_column) or (1 if len(row) == 1 and not options.text_column else 0)
     text = number - 1 if 1 <= number <= len(row) else None
     question = f"{origin.at(lines[0])} holds {[cell[:30] for cell in row[:4]]}, which may be column names or data."
-    set_apart = [
-        lines[n] for n in range(1, len(top)) if lines[n] > lines[n - 1] + 1 and is_known_header(top[n], options)
-    ]
+    question += " Add --header or --no-header."
+    set_apart = (n for n in range(1, len(top)) if lines[n] > lines[n - 1] + 1 and is_known_header(top[n], options))
+    is_narrow = len(top) > 1 and len(row) == 1 < len(top[1])
+    below_title = next(set_apart, 1 if is_narrow else None)
     if is_known_header(row, options):
         if not repeats and (text is None or looks_like_name(row[text])):
             return True
-    elif set_apart:
-        remedy = f"If the header is {origin.unit} {set_apart[0]}, add --skip-rows {set_apart[0] - 1}."
-        raise CorpusError(f"{question} Add --header or --no-header. {remedy}")
+    elif below_title:
+        raise CorpusError(f"{question} If it is a title, add --skip-rows {lines[below_title] - 1}.")
     elif text is None:  # This only decides how the question about the text column lists the columns.
         return _all_names(row)
     elif len(row) > 1 and all(map(_IDENTIFIER, row)) and not repeats and not any(map(_IDENTIFIER, columns[text])):
         return True
     if text is not None and (repeats or not any(map(looks_like_name, row))):
         return False
-    raise CorpusError(f"{question} Add --header or --no-header.")
+    raise CorpusError(question)
 
 
 def _all_names(row: Row) -> bool:

@@ -94,3 +94,10 @@ def test_a_title_that_is_as_wide_as_the_table_is_asked_about(read, top):
         read("a.tsv", content)
     corpus = read("a.tsv", content, skip_rows=2)
     assert (corpus.rows["text"].to_pylist(), corpus.where(0)) == (["It rains."], "a.tsv line 4")
+
+
+def test_a_title_above_an_unknown_header_is_not_exported(read):
+    content = "These are my notes.,\nbody,n\nIt rains.,1\n"
+    with pytest.raises(CorpusError, match="--skip-rows 1"):
+        read("a.csv", content, text_column=1)
+    assert read("a.csv", content, text_column=1, skip_rows=1).rows["text"].to_pylist() == ["It rains."]
