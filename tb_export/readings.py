@@ -107,6 +107,7 @@ def _reading(
     if head and head.length_limit and options.max_length is None:
         # A model with relative positions may be given a limit past the default, but a tokenizer with none says 1e30.
         limit = min(head.length_limit, architecture.length_limit or _LONGEST_LIMIT)
+        side = Side(truncated=True)
     tokenized = tokenize(corpus, source.tokenizer, limit, options, side)
     return Reading(architecture, widths, corpus, tokenized)
 

@@ -138,4 +138,4 @@ def summarise(store: Store, root: Path) -> str:
         *(("Note", note) for note in manifest.notes),
         ("Open it", open_command(root.parents[min(nesting, len(root.parents) - 1)] if nesting else root.parent)),
     ]
-    return f"{root}\n{layout_facts(facts)}"
+    return f"{visible(str(root))}\n{layout_facts(facts)}"

@@ -13,7 +13,7 @@ from tb_export.store.manifest import PredictionFacts
 PREDICTION, CONFIDENCE, CORRECT = COLUMNS = ("prediction", "confidence", "correct")
 
 _ROW_LABELS = ("label", "labels", "gold_label", "gold", "class", "quality", "sentiment", "target")
-_WORD_LABELS = ("tag", "ner", "upos", "xpos", "label")
+_WORD_LABELS = ("tag", "ner", "ner_tags", "pos_tags", "upos", "xpos", "label")
 _NOT_LABELS = (
     *COLUMNS,
     *("row", "sentence_id", "text", "text_pair", "part", "position", "token", "token_id", "word", "word_index"),
@@ -90,6 +90,10 @@ def read_labels(table: pa.Table, facts: PredictionFacts, column: str | None, giv
 
     names = {value: named(given.get(value, value)) for value in values if value in given or named(value)}
     rest = [value for value in values if value not in names and value.strip() not in _UNLABELLED]
+    if rest and not names and f"{column}_number" in table.column_names:  # a dataset's class numbers, beside their names
+        by_class = read_labels(table, facts, f"{column}_number", given)
+        if not by_class.unclear:
+            return by_class
     numbers = {text: label for n, label in enumerate(facts.labels) for text in (str(n), f"{n}.0")}
     # Numbers that do not start at 0, or that leave classes out, may as well follow another scheme.
     by_number = bool(rest) and not names and {numbers.get(value.strip()) for value in rest} <= set(facts.labels)

@@ -18,9 +18,13 @@ def phrase_source(store: Store) -> str:
     names = store.tokens.column_names
     if {"word_id", "head", "deprel"} <= {*names} and any(head.isdigit() for head in column_codes(store, "head")[1]):
         return "the corpus's dependency tree"
-    if "tag" in names and any(tag.startswith("B-") for tag in column_codes(store, "tag")[1]):
-        return "the corpus's tags"
-    return "punctuation"
+    return "the corpus's tags" if _span_column(store) else "punctuation"
+
+
+def _span_column(store: Store) -> str | None:
+    """The column of tags that mark spans, if there is one."""
+    present = (name for name in ("tag", "ner_tags") if name in store.tokens.column_names)
+    return next((name for name in present if any(tag.startswith("B-") for tag in column_codes(store, name)[1])), None)
 
 
 def codes_with_phrases(store: Store, name: str) -> tuple[Ints, list[str]]:
@@ -28,7 +32,7 @@ def codes_with_phrases(store: Store, name: str) -> tuple[Ints, list[str]]:
     if name != PHRASE or PHRASE in (*store.rows.column_names, *store.tokens.column_names):
         return token_codes(store, name)
     source = phrase_source(store)
-    phrases = np.unique(_from_tree(store), return_inverse=True)[1] if "tree" in source else _from_breaks(store, source)
+    phrases = np.unique(_from_tree(store), return_inverse=True)[1] if "tree" in source else _from_breaks(store)
     return phrases, [str(number) for number in range(phrases.max() + 1)]
 
 
@@ -51,14 +55,14 @@ def _from_tree(store: Store) -> Ints:
     return parent
 
 
-def _from_breaks(store: Store, source: str) -> Ints:
+def _from_breaks(store: Store) -> Ints:
     """A phrase ends with its punctuation, and with tags also where a tagged span starts or ends."""
     kind = store.tokens["kind"].to_numpy()
     new: Flags = (np.roll(kind, 1) != Kind.WORD) & (kind != Kind.PUNCTUATION) | (kind >= Kind.CLASS)
     new |= np.roll(kind, 1) >= Kind.CLASS
     new |= np.diff(store.tokens["segment"].to_numpy(), prepend=0) != 0
-    if "tags" in source:
-        index, tags = column_codes(store, "tag")
+    if column := _span_column(store):
+        index, tags = column_codes(store, column)
         begins, outside = (
             np.array([tag[:2] in starts for tag in tags])[index] for starts in (("B-", "S-", "U-"), ("O", ""))
         )

@@ -1,7 +1,9 @@
 """tb-export compare."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from tb_export.cli.terminal import print_lines, print_messages, print_table
 from tb_export.errors import NotApplicableError
@@ -23,6 +25,7 @@ def compare(
     layer: str | None = None,
     row: int | None = None,
     head: int | None = None,
+    include_massive: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
     """Compare two runs of one corpus. Differences are B minus A.
 
@@ -34,15 +37,17 @@ def compare(
         layer: For words, rows and attention. Default: the last.
         row: For attention, numbered as in B. Default: the first that has maps in both.
         head: For attention, counted from 1. Default: the mean over heads.
+        include_massive: Also count the massive tokens, as older papers did.
     """
     from tb_export.comparing.opening import compare as open_comparison
     from tb_export.reports.catalogue import find_report, refuse_unused
     from tb_export.reports.files import write_report
     from tb_export.run import open_run
 
-    run, options = open_run(b), ReportOptions(against=a, layer=layer, row=row, head=head)
+    run = open_run(b)
+    options = ReportOptions(against=a, layer=layer, row=row, head=head, include_massive=include_massive)
     refuse_unused([table or "layers"] if table or output else _OVERVIEW, options, prefix="compare_")
-    print_messages(open_comparison(a, run).description())
+    print_messages(open_comparison(a, run, include_massive=include_massive).description())
     if output is not None:
         write_report(run, f"compare_{table or 'layers'}", options, output)
     elif table is not None:

@@ -46,6 +46,7 @@ def neighbours(
         space=options.space,
         minus=minus,
         plus=plus,
+        include_massive=options.include_massive,
     )
     (first,) = context_table(opened.store, np.array(index[:1])).to_pylist()
     print_messages(f"Query: {len(index)} token(s) from row {first['row']}, position {first['position']}.")

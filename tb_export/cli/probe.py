@@ -19,6 +19,7 @@ def probe(
     target: str,
     layer: str | None = None,
     segmented: Path | None = None,
+    include_massive: Annotated[bool, Parameter(negative=())] = False,
     options: Annotated[ProbeOptions, Parameter(name="*")] = _DEFAULTS,
 ) -> None:
     """Fit a linear probe at every layer of a run, with no model run.
@@ -28,6 +29,7 @@ def probe(
         target: A column of the words or of the rows, such as upos, tag or lang; or segmentation.
         layer: The layer whose labels are scored one by one, and whose segmentation is written. Default: the best.
         segmented: With --target segmentation: write the test sentences to this file, with spaces between words.
+        include_massive: Also train and test on the massive tokens.
     """
     from tb_export.cli.progress import ProgressDisplay
     from tb_export.probing.probe import BRIEF, Probe
@@ -35,7 +37,7 @@ def probe(
 
     if segmented is not None and target != SEGMENTATION:
         raise RunError(f"--segmented needs --target {SEGMENTATION}.")
-    store = open_run(run).store
+    store = open_run(run).store.including_massive(include_massive)
     if layer is not None:
         store.layer(layer)  # a mistake shows before the fitting
     fitted = Probe(store, target, options)

@@ -60,9 +60,12 @@ def align(a: Store, b: Store) -> Alignment:
         first, second = (
             f"{s.layout.root.name} ({s.manifest.corpus.name}, {counted(s.manifest.rows, 'row')})" for s in (a, b)
         )
+        remedy = "with the same --limit and columns: tb-export --model A --model B corpus.tsv"
+        if a.manifest.embedding or b.manifest.embedding:
+            remedy += ". A sentence-embedding model changes the rows if they are pairs, or if it has a default prompt."
         raise NotApplicableError(
             f"{first} and {second} are runs of different texts, so no token of one is a token of the other. Export "
-            "both models on one corpus, with the same --limit and columns: tb-export --model A --model B corpus.tsv"
+            f"both models on one corpus, {remedy}"
         )
     rows = [np.flatnonzero(np.isin(one.corpus_rows, other.corpus_rows)) for one, other in ((a, b), (b, a))]
     if not len(rows[0]):

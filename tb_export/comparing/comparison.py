@@ -79,7 +79,14 @@ class Comparison:
         apart = "The models are unrelated, so their heads and dimensions are not compared one by one."
         depths = " Each layer of B is set against A's at the nearest relative depth."
         depths *= self.a.manifest.model.depth != self.b.manifest.model.depth
-        return f"Compared on {len(alignment):,} {alignment.unit}s {how}. {kin if self.related else apart}{depths}"
+        sentences = [
+            f"Compared on {len(alignment):,} {alignment.unit}s {how}.",
+            (kin if self.related else apart) + depths,
+        ]
+        massive_a, massive_b = (np.sum(store.massive & store.left_out) for store in (self.a, self.b))
+        if massive_a or massive_b:
+            sentences.append(f"Massive tokens are left out: {massive_a:,} in A and {massive_b:,} in B.")
+        return " ".join(sentences)
 
     def cka(self) -> pa.Table:
         """A line for each layer of a with each layer of b."""

@@ -175,6 +175,9 @@ class Probe:
     def _attempt(self, layer: Layer) -> Arrays:
         def compute() -> Arrays:
             examples, train = self.examples, self.split.train
+            # Segmentation must tag every token, but a massive one would rule the standardisation and the fit.
+            massive = np.logical_or.reduceat(self.store.left_out[examples.tokens], examples.offsets[:-1])
+            train = train if massive[train].all() else train[~massive[train]]
             vectors, tasks = self._vectors(layer, train), [examples.label[train], self._control[train]]
             test = self._vectors(layer, self.split.test)
             try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tb_export.arrays import Flags, Ints, offsets_of
+from tb_export.arrays import Flags, Ints, offsets_of, positions_in
 from tb_export.tokens.pieces import Pieces
 from tb_export.tokens.text import SPACE, Text
 from tb_export.tokens.words import character_starts
@@ -56,6 +56,15 @@ def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, who
     for name in ("start", "end"):  # a cut inside a character, or the frame, lies outside the part's text
         pieces[name] = np.clip(pieces[name], starts[place], ends[place])
     return Parts(pieces, first, source, starts, ends)
+
+
+def within_limit(pieces: Pieces, limit: int) -> Flags:
+    """The pieces that a tokenizer's own truncation keeps: each row's frame, and as many of the first as then fit."""
+    row, own = pieces["row"], ~pieces["added"]
+    room = limit - np.bincount(row, pieces["added"])
+    kept = np.ones(len(pieces), bool)
+    kept[own] = positions_in(np.bincount(row[own])) < room[row[own]]
+    return kept
 
 
 def _cut_points(edges: Flags, room: int) -> list[int]:

@@ -15,7 +15,7 @@ from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
 from tb_export.plurals import counted
 from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
-from tb_export.tokens.parts import fit
+from tb_export.tokens.parts import fit, within_limit
 from tb_export.tokens.pieces import Pieces, describe, encode, shift_right
 from tb_export.tokens.table import tabulate
 from tb_export.tokens.text import Text
@@ -39,9 +39,10 @@ class Tokenized:
 
 @dataclass(frozen=True)
 class Side:
-    """One half of a pair that an encoder-decoder reads. It cannot be split, since the other half would not follow."""
+    """One half of a pair, read on its own. It is never split: the other half would not follow."""
 
     start_id: int | None = None  # a decoder's first input
+    truncated: bool = False  # cut off at the limit, as a sentence-embedding model does, and not refused
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,8 @@ def _tokenize_chunk(
     unsplit = text.paired | (side is not None)
     lengths = np.bincount(pieces["row"], minlength=len(span))
     long_pairs = np.flatnonzero(unsplit & (lengths > limit))
-    if len(long_pairs) and not options.truncate_pairs:
+    truncates = side is not None and side.truncated
+    if len(long_pairs) and not (options.truncate_pairs or truncates):
         raise CorpusError(
             f"The pair at {corpus.where(span.start + long_pairs[0])} has {lengths[long_pairs[0]]:,} tokens, and the "
             f"limit is {limit:,}. Shorten it, or pass --truncate-pairs to drop words from the end of the longer text."
@@ -153,7 +155,8 @@ def _tokenize_chunk(
     seen = boundaries_seen(text, pieces, is_spaced | is_given, is_spaced, vocabulary, options.plain_specials)
     seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary
     first = word_starts(pieces, entries, text, is_spaced & (not is_given), given)
-    parts = fit(pieces, first, entries.marker, text, limit, unsplit)
+    kept = within_limit(pieces, limit) if truncates else slice(None)
+    parts = fit(pieces[kept], first[kept], entries.marker[kept], text, limit, unsplit)
     tokens, inputs = tabulate(parts, text, vocabulary, given, options)
     return _Chunk(
         source_rows=span.start + parts.source,

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import openpyxl
 import pytest
+import scipy.stats
 import sklearn.metrics
 import torch
 import transformers as hf
@@ -168,3 +169,71 @@ def test_a_workbook_holds_predictions_confusion_and_gradients(export, classifier
     assert [line[2] for line in book["confusion"].values][1:] == run.confusion()["count"].to_pylist()
     assert book["predictions"].max_row == 1 + len(TEXTS)
     assert book["gradients"].max_row == 1 + 3 * 4 * len(run.store.row_tokens(0))
+
+
+def test_a_long_row_is_scored_once(export, classifier):
+    texts = [" ".join(ENGLISH), "a"]
+    parts = export(classifier, texts, max_length=24).rows["text"].to_pylist()[:-1]
+    pipeline = hf.pipeline("text-classification", str(classifier), device="cpu", top_k=None)
+    scores = [
+        [next(one["score"] for one in found if one["label"] == name) for name in LABELS] for found in pipeline(parts)
+    ]
+    mean = np.average(scores, 0, [len(pipeline.tokenizer(part)["input_ids"]) for part in parts])
+    wrong = pipeline("a")[0][-1]["label"]
+
+    corpus = {"text": texts, "label": [LABELS[mean.argmax()], wrong]}
+    run = export(classifier, corpus, max_length=24)
+    assert len(run.rows) > 8 and "50.0% of 2 rows" in run.summary()
+    assert sum(run.confusion()["count"].to_pylist()) == 2
+    assert run.predictions().select(["row", "text"]).to_pydict() == {"row": [0, len(parts)], "text": texts}
+    assert run.predictions()["confidence"][0].as_py() == pytest.approx(mean.max(), abs=1e-4)
+
+
+MANY = [{"text": f"{ENGLISH[n % 16]} {n}", "label": LABELS[n % 3]} for n in range(40)]
+
+
+def test_a_snapshot_scores_the_rows_whose_vectors_do_not_fit(export, classifier):
+    whole, snapshot = export(classifier, MANY), export(classifier, MANY, name="series", step=0, vector_budget=3e-4)
+    assert len(snapshot.rows) < 20
+    assert snapshot.confusion() == whole.confusion()
+    accuracy = np.mean(whole.rows["correct"].to_pylist())
+    assert snapshot.steps().select(["accuracy", "accuracy_low"]).to_pylist()[0] == {
+        "accuracy": accuracy,
+        "accuracy_low": None,
+    }
+    assert f"{accuracy:.1%} of 40 rows" in snapshot.summary()
+
+    listed = snapshot.predictions()
+    assert listed.select(["text", "gold", "prediction"]) == whole.predictions().select(["text", "gold", "prediction"])
+    assert listed.filter(listed["row"].is_valid())["text"] == snapshot.rows["text"]
+
+
+@pytest.mark.parametrize("most", [0, 25])
+def test_past_the_limit_accuracy_is_that_of_a_sample_with_wilsons_interval(export, classifier, most):
+    run = export(classifier, MANY, step=0, vector_budget=3e-4, max_scored=most)
+    listed = run.predictions().to_pylist()
+    assert len(listed) == max(most, len(run.rows))
+    right = sum(line["gold"] == line["prediction"] for line in listed)
+    interval = scipy.stats.binomtest(right, len(listed)).proportion_ci(method="wilson")
+    step = run.steps().to_pylist()[0]
+    assert (step["accuracy_low"], step["accuracy_high"]) == pytest.approx(interval)
+    assert f"a sample of {len(listed)} of the corpus's 40 rows (95% interval {interval.low:.1%}" in run.summary()
+
+
+def test_a_taggers_snapshot_lists_every_word_in_its_sentence(export, tagger, tmp_path):
+    lines = ["".join(f"{word}\t{LABELS[len(word) % 3]}\n" for word in row["text"].split()) for row in MANY]
+    (corpus := tmp_path / "tagged.bio").write_text("\n".join(lines))
+    whole, snapshot = export(tagger, corpus), export(tagger, corpus, name="series", step=0, vector_budget=3e-4)
+    columns = ["position", "before", "text", "after", "gold", "prediction"]
+    assert len(snapshot.rows) < 20 and snapshot.predictions().select(columns) == whole.predictions().select(columns)
+    assert snapshot.confusion() == whole.confusion()
+
+
+def test_a_model_with_unnamed_classes_is_scored_by_a_datasets_class_numbers(export, tmp_path):
+    import datasets
+
+    folder = save_classifier("bert", tmp_path / "model", ["LABEL_0", "LABEL_1"])
+    numbers = [n % 2 for n in range(len(TEXTS))]
+    corpus = datasets.Dataset.from_dict({"text": TEXTS, "label": numbers})
+    run = export(folder, corpus.cast_column("label", datasets.ClassLabel(names=["sad", "glad"])))
+    assert run.predictions()["gold"].to_pylist() == [f"LABEL_{n}" for n in numbers]
