@@ -8,6 +8,7 @@ from tb_export.analysis import contextuality
 from tb_export.analysis.alike import compare_occurrences
 from tb_export.analysis.contexts import context_table
 from tb_export.analysis.norms import massive_table, norms_table
+from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
 _MOST_LISTED = 5000
@@ -37,8 +38,8 @@ def dimensions(query: Query) -> pa.Table:
     return contextuality.dimensions_table(query.store, _settings(query))
 
 
-def norms(query: Query) -> pa.Table:
-    return norms_table(query.store)
+def norms(query: Query) -> Any:
+    return in_background("norms", query, lambda _: norms_table(query.store))
 
 
 def massive(query: Query) -> pa.Table:

@@ -35,7 +35,7 @@ class Panels:
     def reveal(self, card):
         """Scroll to a card that is computed only once it is in sight."""
         self.card(card).scroll_into_view_if_needed()
-        expect(self.card(card).get_by_text("CSV", exact=True)).to_be_visible(timeout=60_000)
+        expect(self.card(card).get_by_text("CSV", exact=True).first).to_be_visible(timeout=60_000)
         self.settle()
 
     def click(self, text, role="button"):
