@@ -80,7 +80,7 @@ export function MapCard({ run, info, state, layer, row, sentence, nearest, child
     state.paths && view && !linear && "Paths need the PCA layout, whose planes hold any token.",
     paths.error,
     answer.data?.outliers > 0 &&
-      `${counted(answer.data.outliers, "token")} with massive norms ${linear ? "placed, but left out of the fit" : "left out"}.`,
+      `${counted(answer.data.outliers, "token")} with massive norms ${linear ? "left out of the fit, and perhaps outside the frame" : "left out"}.`,
     saved,
   ];
   const draw = (/** @type {any} */ data, /** @type {number} */ width) =>
