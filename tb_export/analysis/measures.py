@@ -8,14 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from tb_export.analysis.explained import VARIANTS, Scatter, mev_of_groups, mev_of_scatters
+from tb_export.analysis.explained import VARIANTS, gram_matrices, mev_of_grams, mev_of_large_groups
 from tb_export.analysis.occurrences import Occurrences
 from tb_export.analysis.pooling import group_sums
 from tb_export.analysis.vectors import BLOCK, Reader, blocks, inverse_norms
-from tb_export.arrays import Floats
+from tb_export.arrays import Floats, Ints
 
 # Numbers in a stack of matrices that stays in the processor's cache.
 _STACK = 100_000
+# Past this many occurrences, a type's Gram matrix costs more than an iteration over its vectors.
+_MOST_IN_A_GRAM_MATRIX = 300
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,12 @@ class LayerMeasures:
 def measure_layer(read: Reader, width: int, occurrences: Occurrences) -> LayerMeasures:
     index, offsets = occurrences.index, occurrences.row_offsets
     sizes = np.diff(offsets).astype(np.float64)
-    scatter, total, within_rows = Scatter(), np.zeros(width), np.zeros(width)
+    total, within_rows = np.zeros(width), np.zeros(width)
     intra, own_pairs, scales = np.empty(len(sizes)), np.empty(len(sizes)), np.empty(len(index), np.float32)
     cuts = np.unique([*np.searchsorted(offsets, np.arange(0, len(index), BLOCK)), len(sizes)])
     for low, high in pairwise(cuts):
         span = slice(offsets[low], offsets[high])
         vectors = read(index[span])
-        scatter.add(vectors)
         scales[span] = inverse_norms(vectors)
         members, row = np.arange(len(vectors)), np.repeat(np.arange(high - low), np.diff(offsets[low : high + 1]))
         sums = group_sums(vectors, members, row, high - low)
@@ -55,7 +56,7 @@ def measure_layer(read: Reader, width: int, occurrences: Occurrences) -> LayerMe
         dimensions = (total**2 - within_rows) / (len(index) ** 2 - np.sum(sizes**2))
         towards_all = scales * np.concatenate([read(block) @ total.astype(np.float32) for block in blocks(index)])
         row_anisotropy = (np.add.reduceat(towards_all, offsets[:-1]) - own_pairs) / (sizes * (len(index) - sizes))
-    baseline = mev_of_scatters([scatter])[0] if len(index) > 1 else np.full(len(VARIANTS), np.nan)
+    baseline = mev_of_large_groups(read, [index], width)[0] if len(index) > 1 else np.full(len(VARIANTS), np.nan)
     return LayerMeasures(dimensions, row_anisotropy, intra, *_measure_types(read, width, occurrences), baseline)
 
 
@@ -63,32 +64,34 @@ def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[
     starts, counts = occurrences.type_offsets[:-1], np.diff(occurrences.type_offsets)
     cosines, mev = np.empty(len(counts)), np.empty((len(counts), len(VARIANTS)))
 
-    def scatter_of(frequent: int) -> Scatter:
-        scatter, units, nonzero = Scatter(), np.zeros(width), 0
-        for block in blocks(occurrences.by_type[starts[frequent] :][: counts[frequent]]):
-            vectors = read(block)
-            scatter.add(vectors)
-            scales = inverse_norms(vectors)
-            units += scales @ vectors
-            nonzero += int(np.count_nonzero(scales))
-        cosines[frequent] = units @ units - nonzero
-        return scatter
-
-    for types in blocks(np.flatnonzero(counts > width), max(1, _STACK // width**2)):
-        mev[types] = mev_of_scatters(list(map(scatter_of, types)))
+    is_frequent = counts > min(width, _MOST_IN_A_GRAM_MATRIX)
+    for types in blocks(np.flatnonzero(is_frequent), max(1, _STACK // width**2)):
+        groups = [occurrences.by_type[starts[one] :][: counts[one]] for one in types]
+        cosines[types] = [_sum_of_cosines(read, width, index) for index in groups]
+        mev[types] = mev_of_large_groups(read, groups, width)
 
     # The rarer types are many, and are taken in stacks of about one size.
-    bands = np.where(counts > width, -1, np.ceil(np.log(counts) / np.log(1.15)))
+    bands = np.where(is_frequent, -1, np.ceil(np.log(counts) / np.log(1.15)))
     for band in np.unique(bands[bands >= 0]):
         members = np.flatnonzero(bands == band)
         size = int(counts[members].max())
         for types in blocks(members, max(1, 4 * _STACK // (size * (width + 4 * size)))):
             real = np.arange(size) < counts[types, None]
             vectors = read(occurrences.by_type[starts[types, None] + np.arange(size) * real])
-            scales = inverse_norms(vectors) * real
-            sums = (scales[:, None] @ vectors)[:, 0].astype(np.float64)
-            cosines[types], mev[types] = (
-                np.vecdot(sums, sums) - np.count_nonzero(scales, 1),
-                mev_of_groups(vectors, real),
-            )
+            uncentred, centred = gram_matrices(vectors, real)
+            norms = np.sqrt(np.einsum("gmm->gm", uncentred).clip(0))
+            scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+            cosines[types] = np.vecdot(scales, np.matvec(uncentred, scales)) - np.count_nonzero(scales, 1)
+            mev[types] = mev_of_grams(uncentred, centred, real)
     return cosines / (counts * (counts - 1.0)), mev
+
+
+def _sum_of_cosines(read: Reader, width: int, index: Ints) -> float:
+    """Over all ordered pairs of different tokens."""
+    units, nonzero = np.zeros(width), 0
+    for block in blocks(index):
+        vectors = read(block)
+        scales = inverse_norms(vectors)
+        units += scales @ vectors
+        nonzero += int(np.count_nonzero(scales))
+    return float(units @ units - nonzero)

@@ -49,4 +49,11 @@ def moments(store: Store, layer: Layer | str, index: Ints) -> Arrays:
 def standardised(store: Store, layer: Layer | str, index: Ints) -> Reader:
     """Each dimension with mean 0 and variance 1 over these tokens (Timkey and van Schijndel 2021)."""
     read, known = raw(store.vectors(layer)), moments(store, layer, index)
-    return lambda block: (read(block) - known["mean"]) * known["scale"]
+
+    def read_standardised(block: Ints) -> Floats:
+        vectors = read(block)
+        vectors -= known["mean"]
+        vectors *= known["scale"]
+        return vectors
+
+    return read_standardised

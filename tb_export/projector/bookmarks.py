@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.analysis.eigen import leading_eigenvectors
+from tb_export.analysis.vectors import inverse_norms
 from tb_export.arrays import Flags, Floats
 from tb_export.projector.metadata import Metadata
 from tb_export.sampling import spread
@@ -16,6 +17,7 @@ from tb_export.sampling import spread
 # Points that the axes are fitted on. The projector's own PCA is coarser: it works in 200 random dimensions.
 _FITTED_POINTS = 2000
 _GRID = 5000
+_BLOCK = 256  # points that stay in the processor's cache
 
 
 def write_bookmarks(
@@ -39,15 +41,18 @@ def _layout(tensor: Floats, shown: Flags, usual: Flags) -> msgspec.Raw:
     fitted = tensor[np.flatnonzero(usual)[spread(int(usual.sum()))[:_FITTED_POINTS]]]
     centre = fitted.mean(0)
     fitted -= centre
-    fitted /= np.linalg.norm(fitted, axis=1, keepdims=True).clip(1e-20)
+    fitted *= inverse_norms(fitted)[:, None]
     axes = leading_eigenvectors((fitted.T @ fitted)[None], 3)[1][0]
-    blocks = (tensor[start : start + 256] - centre for start in range(0, len(tensor), 256))
-    points = np.concatenate([block @ axes / np.sqrt(np.vecdot(block, block)).clip(1e-20)[:, None] for block in blocks])
+    points = np.empty((len(tensor), 3), np.float32)
+    for start in range(0, len(tensor), _BLOCK):
+        block = tensor[start : start + _BLOCK] - centre
+        points[start : start + _BLOCK] = block @ axes * inverse_norms(block)[:, None]
     x, y, z = (pa.array(axis).cast(pa.string()) for axis in np.rint(_GRID * points.T).astype(np.int32))
     objects = pc.if_else(
         shown, pc.binary_join_element_wise('{"pca-0":', x, ',"pca-1":', y, ',"pca-2":', z, "}", ""), "{}"
     )
-    return msgspec.Raw(f"[{','.join(objects.to_pylist())}]")
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(objects)], objects), ",")
+    return msgspec.Raw(f"[{joined[0].as_py()}]")
 
 
 def _state(name: str, colour: str, label: str) -> dict[str, Any]:

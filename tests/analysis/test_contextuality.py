@@ -65,13 +65,15 @@ def brute_force(vectors, rows, types, min_contexts=5):
     }
 
 
-def check_layer(seed, count, width, kinds, offset, still):
+def check_layer(seed, count, width, kinds, offset, still, massive=False):
     random = np.random.default_rng(seed)
     rows = np.sort([0, 1, *random.integers(0, 2 + count // 4, count - 2)])
     types = np.minimum(random.zipf(1.4, count), kinds) - 1
     # An offset in one dimension is a rogue dimension, and type 0 may be as still as at lookup.
     noise = random.standard_normal((count, width)) * np.where(still & (types == 0), 0, 0.7)[:, None]
     vectors = (random.standard_normal((kinds, width))[types] + noise + offset * (np.arange(width) == 1)).astype("f4")
+    if massive:
+        vectors[np.unique(types, return_index=True)[1], 2] += 3000
     kept = [np.flatnonzero(types == one) for one in range(kinds) if len({*rows[types == one]}) >= 2]
     occurrences = Occurrences(
         index=np.arange(count),
@@ -96,6 +98,13 @@ def check_layer(seed, count, width, kinds, offset, still):
 )
 def test_every_measure_of_a_layer_equals_brute_force(seed, count, width, kinds, offset, still):
     check_layer(seed, count, width, kinds, offset, still)
+
+
+@pytest.mark.parametrize("massive", [False, True])
+@pytest.mark.parametrize(("offset", "still"), [(0, False), (2, True), (300, False)])
+@pytest.mark.parametrize(("count", "kinds"), [(3, 1), (900, 1), (1100, 12)])
+def test_a_wide_layer_is_iterated_to_the_same_values(count, kinds, offset, still, massive):
+    check_layer(seed=1, count=count, width=300, kinds=kinds, offset=offset, still=still, massive=massive)
 
 
 def test_tokens_and_types_that_span_several_blocks():
