@@ -17,7 +17,8 @@ from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 from tb_export.excerpts import Excerpt
 from tb_export.layers import Layer, level
 from tb_export.model.architecture import Architecture
-from tb_export.model.devices import choose_device, default_batch_tokens, free_memory
+from tb_export.model.devices import choose_device, default_batch_tokens
+from tb_export.model.memory import free_memory
 from tb_export.model.source import Source, find_model
 from tb_export.options.export import ExportOptions
 from tb_export.predictor import Predictor, plan_predictor

@@ -23,12 +23,13 @@ from tb_export.arrays import Floats
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.errors import ExportError, ModelError, RunError
 from tb_export.model.architecture import describe
-from tb_export.model.devices import choose_device, device_name
-from tb_export.model.heads import is_causal, load_with_head, quicken
+from tb_export.model.devices import choose_device, computing_on, device_name
+from tb_export.model.heads import is_causal, load_with_head, use_sdpa
+from tb_export.model.memory import memory_explained
 from tb_export.model.source import find_model
 from tb_export.model.tagging import Tagger
 from tb_export.model.targets import Measures, Slots, TargetMeter
-from tb_export.model.tuning import check_trainer, fine_tune
+from tb_export.model.tuning import fine_tune
 from tb_export.model.weights import load_weights
 from tb_export.options.ablate import AblateOptions
 from tb_export.plurals import counted
@@ -99,12 +100,8 @@ class Experiment:
                 f"{source.name} is an encoder-decoder. Ablate an encoder such as BERT, or GPT-2 or its like."
             )
         self._architecture, self._causal = describe(source), is_causal(source.config)
-        if self._train:
-            check_trainer()
-            if not self._causal:
-                raise ModelError(
-                    f"--train needs a causal model such as GPT-2, which {source.name} is not. Leave it out."
-                )
+        if self._train and not self._causal:
+            raise ModelError(f"--train needs a causal model such as GPT-2, which {source.name} is not. Leave it out.")
         limit = self._architecture.length_limit
         self._frame = frame = make_frame(source.tokenizer, self._causal, limit, options.context, options.targets)
         self._slots = Slots(slice(frame.context, frame.context + frame.targets), frame.types)
@@ -122,7 +119,10 @@ class Experiment:
         options = self._options
         name = options.name or default_name(self.source.name, f"{self.corpus.name}-ablation")
         with _writing(options.logdir.expanduser()) as logdir, claim(logdir, name, options.name is None) as staging:
-            _commit(staging, *self._measure())
+            remedies = "use a smaller --context and --targets, or a smaller model"
+            with memory_explained(f"running {self.source.name}", self._device, remedies), computing_on(self._device):
+                results = self._measure()
+            _commit(staging, *results)
         return Ablation(staging.destination)
 
     def _measure(self) -> tuple[Record, dict[str, Floats], pa.Table]:
@@ -133,17 +133,19 @@ class Experiment:
         if ids.max() >= self._architecture.vocabulary_size:
             raise ModelError(f"The tokenizer does not fit {self.source.name}. Use the one that it was trained with.")
         self._progress("Loading the model", 0, 0)
-        model = load_with_head(self.source, "AutoModelForCausalLM", self._device) if self._causal else None
+        held_in = "float32" if self._train else self._options.precision  # training needs every bit of the weights
+        model = load_with_head(self.source, "AutoModelForCausalLM", self._device, held_in) if self._causal else None
         scores = model is not None
         if self._train and not scores:
             raise ModelError(
                 f"--train needs the language-model head that {self.source.name} lacks. Load it with its head."
             )
-        model = model if scores else quicken(load_weights(self.source, self._device))
+        model = model if scores else use_sdpa(load_weights(self.source, self._device, precision=held_in))
+        notes = [note for tagger in self._taggers for note in tagger.notes]
 
         def measure(subject: Any, columns: slice, stage: str) -> tuple[Measures, float]:
             meter = TargetMeter(subject, self._architecture, self._slots, scores, self._options.precision)
-            meter.prepare(ids[0, 0])
+            notes.extend(meter.prepare(ids[0, 0]))
             done, total, began = 0, int(masks[:, columns].sum()), time.perf_counter()
 
             def advance(tokens: int) -> None:
@@ -161,7 +163,7 @@ class Experiment:
                 measure(self._tuned(model, name), slice(at, at + 1), f"Testing {name}")[0].loss for at, name in copies
             ]
             measures[TRAINED] = np.concatenate(losses, 1)
-        return self._record(scores, int(masks.sum()), seconds), measures, inputs.texts
+        return self._record(scores, int(masks.sum()), seconds, notes), measures, inputs.texts
 
     def _tuned(self, model: Any, name: str) -> Any:
         def advance(step: int, steps: int) -> None:
@@ -171,7 +173,7 @@ class Experiment:
         inputs = self._materials[1].inputs([name])
         return fine_tune(model, inputs.ids[:, 0], inputs.masks[:, 0], self._slots.targets, self._options, advance)
 
-    def _record(self, scores: bool, tokens: int, seconds: float) -> Record:
+    def _record(self, scores: bool, tokens: int, seconds: float, device_notes: list[str]) -> Record:
         options, windows, notes = self._options, self._materials[0].windows, list(self.corpus.notes)
         if len(windows.all) < options.windows:
             notes.append(f"The corpus has room for {len(windows.all):,} of the {options.windows:,} windows.")
@@ -207,7 +209,7 @@ class Experiment:
             versions={
                 library: importlib.metadata.version(library) for library in ("tb-export", "torch", "transformers")
             },
-            notes=notes,
+            notes=[*notes, *dict.fromkeys(device_notes)],
         )
 
 

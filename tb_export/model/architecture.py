@@ -31,7 +31,7 @@ class Architecture:
 
     def memory_for(self, length: int) -> int:
         """Bytes that a row takes. transformers holds every layer's vectors and attention, and we hold a copy."""
-        return (self.depth + 4) * length * (8 * self.heads * length + 12 * self.width)
+        return (self.depth + 4) * length * (8 * self.heads * length + 8 * self.width)
 
     def row_limit(self, wanted: int | None) -> int:
         if wanted and self.length_limit and wanted > self.length_limit:

@@ -13,11 +13,14 @@ from tb_export.arrays import Flags, Ints, members
 from tb_export.attention_sums import AttentionSums
 from tb_export.errors import ModelError
 from tb_export.layers import LOOKUP
-from tb_export.model.devices import Courier
+from tb_export.model.devices import computing_on
+from tb_export.model.fast_path import CALIBRATION_TOKENS, calibration_batch, choose_products
 from tb_export.model.forward import Forward, Output, Padded
 from tb_export.model.gradients import weighted_attention
-from tb_export.model.products import FastProducts
-from tb_export.model.reduction import kept_maps, sum_attention
+from tb_export.model.half_weights import widened
+from tb_export.model.host_copier import HostCopier
+from tb_export.model.kernel_checks import choose_attention_sums
+from tb_export.model.reduction import kept_maps
 from tb_export.model.shortcuts import take_shortcuts
 from tb_export.model.weights import load_weights
 from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
@@ -29,13 +32,8 @@ if TYPE_CHECKING:
     from tb_export.plan import Plan
     from tb_export.predictor import Predictor
 
-_PROBE_TOKENS = 8
 # Packing the weights takes as long as it saves in about this many batches, and a second copy of them.
 _BATCHES_WORTH_PACKING = 16
-
-
-class OutOfMemoryError(Exception):
-    pass
 
 
 class Capture:
@@ -43,21 +41,31 @@ class Capture:
 
     def __init__(self, plan: "Plan") -> None:
         self._plan = plan
-        try:
-            model = load_weights(plan.source, plan.device, with_head=plan.predictor is not None)
-        except torch.OutOfMemoryError as error:
-            raise ModelError(f"{plan.source.name} does not fit on {plan.device}. Use --device cpu.") from error
-        self._forward = Forward(model.requires_grad_(False), plan)
-        self._tensor = self._forward.tensor
-        self._sentence_head = plan.source.sentence_head and plan.source.sentence_head.on(plan.device)
-        self._courier = Courier(plan.device)
+        with torch.no_grad(), computing_on(plan.device):
+            model = load_weights(plan.source, plan.device, plan.predictor is not None, plan.options.precision)
+            self._forward = Forward(model.requires_grad_(False), plan)
+            self._tensor = self._forward.tensor
+            self._sentence_head = plan.source.sentence_head and plan.source.sentence_head.on(plan.device)
+            self._copier = HostCopier(plan.device)
+            self._warm_up(model)
+
+    def _warm_up(self, model: Any) -> None:
+        """Find, on a few tokens, which shortcuts and fast paths hold for this model and machine."""
+        plan = self._plan
+        row = _calibration_row(plan.tokenized)
+        source = _calibration_row(plan.sources) if plan.sources else None
+
+        def forward() -> list[Tensor]:
+            output = self._forward(calibration_batch(row), None if source is None else calibration_batch(source))
+            logits = [] if output.logits is None else [output.logits]
+            return [*output.states, *output.attentions, *output.cross, *logits]
+
+        self.may_pad = self._take_shortcuts(row, None if source is None else _first(source, len(source)))
         is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
-        self._products = FastProducts(plan.options.precision, plan.batch_tokens if is_long else None)
-        probe, sources = _probe(plan.tokenized), _first(_probe(plan.sources), _PROBE_TOKENS) if plan.sources else None
-        with torch.no_grad(), torch.autocast(plan.device.type, enabled=False):
-            self._check_attention(self._forward(_first(probe, _PROBE_TOKENS), sources))
-            self.may_pad = self._take_shortcuts(probe, sources)
-            self._products.rehearse(model, lambda: self._forward(_first(probe, _PROBE_TOKENS), sources).ends)
+        pack_for = plan.batch_tokens if is_long else None
+        self._products, product_notes = choose_products(model, forward, plan.options.precision, pack_for)
+        self._sum_attention, sum_notes = choose_attention_sums(plan.device, self._copier)
+        self.notes = product_notes + sum_notes
 
     def _check_attention(self, output: Output) -> None:
         """A query's shares may add up to less than 1, as with attention sinks."""
@@ -67,15 +75,22 @@ class Capture:
                 "statistics would be wrong. Choose a model such as BERT, XLNet or GPT-2."
             )
 
-    def _take_shortcuts(self, probe: NDArray[np.void], sources: Padded | None) -> bool:
+    def _take_shortcuts(self, row: NDArray[np.void], sources: Padded | None) -> bool:
         plan = self._plan
+
+        def states(inputs: NDArray[np.void], mask: Flags) -> list[Tensor]:
+            output = self._forward((inputs, mask), sources)
+            self._check_attention(output)
+            return output.states
+
         blocks = plan.architecture.depth if plan.predictor or plan.sources or plan.embedding else plan.blocks
-        may_pad = take_shortcuts(self._forward.model, lambda *row: self._forward(row, sources).states, probe, blocks)
+        may_pad = take_shortcuts(self._forward.model, states, row, blocks)
         if may_pad and plan.predictor and plan.predictor.unit == "row":
             # XLNet's head reads the last position, and so does GPT-2's unless it knows the padding token.
-            inputs, mask = _first(probe, len(probe))
+            inputs, mask = _first(row, len(row))
             mask[:, -1] = False
-            alone, in_batch = (self._forward(row).logits for row in (_first(probe, len(probe) - 1), (inputs, mask)))
+            alone = self._forward(_first(row, len(row) - 1)).logits
+            in_batch = self._forward((inputs, mask)).logits
             return bool((alone - in_batch).abs().max() <= 1e-4 * alone.abs().max())
         return may_pad
 
@@ -84,36 +99,34 @@ class Capture:
         model, table, plan = self._forward.model, self._forward.lookup.weight, self._plan
         ids = np.unique(np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side]))
         weights = [*model.parameters(), *(self._sentence_head.modules.parameters() if self._sentence_head else ())]
-        used = (table[self._tensor(ids)] if weight is table else weight for weight in weights)
-        sums = [int(weight.detach().contiguous().view(torch.int32).sum(dtype=torch.int32)) for weight in used]
+        used = (table[self._tensor(ids)] if weight is table else widened(weight) for weight in weights)
+        with computing_on(plan.device):
+            sums = [int(weight.detach().contiguous().view(torch.int32).sum(dtype=torch.int32)) for weight in used]
         return hashlib.sha256(f"{model.config.to_json_string()}{plan.embedding}{sums}".encode()).hexdigest()
 
     def run(self, rows: Ints, copies: Ints, keep_maps: Flags) -> Captured:
         """Capture a batch, each of whose rows stands for `copies` identical rows of the corpus."""
         plan = self._plan
         batch, sources = assemble(plan.tokenized, rows), assemble(plan.sources, rows) if plan.sources else None
-        try:
-            with self._courier.turn:
-                with torch.inference_mode():
-                    with self._products:
-                        output = self._forward(
-                            (batch.inputs, batch.mask), (sources.inputs, sources.mask) if sources else None
-                        )
-                    tensors = self._reduce(output, batch, copies, keep_maps)
-                    extras = self._extras(output, batch, sources, keep_maps)
-                if GRADIENTS in plan.shelves.extras:
-                    logits = output.logits
-                    del output  # the second pass needs its memory
-                    extras[GRADIENTS] = self._gradients(logits, batch, keep_maps)
-                parcel = self._courier.send([*tensors, *(extras[name] for name in plan.shelves.extras)])
-        except RuntimeError as error:
-            if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):  # MPS has no class for it
-                raise OutOfMemoryError from None
-            raise
-        arrays = parcel.open()
-        *vectors, finite, maps, mass, cells, entropy = arrays[: len(tensors)]
-        sums = AttentionSums(mass, cells, entropy)
-        return Captured(batch.rows, vectors, [maps, *arrays[len(tensors) :]], sums, bool(finite))
+
+        def compute() -> list[Tensor]:
+            with torch.inference_mode():
+                with self._products:
+                    output = self._forward(
+                        (batch.inputs, batch.mask), (sources.inputs, sources.mask) if sources else None
+                    )
+                tensors = self._reduce(output, batch, copies, keep_maps)
+                extras = self._extras(output, batch, sources, keep_maps)
+            if GRADIENTS in plan.shelves.extras:
+                logits = output.logits
+                del output  # the second pass needs its memory
+                extras[GRADIENTS] = self._gradients(logits, batch, keep_maps)
+            return [*tensors, *(extras[name] for name in plan.shelves.extras)]
+
+        arrays = self._copier.run(compute, batch.mask.shape)
+        vectors = arrays[: len(plan.layers)]
+        finite, maps, mass, cells, entropy, *extras = arrays[len(plan.layers) :]
+        return Captured(batch.rows, vectors, [maps, *extras], AttentionSums(mass, cells, entropy), bool(finite))
 
     def _reduce(self, output: Output, batch: Batch, copies: Ints, keep_maps: Flags) -> list[Tensor]:
         plan = self._plan
@@ -128,7 +141,7 @@ class Capture:
         vectors = [layer.flatten(0, 1).index_select(0, real).to(stored) for layer in vectors]
         finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
         maps = kept_maps(attentions, batch.token_mask, batch.token_mask, keep_maps, torch.float16)
-        return [*vectors, finite, maps, *sum_attention(attentions, batch, copies, self._tensor)]
+        return [*vectors, finite, maps, *self._sum_attention(attentions, batch, copies, self._tensor)]
 
     def _extras(self, output: Output, batch: Batch, sources: Batch | None, keep_maps: Flags) -> dict[str, Tensor]:
         if sources:
@@ -157,10 +170,14 @@ class Capture:
     def classify(self, predictor: "Predictor", rows: Ints) -> NDArray[np.float32]:
         """The (decision, label) logits of rows that are not stored."""
         batch = assemble(predictor.tokenized, rows)
-        with self._courier.turn, torch.inference_mode():
+
+        @torch.inference_mode()
+        def compute() -> list[Tensor]:
             with self._products:
                 output = self._forward((batch.inputs, batch.mask))
-            return self._decisions(predictor, output, batch).cpu().numpy()
+            return [self._decisions(predictor, output, batch)]
+
+        return self._copier.run(compute, batch.mask.shape)[0]
 
     def _decisions(self, predictor: "Predictor", output: Output, batch: Batch) -> Tensor:
         deciding = _deciding(predictor, batch)
@@ -188,9 +205,9 @@ def _deciding(predictor: "Predictor", batch: Batch) -> Flags | None:
     return padded(predictor.deciding[members(predictor.tokenized.input_offsets, batch.rows)], batch.mask)
 
 
-def _probe(tokenized: Tokenized) -> NDArray[np.void]:
+def _calibration_row(tokenized: Tokenized) -> NDArray[np.void]:
     longest = np.diff(tokenized.input_offsets).argmax()
-    return tokenized.inputs[slice(*tokenized.input_offsets[longest : longest + 2])][:_PROBE_TOKENS]
+    return tokenized.inputs[slice(*tokenized.input_offsets[longest : longest + 2])][:CALIBRATION_TOKENS]
 
 
 def _first(row: NDArray[Any], length: int) -> Padded:

@@ -1,48 +1,72 @@
-"""Choose the device, keep it busy, and bring results back from it."""
+"""Choose the device, and run work on it with the right settings."""
 
 import contextlib
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import psutil
 import torch
-from numpy.typing import NDArray
 
 from tb_export.cores import one_core_a_product
 from tb_export.errors import ExportError
+from tb_export.model.memory import is_out_of_memory
 
 # More workers than this would fight over Python's lock.
 _MOST_WORKERS = 4
 
 
 def choose_device(choice: str, local_rank: int | None = None) -> torch.device:
-    """Under torchrun, each process takes the GPU of its local rank."""
+    """A device that has just run a kernel. Under torchrun, each process takes the GPU of its local rank."""
     wanted = choice
     if wanted == "auto":
         wanted = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    if wanted == "cuda" and local_rank is not None:
-        wanted = f"cuda:{local_rank % max(1, torch.cuda.device_count())}"
     try:
-        probe = torch.zeros(1, device=wanted)
-        probe.item()
-    except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on how torch was built
-        raise ExportError(
-            f"--device {choice} is not available to torch {torch.__version__} here. Use --device auto or --device cpu."
-        ) from error
-    return probe.device
+        device = torch.device(wanted)
+        backend = torch.get_device_module(device)
+    except RuntimeError:
+        raise ExportError(f"--device {choice} names no device. Use auto, cpu, mps, cuda or cuda:NUMBER.") from None
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if not backend.is_available():
+        raise ExportError(f"--device {choice} is not available: {_why_absent(device)}, or use --device cpu.")
+    count = backend.device_count()
+    if device.index is None and local_rank is not None:
+        device = torch.device(device.type, local_rank % count)
+    if device.index is not None and device.index >= count:
+        raise ExportError(f"There is no --device {choice}: the last one that torch sees is {device.type}:{count - 1}.")
+    try:
+        with _selected(device):
+            # Allocating and zeroing succeed even on a GPU for which this build of torch has no kernels.
+            ones = torch.ones(8, 8, device=device)
+            (ones @ ones).softmax(-1).sum().item()
+    except RuntimeError as error:
+        raise ExportError(f"{_why_unusable(device, error)}, or use --device cpu.") from None
+    return ones.device
 
 
-def free_memory(device: torch.device) -> int:
-    if device.type != "cuda":
-        return int(psutil.virtual_memory().available)
-    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + spare
+def _why_absent(device: torch.device) -> str:
+    if device.type == "cuda" and not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} was built without CUDA. Install a build with it from pytorch.org"
+    if device.type == "cuda":
+        return "torch finds no GPU. Check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES"
+    return f"torch {torch.__version__} finds no such device on this machine. Choose another"
+
+
+def _why_unusable(device: torch.device, error: RuntimeError) -> str:
+    detail = str(error).strip().partition("\n")[0].rstrip(".")
+    if is_out_of_memory(error):
+        return f"The memory of {device} is full. Stop the programs that use it, choose another GPU with --device"
+    if "no kernel image" in detail or "ARCH_MISMATCH" in detail:
+        return (
+            f"torch {torch.__version__} has no kernels for {device} ({device_name(device)}). "
+            "Install a build that supports this GPU from pytorch.org"
+        )
+    return f"torch {torch.__version__} cannot compute on {device}: {detail}. Choose another GPU with --device"
 
 
 def device_name(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    backend = torch.get_device_module(device)
+    return str(backend.get_device_name(device)) if hasattr(backend, "get_device_name") else device.type
 
 
 def default_batch_tokens(device: torch.device, width: int, tokens: int) -> int:
@@ -66,55 +90,52 @@ def count_workers(device: torch.device, most: int) -> int:
 
 
 @contextlib.contextmanager
+def computing_on(device: torch.device, tf32: bool = False) -> Iterator[None]:
+    """Compute on this device in true float32, or in TF32, whatever the caller's training has set."""
+    with _selected(device), _float32_precision("tf32" if tf32 else "ieee"), torch.autocast(device.type, enabled=False):
+        yield
+
+
+def _selected(device: torch.device) -> Any:
+    """Streams and cuBLAS open a thread's current GPU, which is GPU 0 until it is set."""
+    backend = torch.get_device_module(device)
+    return backend.device(device) if hasattr(backend, "device") else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _float32_precision(wanted: str) -> Iterator[None]:
+    """Afterwards, a setting that inherited its value still inherits it.
+
+    Reading a setting does not tell whether its value is its own. So parents are set first: a child that then differs
+    has a value of its own, and only such children are changed and put back.
+    """
+    backends: Any = torch.backends
+    parents = (backends, backends.cudnn)  # cudnn's setting is the parent of all of CUDA's
+    children = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul)
+    with contextlib.ExitStack() as restore:
+        for setting in (*parents, *children):
+            if setting.fp32_precision != wanted:
+                restore.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
+                setting.fp32_precision = wanted
+        yield
+
+
+@contextlib.contextmanager
 def start_workers(device: torch.device, count: int, tf32: bool) -> Iterator[ThreadPoolExecutor]:
     """torch's global settings are changed only while the workers run."""
-    threads, matmul = torch.get_num_threads(), torch.backends.cuda.matmul
-    precision = matmul.fp32_precision
+    threads = torch.get_num_threads()
+    backend = torch.get_device_module(device)
 
     def prepare() -> None:
         torch.get_num_threads()  # a thread's first call takes the global number, which must not undo the next line
         torch.set_num_threads(max(1, threads // count))
+        if hasattr(backend, "set_device"):
+            backend.set_device(device)
 
-    pool = ThreadPoolExecutor(count, "tb-export", prepare)
-    try:
-        if device.type == "cuda":
-            matmul.fp32_precision = "tf32" if tf32 else "ieee"
-        with one_core_a_product():
+    with computing_on(device, tf32), one_core_a_product():
+        pool = ThreadPoolExecutor(count, "tb-export", prepare)
+        try:
             yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
-        if device.type == "cuda":
-            matmul.fp32_precision = precision
-
-
-class Courier:
-    """Lets one worker at a time compute on an accelerator, while the others' results travel to the host."""
-
-    def __init__(self, device: torch.device) -> None:
-        self.turn: Any = contextlib.nullcontext() if device.type == "cpu" else threading.Lock()
-        self._device = device
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
-
-    def send(self, tensors: list[torch.Tensor]) -> "Parcel":
-        """Start copying. Call it during one's turn."""
-        if self._stream is None:
-            return Parcel([tensor.cpu() for tensor in tensors], None)
-        self._stream.wait_stream(torch.cuda.current_stream(self._device))
-        with torch.cuda.stream(self._stream):
-            # torch keeps pinned buffers for reuse, so after the first batches nothing is allocated here.
-            copies = [torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True) for tensor in tensors]
-            for copy, tensor in zip(copies, tensors, strict=True):
-                copy.copy_(tensor, non_blocking=True)
-                tensor.record_stream(self._stream)
-            return Parcel(copies, self._stream.record_event())
-
-
-class Parcel:
-    def __init__(self, tensors: list[torch.Tensor], arrival: Any) -> None:
-        self._tensors, self._arrival = tensors, arrival
-
-    def open(self) -> list[NDArray[Any]]:
-        if self._arrival is not None:
-            self._arrival.synchronize()
-        return [tensor.numpy() for tensor in self._tensors]
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)

@@ -25,11 +25,6 @@ class Output:
     cross: list[Tensor]  # a decoder's attention to its source
     logits: Any  # (row, label) or (row, piece, label), from a classification head
 
-    @property
-    def ends(self) -> list[Tensor]:
-        """What every step of the pass bears on."""
-        return self.states[-1:] + ([] if self.logits is None else [self.logits])
-
 
 class Forward:
     def __init__(self, model: Any, plan: "Plan") -> None:

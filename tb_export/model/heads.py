@@ -9,7 +9,8 @@ from transformers.models.auto import modeling_auto
 
 from tb_export.model.hub import explained
 from tb_export.model.source import Checkpoint, Source, read_as
-from tb_export.model.weights import load_weights
+from tb_export.model.weights import dtype_to_read, load_weights, move_weights
+from tb_export.options.export import Precision
 
 
 def is_causal(config: Any) -> bool:
@@ -21,19 +22,20 @@ def is_causal(config: Any) -> bool:
     return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False) or not is_encoder)
 
 
-def load_with_head(source: Source, auto: str, device: torch.device) -> Any | None:
+def load_with_head(source: Source, auto: str, device: torch.device, precision: Precision = "float32") -> Any | None:
     """A working copy from the named auto class, or None if the head's weights are not there."""
     if isinstance(source.origin, Checkpoint):
         kind = getattr(transformers, auto)
-        model, absent = read_as(source.origin, kind, dtype=torch.float32)
+        # Otherwise transformers may fetch kernels from the hub and swap them in, whenever training starts or ends.
+        model, absent = read_as(source.origin, kind, dtype=dtype_to_read(source.origin, precision), use_kernels=False)
         other_head = source.origin.adapter and type(model) is not kind._model_mapping.get(type(model.config), None)
-        return None if absent or other_head else model.to(device).eval()
+        return None if absent or other_head else move_weights(model, device, precision).eval()
     if source.origin is source.origin.base_model:
         return None
-    return quicken(load_weights(source, device, with_head=True))
+    return use_sdpa(load_weights(source, device, with_head=True, precision=precision))
 
 
-def quicken(model: Any) -> Any:
+def use_sdpa(model: Any) -> Any:
     """Use torch's fused attention where the model has it, since no maps are wanted."""
     with explained(model.name_or_path), contextlib.suppress(ValueError):
         model.set_attn_implementation("sdpa")

@@ -1,8 +1,11 @@
 """The quickest way that this machine has to multiply by a weight, and to multiply each head's matrices.
 
-torch's default on x86 is MKL, which runs at half speed on AMD processors. oneDNN and numpy's OpenBLAS do not.
+The choice follows from the processor's instruction set and never from a timing, so an export repeats bit for bit.
+torch's default on x86 is MKL, which leaves AVX-512 unused on AMD processors. oneDNN and numpy's OpenBLAS use it.
+With only AVX2, oneDNN is ahead of MKL only on weights that it has packed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,16 +19,27 @@ _LARGE_HEAD = 128 * 128 * 64
 class Product:
     """x @ matrix.T + bias, and then a GELU if one is named: "none" for the exact one, or "tanh"."""
 
-    def __init__(self, matrix: Tensor, bias: Tensor | None, pack_for: int | None = None) -> None:
+    def __init__(self, matrix: Tensor, pack_for: int | None = None) -> None:
         """With `pack_for`, oneDNN lays the matrix out once for batches of that many tokens, and not in every call."""
-        self._matrix, self._bias, self._in_onednn = matrix, bias, _onednn_takes(matrix)
-        if self._in_onednn and (pack_for or not matrix.is_contiguous()):
+        is_half = matrix.dtype != torch.float32
+        packs = pack_for is not None and not is_half  # in 16 bits, a second copy gains only a few per cent
+        self._in_onednn = _onednn_is_quicker(matrix, packs)
+        self._widens = is_half and _lacks_instructions_for(matrix)
+        if self._in_onednn and (packs or not matrix.is_contiguous()):
             self._matrix = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), pack_for)
+        else:  # in 16 bits, MPS misreads a weight that is not contiguous (pytorch#197796)
+            self._matrix = matrix.contiguous() if is_half else matrix
 
-    def __call__(self, x: Tensor, gelu: str | None = None) -> Tensor:
+    def __call__(self, x: Tensor, bias: Tensor | None = None, gelu: str | None = None) -> Tensor:
         if self._in_onednn:
-            return _onednn_product(x.contiguous(), self._matrix, self._bias, gelu)
-        product = torch.nn.functional.linear(x, self._matrix, self._bias)
+            return _onednn_product(x.contiguous(), self._matrix, bias, gelu)
+        rows = x.reshape(-1, x.shape[-1])  # in 16 bits, MPS is wrong on more than two axes (pytorch#180776)
+        if self._widens:
+            bias = None if bias is None else bias.float()
+            product = torch.nn.functional.linear(rows.float(), self._matrix.float(), bias)
+        else:
+            product = torch.nn.functional.linear(rows, self._matrix, bias)
+        product = product.view(*x.shape[:-1], len(self._matrix))
         return torch.nn.functional.gelu(product, approximate=gelu) if gelu else product
 
 
@@ -39,17 +53,30 @@ def are_heads(left: Any, right: Any) -> bool:
 
 def head_products(left: Tensor, right: Tensor) -> Tensor:
     """(row, head, i, k) @ (row, head, k, j)."""
-    (rows, heads, height, inner), width = left.shape, right.shape[3]
-    if height * inner * width >= _LARGE_HEAD and _onednn_takes(left):
-        result = left.new_empty(rows, heads, height, width)
-        for places, lefts, rights in zip(result, left, right.mT, strict=True):
-            for place, a, b in zip(places, lefts.contiguous(), rights.contiguous(), strict=True):
-                place.copy_(_onednn_product(a, b))
-        return result
-    if torch.get_num_threads() == 1:  # numpy takes a head after another, but reads them where they lie
-        with np.errstate(all="ignore"):  # what is not finite is reported later, with its row
-            return torch.from_numpy(np.matmul(left.numpy(), right.numpy(), order="C"))
-    return left @ right
+    if left.shape[2] * left.shape[3] * right.shape[3] >= _LARGE_HEAD and _onednn_is_quicker(left, packed=False):
+        return _heads_in_onednn(left, right)
+    return _heads_in_numpy(left, right) if torch.get_num_threads() == 1 else left @ right
+
+
+def head_kernels(like: Tensor) -> list[Callable[[Tensor, Tensor], Tensor]]:
+    """Every kernel of ours that `head_products` may choose here, for rows of any length and any number of threads."""
+    if not like.is_cpu:
+        return []
+    return [_heads_in_numpy, _heads_in_onednn] if _onednn_is_quicker(like, packed=False) else [_heads_in_numpy]
+
+
+def _heads_in_onednn(left: Tensor, right: Tensor) -> Tensor:
+    result = left.new_empty(*left.shape[:3], right.shape[3])
+    for places, lefts, rights in zip(result, left, right.mT, strict=True):
+        for place, a, b in zip(places, lefts.contiguous(), rights.contiguous(), strict=True):
+            place.copy_(_onednn_product(a, b))
+    return result
+
+
+def _heads_in_numpy(left: Tensor, right: Tensor) -> Tensor:
+    """numpy takes one head after another, but reads them where they lie."""
+    with np.errstate(all="ignore"):  # what is not finite is reported later, with its row
+        return torch.from_numpy(np.matmul(left.numpy(), right.numpy(), order="C"))
 
 
 def _onednn_product(x: Tensor, matrix: Tensor, bias: Tensor | None = None, gelu: str | None = None) -> Tensor:
@@ -57,9 +84,21 @@ def _onednn_product(x: Tensor, matrix: Tensor, bias: Tensor | None = None, gelu:
     return result
 
 
-def _onednn_takes(matrix: Tensor) -> bool:
+def _onednn_is_quicker(matrix: Tensor, packed: bool) -> bool:
     if not (matrix.is_cpu and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
         return False
     if matrix.dtype == torch.bfloat16:
         return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return matrix.dtype == torch.float32 and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    instructions = torch.backends.cpu.get_cpu_capability()
+    return matrix.dtype == torch.float32 and (instructions == "AVX512" or (instructions == "AVX2" and packed))
+
+
+def _lacks_instructions_for(matrix: Tensor) -> bool:
+    """Then torch multiplies 16-bit matrices at a quarter of float32's speed, and widening them is quicker."""
+    if not (matrix.is_cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")):
+        return False
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return True
+    if matrix.dtype == torch.bfloat16:
+        return not torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return not torch.ops.mkldnn._is_mkldnn_fp16_supported()

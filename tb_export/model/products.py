@@ -1,7 +1,8 @@
-"""Faster products, without touching the model's forward pass.
+"""Faster matrix multiplications, without touching the model's forward pass.
 
-Nearly all of a transformer's time goes into products. While `FastProducts` is active, they go to the kernels of
-`kernels.py`. It also applies --precision to the products with weights alone, so sums, norms and softmax stay float32.
+Nearly all of a transformer's time goes into them. While `FastProducts` is active, they go to the kernels of
+`kernels.py`. It also applies --precision to those with weights alone, so sums, norms and softmax stay float32.
+Get one from `fast_path.choose_products`, which proves it first.
 """
 
 import threading
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from tb_export.model.half_weights import dtype_of, stored
 from tb_export.model.kernels import Product, are_heads, head_products
 from tb_export.options.export import Precision
 
@@ -19,35 +21,34 @@ from tb_export.options.export import Precision
 class FastProducts(TorchFunctionMode):
     """Each method that stands in for a function of torch's gives None for arguments that it leaves to torch."""
 
-    def __init__(self, precision: Precision, pack_for: int | None) -> None:
+    def __init__(self, model: torch.nn.Module, precision: Precision, pack_for: int | None) -> None:
         super().__init__()
-        self._dtype = torch.float32 if precision == "tf32" else getattr(torch, precision)
+        self.gelus: dict[Tensor, str] = {}
+        """By weight, the GELU that is applied along with its multiplication."""
+        self._dtype = dtype_of(precision)
         self._pack_for = pack_for
         self._products: dict[Tensor, Product] = {}
         self._preparing = threading.Lock()
-        self._gelus: dict[Tensor, str] = {}  # by weight, the GELU that is applied along with its product
-        self._rehearsal: dict[Tensor, str] | None = None  # the GELUs seen so far, during one
         self._latest = threading.local()
-        self._positions: dict[Tensor, Tensor | None] = {}  # by XLNet's weight for positions, its latest product
-
-    def rehearse(self, model: torch.nn.Module, forward: Callable[[], list[Tensor]]) -> None:
-        """Prepare the weights, and join each GELU to the product before it, if `forward` then gives the same."""
-        self._rehearsal = {}
-        with self:
-            plain = forward()
-            self._gelus = dict(self._rehearsal)
-            if self._gelus and not all(map(torch.equal, forward(), plain)):
-                self._gelus = {}  # as in ModernBERT, where half of the product is a gate
-        self._rehearsal = None
-        self._positions = {weight: None for name, weight in model.named_parameters() if name.endswith("rel_attn.r")}
+        # By XLNet's weight for positions, its latest product.
+        self._positions: dict[Tensor, Tensor | None] = {
+            stored(weight): None for name, weight in model.named_parameters() if name.endswith("rel_attn.r")
+        }
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        stand_in = _STAND_INS.get(func)
-        if stand_in and args and (not kwargs or kwargs.keys() == {"approximate"}):
-            result = stand_in(self, *args, **(kwargs or {}))
-            if result is not None:
-                return result
-        return func(*args, **(kwargs or {}))
+        result = self.stand_in(func, args, kwargs or {}) if func in STAND_INS else None
+        return func(*args, **(kwargs or {})) if result is None else result
+
+    def stand_in(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor | None:
+        """Our result for a call of one of `STAND_INS`, or None if this call is left to torch."""
+        if not args or kwargs.keys() - {"approximate"}:
+            return None
+        return STAND_INS[func](self, *map(stored, args), **kwargs)
+
+    def take_latest_weight(self) -> Tensor | None:
+        """The weight that this thread multiplied by last, unless it has been taken since."""
+        weight: Tensor | None = vars(self._latest).pop("weight", None)
+        return weight
 
     def _linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
         return self._multiply(x, weight, weight, bias) if _is_weight(weight) else None
@@ -57,10 +58,7 @@ class FastProducts(TorchFunctionMode):
         return self._multiply(x, weight, weight.T, bias) if _is_weight(weight) and bias.ndim == 1 else None
 
     def _gelu(self, x: Tensor, approximate: str = "none") -> Tensor | None:
-        weight, self._latest.weight = getattr(self._latest, "weight", None), None
-        if self._rehearsal is not None and weight is not None:
-            self._rehearsal[weight] = approximate
-        return x if weight in self._gelus else None
+        return x if self.take_latest_weight() in self.gelus else None
 
     def _einsum(self, equation: Any, *operands: Any) -> Tensor | None:
         """XLNet's products. Its axes are i and j for queries and keys, b for rows, n for heads and s for segments."""
@@ -97,13 +95,10 @@ class FastProducts(TorchFunctionMode):
         if weight not in self._products:
             with self._preparing:
                 if weight not in self._products:
-                    bias = None if bias is None else bias.to(self._dtype)
-                    self._products[weight] = Product(matrix.to(self._dtype), bias, self._pack_for)
-        self._latest.weight, gelu = weight, self._gelus.get(weight)
-        product, x = self._products[weight], x.to(self._dtype)
-        if gelu and self._rehearsal is not None:  # early, but rounded as ever, so that the results must be equal
-            return torch.nn.functional.gelu(product(x).float(), approximate=gelu)
-        return product(x, gelu).float()
+                    self._products[weight] = Product(matrix.to(self._dtype), self._pack_for)
+        self._latest.weight = weight
+        bias = None if bias is None else bias.to(self._dtype)
+        return self._products[weight](x.to(self._dtype), bias, self.gelus.get(weight)).float()
 
     def _matmul(self, left: Tensor, right: Tensor) -> Tensor | None:
         weight: Any = getattr(right, "_base", None)
@@ -117,11 +112,13 @@ class FastProducts(TorchFunctionMode):
 
     def _index_select(self, x: Tensor, axis: int, index: Tensor) -> Tensor | None:
         """XLNet's relative shift, which needs no copy."""
-        is_prefix = axis == 3 and index.is_cpu and torch.equal(index, torch.arange(len(index), dtype=index.dtype))
+        if axis != 3 or not index.is_cpu or _is_weight(x):
+            return None
+        is_prefix = torch.equal(index, torch.arange(len(index), dtype=index.dtype))
         return x.narrow(axis, 0, len(index)) if is_prefix else None
 
 
-_STAND_INS: dict[Any, Callable[..., Tensor | None]] = {
+STAND_INS: dict[Any, Callable[..., Tensor | None]] = {
     torch.nn.functional.linear: FastProducts._linear,
     torch.nn.functional.gelu: FastProducts._gelu,
     torch.addmm: FastProducts._addmm,
@@ -133,4 +130,4 @@ _STAND_INS: dict[Any, Callable[..., Tensor | None]] = {
 
 
 def _is_weight(operand: Any) -> bool:
-    return type(operand) is torch.nn.Parameter
+    return isinstance(operand, torch.nn.Parameter)

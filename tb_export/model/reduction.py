@@ -17,6 +17,7 @@ from tb_export.tokens.batches import Batch
 _CACHE_CELLS = 2**17
 
 ToDevice = Callable[[NDArray[Any]], Tensor]
+SumAttention = Callable[[list[Tensor], Batch, Ints, ToDevice], list[Tensor]]
 
 
 def kept_maps(maps: list[Tensor], queries: Flags, keys: Flags, kept: Flags, dtype: torch.dtype) -> Tensor:
@@ -44,17 +45,40 @@ def sum_attention(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: 
     weight = (real * tensor(copies).float()[:, None, None]).flatten()
     plain = batch.token_mask.all() and np.all(copies == 1)
 
-    mass = torch.zeros((len(attentions), heads, count), device=device)
-    entropy = torch.zeros((len(attentions), heads), device=device)
+    mass = torch.empty((len(attentions), heads, count), device=device)
+    entropy = torch.empty((len(attentions), heads), device=device)
     step = max(1, _CACHE_CELLS // len(bins)) if device.type == "cpu" else heads
     for layer, attention in enumerate(attentions):
         for some in (slice(head, head + step) for head in range(0, heads, step)):
             cells = attention[:, some].transpose(0, 1).flatten(1)  # (head, row × query × key)
             weighted = cells if plain else cells * weight
-            mass[layer, some].scatter_add_(1, bins.expand(len(cells), -1), weighted)
+            # Into a new tensor: on MPS before torch 2.13, adding into a slice does nothing (pytorch#163327).
+            totals = torch.zeros((len(cells), count), device=device)
+            mass[layer, some] = totals.scatter_add_(1, bins.expand(len(cells), -1), weighted)
             entropy[layer, some] = _log(cells.clamp_min(1e-30)).mul_(weighted).sum(1)
     counts = torch.zeros(count, device=device).scatter_add_(0, bins, weight)
     return [mass.unflatten(-1, shape), counts.view(shape), -entropy]
+
+
+def sum_attention_in_numpy(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: ToDevice) -> list[Tensor]:
+    """The same on the host and in float64: slower, and independent of the device's kernels."""
+    mask = batch.token_mask
+    length = mask.shape[1]
+    shape = bin_shape(length)
+    bins = cell_bins(np.arange(length)[None], batch.segment.astype(int), batch.kind.astype(int), length).ravel()
+    weight = (mask[:, :, None] & mask[:, None, :]) * copies[:, None, None].astype(np.float64)
+
+    def by_bin(values: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(bins, values.ravel(), math.prod(shape)).reshape(shape)
+
+    mass = np.empty((len(attentions), attentions[0].shape[1], *shape), np.float32)
+    entropy = np.empty(mass.shape[:2], np.float32)
+    for layer, attention in enumerate(attentions):
+        for head, cells in enumerate(attention.cpu().numpy().swapaxes(0, 1)):
+            weighted = cells * weight
+            mass[layer, head] = by_bin(weighted)
+            entropy[layer, head] = -np.sum(weighted * np.log(np.maximum(cells, 1e-30)))
+    return [torch.from_numpy(sums) for sums in (mass, by_bin(weight).astype(np.float32), entropy)]
 
 
 def _log(values: Tensor) -> Tensor:

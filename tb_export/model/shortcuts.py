@@ -1,4 +1,4 @@
-"""Ways to do less work, each kept only if a short probe row comes out as it does from the whole, unpadded model."""
+"""Ways to do less work, each kept only if a short calibration row comes out as it does without them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,18 +10,19 @@ from torch import Tensor
 from transformers.activations import NewGELUActivation
 
 from tb_export.arrays import Flags
+from tb_export.model.memory import is_out_of_memory
 
 # Gives every layer's (row, token, dim) vectors for inputs and their mask.
 Forward = Callable[[NDArray[np.void], Flags], list[Tensor]]
 
 
-def take_shortcuts(model: Any, forward: Forward, probe: NDArray[np.void], blocks: int) -> bool:
+def take_shortcuts(model: Any, forward: Forward, row: NDArray[np.void], blocks: int) -> bool:
     """Trim the model to what `blocks` needs, and tell whether rows may be padded. MobileBERT's, for one, may not."""
-    length = max(1, len(probe) - 2)
-    whole = forward(probe[None, :length], np.ones((1, length), bool))
+    length = max(1, len(row) - 2)
+    whole = forward(row[None, :length], np.ones((1, length), bool))
 
     def agrees(pad: bool) -> bool:
-        inputs = probe[None, : len(probe) if pad else length]
+        inputs = row[None, : len(row) if pad else length]
         states = forward(inputs, np.arange(inputs.shape[1])[None] < length)
         return bool((states[blocks][:, :length] - whole[blocks]).abs().max() <= 5e-5 * whole[blocks].abs().max())
 
@@ -44,11 +45,13 @@ def take_shortcuts(model: Any, forward: Forward, probe: NDArray[np.void], blocks
             stack.extend(modules[:kept])
         if kept == depth or _holds(lambda: agrees(pad=False)):
             break
-    return len(probe) > length and agrees(pad=True)
+    return len(row) > length and agrees(pad=True)
 
 
 def _holds(check: Callable[[], bool]) -> bool:
     try:
         return check()
-    except (IndexError, ValueError, RuntimeError):  # a list as long as the stack of blocks was something else
+    except (IndexError, ValueError, RuntimeError) as error:  # a list as long as the stack of blocks was something else
+        if is_out_of_memory(error):
+            raise
         return False

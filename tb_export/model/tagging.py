@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from tb_export.arrays import Ints, members, offsets_of
+from tb_export.arrays import Flags, Ints, members, offsets_of
 from tb_export.corpus import read_corpus
 from tb_export.errors import ModelError
 from tb_export.model.architecture import describe
+from tb_export.model.fast_path import calibration_batch, choose_products
 from tb_export.model.heads import load_with_head
-from tb_export.model.products import FastProducts
+from tb_export.model.memory import BatchSplitter
 from tb_export.model.source import find_model
 from tb_export.options.export import ExportOptions
 from tb_export.progress import Progress
@@ -25,6 +26,7 @@ class Tagger:
     def __init__(self, model: Any, trust_remote_code: bool) -> None:
         self.source = find_model(model, None, trust_remote_code)
         self.labels: list[str] = [label for _, label in sorted(self.source.config.id2label.items())]
+        self.notes: list[str] = []
 
     @torch.inference_mode()
     def tag(self, sentences: Sequence[str], places: Ints, device: torch.device, progress: Progress) -> Ints:
@@ -38,14 +40,25 @@ class Tagger:
         tokenized = tokenize(read_corpus({"text": list(sentences)}, options), self.source.tokenizer, limit, options)
         lengths, labels = np.diff(tokenized.input_offsets), np.zeros(len(tokenized.inputs), np.int64)
         batches = plan_batches(np.arange(len(lengths)), lengths, _BATCH_TOKENS)
-        with FastProducts("float32", _BATCH_TOKENS):
-            for done, rows in enumerate(batches):
-                progress("Tagging", done, len(batches))
-                batch = assemble(tokenized, rows)
-                ids = np.where(batch.mask, batch.inputs["id"], self.source.tokenizer.pad_token_id or 0)
-                inputs, mask = (torch.tensor(values, dtype=torch.int64, device=device) for values in (ids, batch.mask))
-                best = model(input_ids=inputs, attention_mask=mask).logits.argmax(-1).cpu().numpy()
-                labels[members(tokenized.input_offsets, rows)] = best[batch.mask]
+
+        def logits(ids: Ints, mask: Flags) -> torch.Tensor:
+            ids = np.where(mask, ids, self.source.tokenizer.pad_token_id or 0)
+            inputs, seen = (torch.from_numpy(values.astype(np.int64)).to(device) for values in (ids, mask))
+            scores: torch.Tensor = model(input_ids=inputs, attention_mask=seen).logits
+            return scores
+
+        def label(rows: Ints) -> None:
+            batch = assemble(tokenized, rows)
+            with products:
+                best = logits(batch.inputs["id"], batch.mask).argmax(-1).cpu().numpy()
+            labels[members(tokenized.input_offsets, rows)] = best[batch.mask]
+
+        calibration = calibration_batch(assemble(tokenized, batches[0][:1]).inputs["id"][0])
+        products, self.notes = choose_products(model, lambda: [logits(*calibration)], "float32", _BATCH_TOKENS)
+        splitter = BatchSplitter(lambda rows: lengths[rows].sum())
+        for done, rows in enumerate(batches):
+            progress("Tagging", done, len(batches))
+            splitter.run(label, rows)
 
         # A long sentence is in parts, whose texts add up to the whole.
         source, tokens = tokenized.source_rows, tokenized.tokens

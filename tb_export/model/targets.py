@@ -14,7 +14,8 @@ from tb_export.arrays import Flags, Floats, Ints
 from tb_export.errors import ModelError
 from tb_export.model.architecture import Architecture
 from tb_export.model.devices import count_workers, start_workers
-from tb_export.model.products import FastProducts
+from tb_export.model.fast_path import CALIBRATION_TOKENS, calibration_batch, choose_products
+from tb_export.model.memory import BatchSplitter, is_out_of_memory
 from tb_export.model.shortcuts import take_shortcuts
 from tb_export.options.export import Precision
 from tb_export.tokens.batches import plan_batches
@@ -48,27 +49,40 @@ class TargetMeter:
         self._model, self._architecture, self._slots, self._scores = model, architecture, slots, scores
         self._device, self._precision = model.device, precision
         self._arguments = inspect.signature(model.forward).parameters
-        self._products = FastProducts(precision, len(slots.types))
+        self._splitter = BatchSplitter()
 
     @torch.inference_mode()
-    def prepare(self, ids: Ints) -> None:
-        """Take the export's shortcuts, which are tried on a few of this input's tokens."""
+    def prepare(self, ids: Ints) -> list[str]:
+        """Take the export's shortcuts and fast path, which are tried on a few of this input's tokens. Gives notes."""
+        targets = ids[self._slots.targets][:CALIBRATION_TOKENS]
+        row = np.zeros(len(targets), INPUT)
+        row["id"] = targets
 
-        def forward(inputs: NDArray[np.void], seen: Flags) -> list[Tensor]:
+        def states(inputs: NDArray[np.void], seen: Flags) -> list[Tensor]:
             return list(self._call(self._model.base_model, inputs["id"], seen).hidden_states)
 
-        probe = np.zeros(4, INPUT)
-        probe["id"] = ids[self._slots.targets][:4]
-        take_shortcuts(self._model, forward, probe, self._architecture.depth)
-        self._products.rehearse(self._model, lambda: forward(probe[None], np.ones((1, 4), bool)))
+        def outputs() -> list[Tensor]:
+            output = self._call(self._model, *calibration_batch(row["id"]))
+            return [*output.hidden_states, output.logits] if self._scores else list(output.hidden_states)
+
+        take_shortcuts(self._model, states, row, self._architecture.depth)
+        self._products, notes = choose_products(self._model, outputs, self._precision, len(self._slots.types))
+        return notes
 
     def measure(self, ids: Ints, masks: Flags, advance: Callable[[int], None]) -> Measures:
         """Both arrays are (window, input, slot). `advance` is given the tokens of each finished window."""
-        results = []
-        with start_workers(self._device, self._workers(len(ids)), self._precision == "tf32") as pool:
-            for mask, result in zip(masks, pool.map(self._window, ids, masks), strict=True):
-                results.append(result)
-                advance(int(mask.sum()))
+        results: list[tuple[Floats, Floats]] = []
+        workers = self._workers(len(ids))
+        while (done := len(results)) < len(ids):
+            try:
+                with start_workers(self._device, workers, self._precision == "tf32") as pool:
+                    for result in pool.map(self._window, ids[done:], masks[done:]):
+                        advance(int(masks[len(results)].sum()))
+                        results.append(result)
+            except Exception as error:
+                if workers == 1 or not is_out_of_memory(error):
+                    raise
+                workers = 1  # a CPU's batch is one input, so only running fewer at once saves memory
         measures = Measures(*(np.stack(part) for part in zip(*results, strict=True)))
         if not np.isfinite(measures.distance).all() or (self._scores and not np.isfinite(measures.loss).all()):
             raise ModelError(
@@ -85,9 +99,11 @@ class TargetMeter:
         lengths, half = np.full(len(ids), ids.shape[1]), (self._slots.targets.stop - self._slots.targets.start) // 2
         budget = 1 if self._device.type == "cpu" else _ACCELERATOR_TOKENS
         untouched: list[Tensor] = []
-        for rows in plan_batches(np.arange(len(ids)), lengths, budget):
+
+        def run(rows: Ints) -> None:
             vectors, losses = self._targets(ids[rows], masks[rows])
-            untouched = untouched or [layer[:1] for layer in vectors]
+            if not untouched:
+                untouched.extend([layer[:1].clone() for layer in vectors])
             # For unit vectors this is 1 - cosine, without the cancellation.
             moved = torch.stack(
                 [(now - then).square_().sum(-1) / 2 for now, then in zip(vectors, untouched, strict=True)], 1
@@ -95,6 +111,9 @@ class TargetMeter:
             distance[rows] = _halves(moved, half)
             if losses is not None:
                 loss[rows] = _halves(losses, half - 1)
+
+        for rows in plan_batches(np.arange(len(ids)), lengths, budget):
+            self._splitter.run(run, rows)
         return loss, np.where(distance < _STILL, 0, distance)
 
     def _targets(self, ids: Ints, mask: Flags) -> tuple[list[Tensor], Tensor | None]:

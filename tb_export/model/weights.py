@@ -6,18 +6,23 @@ from typing import Any
 import torch
 
 from tb_export.errors import ModelError
+from tb_export.model.half_weights import WeightPlacer, dtype_of
 from tb_export.model.hub import explained
 from tb_export.model.source import Checkpoint, Source, read_checkpoint
+from tb_export.options.export import Precision
 
 _ACCELERATE_WRAPPING = ("_original_forward", "_old_forward", "_hf_hook")
 
 
-def load_weights(source: Source, device: torch.device, with_head: bool = False) -> Any:
-    """A float32 model on the device, in evaluation mode and with eager attention, that is ours to change."""
+def load_weights(
+    source: Source, device: torch.device, with_head: bool = False, precision: Precision = "float32"
+) -> Any:
+    """A model on the device that computes in float32, in evaluation mode and with eager attention, ours to change."""
     if isinstance(source.origin, Checkpoint):
-        model = read_checkpoint(source, with_head, torch.float32).to(device)
+        dtype = dtype_to_read(source.origin, precision)
+        model = move_weights(read_checkpoint(source, with_head, dtype), device, precision)
     else:
-        model = _working_copy(source.origin if with_head else source.body(source.origin), device)
+        model = _working_copy(source.origin if with_head else source.body(source.origin), device, precision)
         with explained(source.name):
             model.set_attn_implementation("eager")  # the others return no attention
     if with_head and getattr(model.config, "pad_token_id", None) is None:
@@ -25,19 +30,46 @@ def load_weights(source: Source, device: torch.device, with_head: bool = False) 
     return model.eval()
 
 
-def _working_copy(model: Any, device: torch.device) -> Any:
+def dtype_to_read(checkpoint: Checkpoint, precision: Precision) -> Any:
+    """For `from_pretrained`. "auto" is the checkpoint's own, so a 16-bit one is never held in float32."""
+    return torch.float32 if dtype_of(precision) == torch.float32 or _is_quantised(checkpoint.config) else "auto"
+
+
+def _is_quantised(config: Any) -> bool:
+    """Then the model's own modules hold the weights and multiply by them."""
+    return getattr(config, "quantization_config", None) is not None
+
+
+def move_weights(model: Any, device: torch.device, precision: Precision) -> Any:
+    """Move a model that we have read ourselves. Each weight is let go as soon as it has been converted."""
+    if _is_quantised(model.config):
+        return model.to(device)
+    placer = WeightPlacer(model, device, precision)
+    placed: dict[int, torch.Tensor] = {}  # so that tied weights stay tied
+    for module in model.modules():
+        for name, tensor in _own_tensors(module):
+            if id(tensor) not in placed:
+                placed[id(tensor)] = placer.place(tensor, tensor.detach())
+            setattr(module, name, placed[id(tensor)])
+    return model
+
+
+def _own_tensors(module: torch.nn.Module) -> list[tuple[str, torch.Tensor]]:
+    which: dict[str, Any] = {"recurse": False, "remove_duplicate": False}
+    return [*module.named_parameters(**which), *module.named_buffers(**which)]
+
+
+def _working_copy(model: Any, device: torch.device, precision: Precision) -> Any:
     """New modules around the caller's tensors, which are shared where device and type allow and are never written."""
+    placer = WeightPlacer(model, device, precision)
     shared: dict[int, Any] = {}
     for module in model.modules():
-        own_tensors = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
         placement = vars(module).get("_hf_hook")
         shared[id(placement)] = None  # accelerate's, under device_map: it would move inputs to the caller's devices
-        for name, tensor in own_tensors:
+        for name, tensor in _own_tensors(module):
             if id(tensor) not in shared:
                 value = _offloaded(module, name) if tensor.is_meta else tensor.detach()
-                moved = value.to(device, torch.float32 if tensor.is_floating_point() else None)
-                is_weight = isinstance(tensor, torch.nn.Parameter)
-                shared[id(tensor)] = torch.nn.Parameter(moved, False) if is_weight else moved
+                shared[id(tensor)] = placer.place(tensor, value)
     for module in model.modules():  # the caller's hooks must not fire on our rows
         for hooks in (
             module._forward_hooks,

@@ -5,12 +5,15 @@ import pytest
 import torch
 from torch.nn.functional import gelu
 
+from tb_export.model.fast_path import choose_products
 from tb_export.model.kernels import Product, head_products
 from tb_export.model.products import FastProducts
 from tb_export.model.reduction import kept_maps, sum_attention
 from tb_export.tokens.batches import Batch
 from tests.model.test_capture import assert_equals_transformers
 from tests.support.models import ENGLISH, configuration, random_model
+
+INSTRUCTIONS = torch.backends.cpu.get_cpu_capability()
 
 
 @pytest.fixture(params=[1, 2])
@@ -30,7 +33,7 @@ def test_a_product_with_a_weight_is_the_plain_one(monkeypatch, onednn, pack_for,
     for matrix in (torch.randn(24, 40), torch.randn(40, 24).T):
         plain = x.double() @ matrix.double().T + bias
         plain = gelu(plain, approximate=kind) if kind else plain
-        torch.testing.assert_close(Product(matrix, bias, pack_for)(x, kind).double(), plain, atol=2e-5, rtol=0)
+        torch.testing.assert_close(Product(matrix, pack_for)(x, bias, kind).double(), plain, atol=2e-5, rtol=0)
 
 
 @pytest.mark.parametrize("length", [1, 9, 140])
@@ -66,14 +69,16 @@ class Block(torch.nn.Module):
 @torch.no_grad()
 def test_gelu_joins_its_product_only_where_nothing_changes(after, separate_gelus, precision):
     torch.manual_seed(0)
-    model, products, x = Block(after), FastProducts(precision, None), torch.randn(3, 5, 16)
-    products.rehearse(model, lambda: [model(x[:1])])
+    model, x = Block(after), torch.randn(3, 5, 16)
+    products, notes = choose_products(model, lambda: [model(x[:1])], precision, 64)
     with torch.profiler.profile() as profile, products:
         fast = model(x)
+    assert not notes
     torch.testing.assert_close(fast, model(x), atol=1e-5 if precision == "float32" else 3e-2, rtol=0)
-    names = [event.name for event in profile.events()]
-    if "mkldnn::_linear_pointwise" in names:
-        assert names.count("aten::gelu") == separate_gelus
+    assert len(products.gelus) == 1 - separate_gelus
+    if precision == "float32" and INSTRUCTIONS in ("AVX2", "AVX512"):
+        names = [event.name for event in profile.events()]
+        assert (names.count("mkldnn::_linear_pointwise"), names.count("aten::gelu")) == (2, separate_gelus)
 
 
 @pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
@@ -94,7 +99,7 @@ def test_products_and_reductions_stay_on_a_device_and_never_wait_for_it(family):
     mask = np.arange(6) < np.array([[6], [6], [4]])
     ids = torch.zeros(3, 6, dtype=torch.long, device="meta")
     seen = None if family == "xlnet" else torch.zeros(3, 1, 6, 6, device="meta")  # transformers reads a plain mask
-    with FastProducts("bfloat16", 64):
+    with FastProducts(model, "bfloat16", 64):
         output = model(ids, attention_mask=seen, token_type_ids=ids, output_attentions=True, use_cache=False)
     batch = Batch(np.arange(3), None, mask, mask, mask * 1, mask * 0)
     maps = kept_maps(output.attentions, mask, mask, np.array([True, False, True]), torch.float16)
