@@ -19,8 +19,9 @@ from benchmarks.inputs import (
     write_corpus,
 )
 from benchmarks.measure import flops_a_token, print_table, product_limit, run_way, timed
+from tb_export.model.devices import choose_device, device_name
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DEVICE = choose_device("auto").type
 PRECISIONS = ["float32", *["tf32"] * (DEVICE == "cuda"), "bfloat16", "float16"]
 
 
@@ -41,6 +42,8 @@ def print_errors(sentences: list[str], work: Path, pretrained: tuple[str, ...] =
         exact = tb_export.export(model, rows, work / "runs", device="cpu", **options)
         for name in PRECISIONS:
             run = tb_export.export(model, rows, work / "runs", device=DEVICE, precision=name, **options)
+            if "failed" in run.summary():  # a fallback's figures would pass for the fast path's
+                raise SystemExit(run.summary())
             pairs = [(exact.embeddings(layer), run.embeddings(layer)) for layer in run.layers]
             error = max(np.abs(a - b).max() / np.abs(a).max() for a, b in pairs)
             cosines = np.stack([np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b)) for a, b in pairs])
@@ -53,7 +56,7 @@ def print_errors(sentences: list[str], work: Path, pretrained: tuple[str, ...] =
             )
             if name == "float32" and (error > 1e-4 or attention > 1e-3):
                 raise SystemExit(f"{DEVICE} and the CPU disagree: {lines[-1]}")
-    print_table(f"Error on {exact.manifest.device if DEVICE == 'cpu' else torch.cuda.get_device_name()}", lines)
+    print_table(f"Error on {device_name(torch.device(DEVICE))}", lines)
 
 
 def disk_rate(folder: Path) -> float:
@@ -66,10 +69,12 @@ def disk_rate(folder: Path) -> float:
 def gpu(inputs: Inputs) -> None:
     """XLNet-large over 200,000 tokens, against the usual script on a slice and the compute and disk limits."""
     work = inputs.work
-    if DEVICE != "cuda":
-        raise MissingInputError("a CUDA device")
+    if DEVICE == "cpu":
+        raise MissingInputError("a GPU")
     sentences = invent_sentences(200_000)
     print_errors(sentences, work)
+    if DEVICE != "cuda":
+        raise MissingInputError("a CUDA device for the timings")
     rows = join_rows(sentences, [98] * 2000)
     corpus, piece = write_corpus(work / "all.tsv", rows), write_corpus(work / "slice.tsv", rows[:20])
     usual = run_way("usual", work / "xlnet", piece, work / "out")

@@ -30,9 +30,6 @@ class HalfWeight(Tensor):
         weight.stored = stored
         return weight
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
-        return f"HalfWeight({self.stored!r})"
-
     @classmethod
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         first, *rest = args
