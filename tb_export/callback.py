@@ -1,5 +1,7 @@
 """Snapshots from inside transformers' Trainer."""
 
+import gc
+import logging
 import os
 import warnings
 from dataclasses import replace
@@ -12,9 +14,9 @@ from tb_export.corpus import Corpus, CorpusSource, read_corpus
 from tb_export.errors import ExportError
 from tb_export.pipeline import export_each, export_options
 from tb_export.progress import ignore_progress
-from tb_export.run import Run
-from tb_export.store.groups import is_free, new_group, numbered, snapshot_name
-from tb_export.store.staging import check_destination, default_name
+from tb_export.store.groups import is_free, new_group, snapshot_name
+from tb_export.store.names import check_local, default_name, numbered
+from tb_export.store.staging import check_destination
 
 _SNAPSHOTS = 10
 
@@ -45,6 +47,8 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
             raise ExportError(f"every is {every}. Give 1 or more steps.")
         if "step" in options:
             raise ExportError("ExportCallback takes its steps from the Trainer. Use every= to space them.")
+        if logdir is not None:
+            check_local(logdir)
         self._options = export_options(options)
         self._corpus: Corpus = read_corpus(corpus, self._options)
         self._logdir, self._name, self._tokenizer, self._every = logdir, name, tokenizer, every
@@ -84,8 +88,17 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
     def _try_snapshot(self, state: Any, trainer: dict[str, Any]) -> None:
         try:
             self._snapshot(state, trainer)
-        except ExportError as error:  # a full disk must not cost the training
-            warnings.warn(f"No snapshot of step {state.global_step}: {error}", stacklevel=2)
+            return
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # a panic in tokenizers or safetensors is no Exception
+            cause = str(error) if isinstance(error, ExportError) else f"{type(error).__name__}: {error}"
+        gc.collect()  # the traceback's frames hold the snapshot's tensors, and the next step needs their memory
+        message = f"No snapshot of step {state.global_step}: {cause}"
+        try:
+            warnings.warn(message, stacklevel=2)
+        except UserWarning:  # the program turns warnings into errors
+            logging.getLogger(__name__).warning(message)
 
     def _snapshot(self, state: Any, trainer: dict[str, Any]) -> None:
         step = state.global_step
@@ -97,5 +110,5 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
             return  # taken before the training was interrupted
         given = trainer.get("processing_class")
         tokenizer = self._tokenizer or getattr(given, "tokenizer", given)
-        runs: list[Run] = list(export_each([trainer["model"]], self._corpus, tokenizer, options, ignore_progress))
-        self.paths += [run.path for run in runs]
+        for run in export_each([trainer["model"]], self._corpus, tokenizer, options, ignore_progress):
+            self.paths.append(run.path)

@@ -1,101 +1,161 @@
-"""The model stage: run every shard that is not yet in the store."""
+"""The model stage: run every row that is not yet in the store."""
 
+import contextlib
 import hashlib
-from functools import reduce
+import mmap
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
+from tb_export.arrays import Ints
 from tb_export.attention_sums import AttentionSums
-from tb_export.batch_runner import BatchRunner, together
-from tb_export.errors import ExportError, RunError
+from tb_export.batch_runner import BatchRunner, Outcome, together
+from tb_export.errors import RunError
 from tb_export.plan import Plan
 from tb_export.progress import MODEL_STAGE, Progress
-from tb_export.store.shards import ShardLog
+from tb_export.store.flushing import Flusher
+from tb_export.store.shards import Record
 from tb_export.store.staging import Staging
 from tb_export.store.writer import StoreWriter
 from tb_export.team import Team
-from tb_export.tokens.batches import SHARD_BATCHES
+from tb_export.tokens.batches import plan_shards, share_out
+
+# Its batches.
+Shard = list[Ints]
 
 
-def extract(plan: Plan, staging: Staging, team: Team, progress: Progress) -> list[str]:
-    """Fill the store with vectors and attention, and return any notes for the summary."""
-    progress("Loading the model", 0, 0)
-    stage = team.privately(lambda: _ModelStage(plan, staging))
-    if len(set(team.each(lambda: stage.fingerprint))) > 1:
-        raise ExportError("The processes have different models, corpora or options. Give each machine the same ones.")
-    waiting = team.lead(stage.prepare)
-    team.each(lambda: stage.run(waiting[team.rank :: team.size], progress))
-    team.lead(lambda: stage.finish(waiting if team.size > 1 else []))
-    team.lead(lambda: stage.classify_unstored(progress))
-    resumed = stage.tokens_in(set(range(len(stage.shards))) - set(waiting))
-    if not resumed:
-        return stage.runner.notes
-    return [*stage.runner.notes, f"Resumed an interrupted export, which had finished {resumed:,} tokens."]
+def shared_page(team: Team) -> int | None:
+    """The largest page of any process's machine, or None for a process that writes alone."""
+    return max(team.each(lambda: mmap.PAGESIZE)) if team.size > 1 else None
 
 
-class _ModelStage:
-    def __init__(self, plan: Plan, staging: Staging) -> None:
-        self._plan, self._staging = plan, staging
-        self._writer, self._log = StoreWriter(staging.layout, plan.shelves), ShardLog(staging.shards)
-        self.runner = BatchRunner(plan, self._writer)
+class ModelStage:
+    """Making one loads the weights, and `extract` frees them."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._writer = StoreWriter(plan.shelves)
+        self._runner = BatchRunner(plan, self._writer)
         self._tokens = np.diff(plan.shelves.token_offsets) * self._writer.copies
-        batches = self.runner.batches(np.flatnonzero(self._writer.copies))
-        self.shards = [batches[start : start + SHARD_BATCHES] for start in range(0, len(batches), SHARD_BATCHES)]
-        # It changes with anything that changes what this stage writes, or where.
-        digest, shelves = hashlib.sha256(self.runner.fingerprint().encode()), plan.shelves
-        digest.update(repr((shelves.widths, shelves.dtype, plan.options.precision, plan.options.unit)).encode())
-        digest.update(repr(list(shelves.extras)).encode() + (plan.sources.inputs.tobytes() if plan.sources else b""))
-        for array in (plan.tokenized.inputs, plan.lengths, shelves.map_sizes, np.array(list(map(len, batches)))):
-            digest.update(array.tobytes())
-        self.fingerprint = digest.hexdigest()
+        # Each row's place in the order of running, the longest first. A shard is known by its first row's place.
+        self._places = np.argsort(np.argsort(-plan.lengths, kind="stable"))
+        self.fingerprint = _fingerprint(plan, self._runner.fingerprint())
+        """It changes with anything that changes what this stage writes, or where."""
 
-    def prepare(self) -> list[int]:
-        """Take up what an interrupted export of the same job left, or start afresh. Gives the shards still to run."""
-        if not (self._log.belongs_to(self.fingerprint) and self._writer.exists()):
-            self._log.clear()
-            self._staging.clear()
-            self._writer.create()
-            self._log.begin(self.fingerprint)
-        return [shard for shard in range(len(self.shards)) if not self._is_done(shard)]
+    def extract(self, staging: Staging, team: Team, page: int | None, progress: Progress) -> list[str]:
+        """Fill the store with vectors and attention, and return any notes for the summary."""
+        self._writer.open(staging.layout.root, page)
+        finished, shares = team.lead(lambda: self._prepare(staging, team.size))
+        team.each(lambda: self._run(staging, shares[team.rank], progress))
+        added = [shard for share in shares for shard in share]
+        team.lead(lambda: self._gather(staging, finished, list(map(self._number, added)), team.size > 1))
+        team.lead(lambda: self._classify_unstored(staging, progress))
+        notes = list(self._runner.notes)
+        del self._runner
+        if resumed := int(self._tokens.sum()) - self._tokens_in(added):
+            notes.append(f"Resumed an interrupted export, which had finished {resumed:,} tokens.")
+        return notes
 
-    def tokens_in(self, shards: list[int] | set[int]) -> int:
-        return sum(int(self._tokens[batch].sum()) for shard in shards for batch in self.shards[shard])
+    def _prepare(self, staging: Staging, processes: int) -> tuple[list[int], list[list[Shard]]]:
+        """Take up what an interrupted export of the same job left, or start afresh.
 
-    def run(self, shards: list[int], progress: Progress) -> None:
-        if not self._log.belongs_to(self.fingerprint):
-            raise RunError(f"This machine does not see the files in {self._staging.folder}. Use a shared --logdir.")
-        done, total = 0, self.tokens_in(shards)
+        Gives the numbers of the finished shards, and each process's share of the rest.
+        """
+        log, writer = staging.log, self._writer
+        if log.belongs_to(self.fingerprint) and writer.exists():
+            writer.write_indices()  # no checksum covers them
+        else:
+            log.clear()
+            staging.clear()
+            writer.create()
+            log.begin(self.fingerprint)
+        waiting, finished = writer.copies > 0, []
+        for shard in log.shards():
+            if record := self._settle(log.read(shard)):
+                waiting[record.rows] = False
+                finished.append(shard)
+            else:
+                log.forget(shard)
+        shards = plan_shards(self._runner.batches(np.flatnonzero(waiting)), self._plan.lengths)
+        return finished, share_out(shards, self._plan.lengths, processes)
+
+    def _settle(self, record: Record | None) -> Record | None:
+        """Put a shard's fragments in their places. Gives its record if the store then holds all of the shard."""
+        if record is None:
+            return None
+        self._writer.write_fragments(record.fragments)
+        return record if record.checksum == self._writer.checksum(record.rows) else None
+
+    def _number(self, shard: Shard) -> int:
+        return int(self._places[np.concatenate(shard)].min())
+
+    def _tokens_in(self, shards: list[Shard]) -> int:
+        return sum(int(self._tokens[batch].sum()) for shard in shards for batch in shard)
+
+    def _run(self, staging: Staging, shards: list[Shard], progress: Progress) -> None:
+        if not staging.log.belongs_to(self.fingerprint):
+            raise RunError(f"This machine does not see the files in {staging.folder}. Use a shared --logdir.")
+        done, total = 0, self._tokens_in(shards)
         progress(MODEL_STAGE, done, total)
-        outcomes = self.runner.run([batch for shard in shards for batch in self.shards[shard]])
-        try:
+        outcomes = self._runner.run([batch for shard in shards for batch in shard])
+        with Flusher() as flusher, contextlib.closing(outcomes):
             for shard in shards:
-                finished = None
-                for rows in self.shards[shard]:
-                    finished = together(finished, next(outcomes))
+                outcome = None
+                for rows in shard:
+                    outcome = together(outcome, next(outcomes))
                     done += int(self._tokens[rows].sum())
-                    if rows is self.shards[shard][-1]:
-                        self._log.record(shard, finished[0], finished[1].in_float32())
+                    if rows is shard[-1]:
+                        self._record(staging, shard, outcome, flusher)
                     progress(MODEL_STAGE, done, total)
-        finally:
-            outcomes.close()
 
-    def finish(self, shards_to_check: list[int]) -> None:
-        if not all(map(self._is_done, shards_to_check)):
-            raise RunError(f"Some of what the other processes wrote is missing from {self._staging.folder}. Try again.")
-        sums = reduce(AttentionSums.merge, map(self._log.sums, range(len(self.shards))))
-        np.savez(self._staging.layout.attention_sums, **vars(sums.in_float32()))
+    def _record(self, staging: Staging, shard: Shard, outcome: Outcome, flusher: Flusher) -> None:
+        flusher.check()
+        log, number, rows = staging.log, self._number(shard), np.concatenate(shard)
+        checksum, sums = outcome
+        log.write(number, Record(rows, checksum, sums, self._writer.take_fragments(rows)))
+        # What failed to reach the disk may still be read back from memory, so a checksum would not find it.
+        flusher.add([*self._writer.files, *log.files(number)], on_failure=partial(log.forget, number))
 
-    def classify_unstored(self, progress: Progress) -> None:
+    def _gather(self, staging: Staging, finished: list[int], added: list[int], shared: bool) -> None:
+        """Complete what several processes wrote, and add up the shards' attention sums."""
+        unsettled = set(added) if shared else set()
+
+        def sums_of(shard: int) -> AttentionSums:
+            record = staging.log.read(shard)
+            if shard in unsettled:
+                record = self._settle(record)
+            if record is None:
+                raise RunError(f"Some of what was written is missing from {staging.folder}. Try again.")
+            return record.sums
+
+        sums = reduce(AttentionSums.merge, map(sums_of, sorted([*finished, *added])))
+        np.savez(staging.layout.attention_sums, **vars(sums.in_float32()))
+
+    def _classify_unstored(self, staging: Staging, progress: Progress) -> None:
         """Predict the rows that a classifier is scored on, beyond the sample whose vectors are stored."""
-        plan, path = self._plan, self._staging.layout.unstored_decisions
+        plan, path = self._plan, staging.layout.unstored_decisions
         path.unlink(missing_ok=True)  # an interrupted export's
         if not (predictor := plan.predictor and plan.predictor.unstored):
             return
-        logits = self.runner.classify(predictor, progress)
+        logits = self._runner.classify(predictor, progress)
         with path.open("wb") as file:
             pq.write_table(predictor.decisions(logits), file)
 
-    def _is_done(self, shard: int) -> bool:
-        checksum = self._log.checksum(shard)
-        return checksum is not None and checksum == self._writer.checksum(np.concatenate(self.shards[shard]))
+
+def _fingerprint(plan: Plan, weights: str) -> str:
+    """The device and the batches are no part of it, so a smaller --batch-tokens or another machine can resume."""
+    shelves, options = plan.shelves, plan.options
+    arrays: list[NDArray[Any]] = [shelves.map_sizes, *(extra.sizes for extra in shelves.extras.values())]
+    for side in filter(None, (plan.tokenized, plan.sources)):
+        arrays += [side.inputs, side.input_offsets, side.token_offsets]
+        arrays += [side.tokens[name].to_numpy() for name in ("kind", "segment")]
+    if plan.predictor and plan.predictor.deciding is not None:
+        arrays.append(plan.predictor.deciding)
+    settings = weights, shelves.widths, shelves.dtype, list(shelves.extras), options.precision, options.unit
+    digest = hashlib.sha256(repr((settings, plan.architecture.stack, list(map(len, arrays)))).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()

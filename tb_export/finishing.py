@@ -6,6 +6,7 @@ import importlib.metadata
 import shutil
 import uuid
 
+import msgspec
 import numpy as np
 import pyarrow.parquet as pq
 
@@ -17,27 +18,26 @@ from tb_export.errors import NotApplicableError
 from tb_export.model.devices import device_name
 from tb_export.plan import Plan
 from tb_export.progress import Progress
-from tb_export.projector.checkpoint import CheckpointWriter
-from tb_export.projector.events import write_scalars
+from tb_export.projector.checkpoint import CheckpointError, CheckpointWriter
+from tb_export.projector.events import scalars_file, write_scalars
 from tb_export.projector.files import write_events, write_projector
 from tb_export.projector.views import View
 from tb_export.store import manifest
 from tb_export.store.layout import LOGITS
 from tb_export.store.norms import find_outliers
 from tb_export.store.reader import Store
-from tb_export.store.staging import Staging
+from tb_export.store.staging import Staging, tidy
 
 
 def finish(
-    plan: Plan, staging: Staging, notes: list[str], checkpoint: CheckpointWriter | None, progress: Progress
+    plan: Plan,
+    staging: Staging,
+    notes: list[str],
+    command: manifest.CommandFacts | None,
+    checkpoint: CheckpointWriter | None,
+    progress: Progress,
 ) -> None:
-    layout, notes = staging.layout, [*plan.notes, *notes]
-    if not plan.options.sizes.checkpoint:
-        checkpoint = None
-    elif not (checkpoint and checkpoint.works()):
-        reason = "is installed but cannot be imported" if checkpoint else "is not installed"
-        notes.append(f"TensorFlow {reason}, so the tensors have no checkpoint index. The projector opens them anyway.")
-        checkpoint = None
+    layout = staging.layout
     rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
     if plan.predictor:
         rows, tokens = plan.predictor.tables(np.load(layout.extra(LOGITS)), plan.shelves.original)
@@ -51,7 +51,8 @@ def finish(
     outliers = find_outliers(tokens, plan.layers, lambda layer: np.load(layout.vectors(layer), mmap_mode="r"))
     np.save(layout.outliers, outliers)
     views, view_notes = plan.views(outliers)
-    manifest.write_manifest(layout, _describe(plan, staging, views, [*notes, *view_notes]))
+    facts = _describe(plan, staging, views, [*plan.notes, *notes, *view_notes], command)
+    manifest.write_manifest(layout, facts)
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
     store = Store(layout.root.absolute())
     progress("Measuring contextuality", 0, 0)
@@ -61,14 +62,28 @@ def finish(
             syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
     scalars = {} if plan.options.step is None else headline(store)
     progress("Writing the projector's files", 0, 0)
-    write_projector(store, views, checkpoint)
+    try:
+        write_projector(store, views, checkpoint if plan.options.sizes.checkpoint else None)
+    except CheckpointError as error:
+        write_projector(store, views, None)
+        note = f"TensorFlow {error}, so the tensors have no checkpoint index. The projector opens them anyway."
+        manifest.write_manifest(layout, msgspec.structs.replace(facts, notes=[*facts.notes, note]))
     write_events(layout, ["projector", "transformer"])
     staging.commit()
     if plan.options.step is not None:
         write_scalars(staging.logdir, plan.options.step, scalars)
 
 
-def _describe(plan: Plan, staging: Staging, views: list[View], notes: list[str]) -> manifest.Manifest:
+def complete_commit(staging: Staging, step: int | None) -> None:
+    """Take the steps after a run's rename, in case its export stopped among them."""
+    tidy(staging)
+    if step is not None and not scalars_file(staging.logdir, step).exists():
+        write_scalars(staging.logdir, step, headline(Store(staging.destination)))
+
+
+def _describe(
+    plan: Plan, staging: Staging, views: list[View], notes: list[str], command: manifest.CommandFacts | None
+) -> manifest.Manifest:
     source, architecture, corpus, step = plan.source, plan.architecture, plan.corpus, plan.options.step
     options = dataclasses.asdict(plan.options) | dataclasses.asdict(plan.options.sizes)
     options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}
@@ -98,4 +113,5 @@ def _describe(plan: Plan, staging: Staging, views: list[View], notes: list[str])
         extras=list(plan.shelves.extras),
         embedding=plan.embedding,
         id=uuid.uuid4().hex,
+        command=command,
     )

@@ -1,29 +1,25 @@
 """The export: plan, run, commit."""
 
-import contextlib
 import dataclasses
 import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from tb_export.checkpoints import find_checkpoints
 from tb_export.corpus import Corpus, CorpusSource, read_corpus
-from tb_export.errors import ExportError, RunError
+from tb_export.errors import ExportError
+from tb_export.kept_work import saying_what_is_kept
 from tb_export.options.export import ExportOptions
 from tb_export.progress import Progress, ignore_progress
-from tb_export.projector.checkpoint import CheckpointWriter, start_tensorflow
+from tb_export.projector.checkpoint import start_tensorflow
 from tb_export.run import Run
-from tb_export.store.groups import check_series, new_group, snapshot_name
-from tb_export.store.staging import Staging, check_destination, claim, default_name
+from tb_export.store.layout import Layout
+from tb_export.store.staging import check_destination
 from tb_export.summary import unknown_warning
 from tb_export.team import ALONE, Team
-
-if TYPE_CHECKING:
-    from tb_export.plan import Plan
 
 Folder = str | os.PathLike[str]
 
@@ -78,7 +74,8 @@ def export(
         The run. Of several, the last: the latest checkpoint's, and the decoder's, whose `encoder` is the other half.
 
     Raises:
-        ExportError: With the cause and the remedy. No run is left half-written.
+        ExportError: With the cause and the remedy. No run is left half-written, and the same call resumes from
+            the finished shards. Any other exception says so in a note.
     """
     chosen = export_options(options | {"logdir": Path(logdir), "name": name, "step": step})
     if step is not None and _rank() > 0:
@@ -110,90 +107,31 @@ def export_each(
     team: Team = ALONE,
 ) -> Iterator[Run]:
     """The runs of each model, given to the team's leader. All of them are checked before the first one runs."""
-    logdir, joins = options.logdir.expanduser(), options.step is not None
-    try:
-        team.lead(lambda: check_destination(logdir, options.name if len(models) == 1 else None, joins))
+    logdir = options.logdir.expanduser()
+    with saying_what_is_kept(logdir) as kept:
+        team.lead(lambda: _check_early(logdir, options.name if len(models) == 1 else None, options.step))
         progress("Reading the corpus", 0, 0)
         corpus = source if isinstance(source, Corpus) else team.privately(lambda: read_corpus(source, options))
         only_snapshots = options.checkpoint is None and all(map(find_checkpoints, models))
         with start_tensorflow(options.sizes.checkpoint and not only_snapshots and team.leads) as checkpoint:
             progress("Finding the model", 0, 0)
-            from tb_export.model.undisturbed import random_state_kept  # torch loads here, beside TensorFlow
+            from tb_export.command import Command  # torch loads here, beside TensorFlow
+            from tb_export.model.undisturbed import random_state_kept
             from tb_export.plan import plan_export
 
             with random_state_kept():
-                groups = team.privately(
+                plans = team.privately(
                     lambda: [plan_export(model, tokenizer, corpus, options, team, progress) for model in models]
                 )
-            names = [_name(plans[0], several=len(groups) > 1) for plans in groups]
-            for name in names if options.name else ():
-                team.lead(partial(check_destination, logdir, name, joins))
-            waiting = [plan for plans in groups for plan in plans]
-            for index, (plans, name) in enumerate(zip(groups, names, strict=True)):
-                number_if_taken = options.name is None or name in names[:index]
-                for place in team.lead(partial(_places, plans, logdir, name, number_if_taken, joins)):
-                    with random_state_kept():
-                        staging = _export_first(waiting, place, checkpoint, team, progress)
-                    del waiting[0]
-                    if team.leads:
-                        yield Run(staging.destination)
-    except OSError as error:
-        raise RunError(
-            f"Cannot write the run in {logdir}: {error.strerror or error}. Nothing of it was kept. "
-            "Check the free space and the permissions there, or choose another --logdir."
-        ) from error
+                command = Command(plans, corpus, options, team, progress)
+            for job in command.jobs:
+                with random_state_kept():
+                    path = command.export(job, checkpoint, kept)
+                if team.leads:
+                    yield Run(path)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Place:
-    folder: Path
-    name: str
-    number_if_taken: bool = False
-
-
-def _places(plans: list["Plan"], logdir: Path, name: str, number_if_taken: bool, joins: bool) -> list[_Place]:
-    """Where one model's runs go. A snapshot `joins` the series of that name, and anything else takes a new name."""
-    if len(plans) == 1 and plans[0].options.step is None:
-        return [_Place(logdir, name, number_if_taken)]
-    group = logdir / (name if joins else new_group(logdir, name, number_if_taken))
-    places = []
-    for plan in plans:
-        home, step = group / (plan.architecture.stack or ""), plan.options.step
-        if step is not None:
-            check_series(home, step, plan.corpus.sha256)
-        places.append(_Place(home.parent, home.name) if step is None else _Place(home, snapshot_name(step)))
-    return places
-
-
-def _export_first(
-    plans: list["Plan"], place: _Place, checkpoint: CheckpointWriter | None, team: Team, progress: Progress
-) -> Staging:
-    from tb_export.extraction import extract
-    from tb_export.finishing import finish
-    from tb_export.plan import check_disk
-
-    with contextlib.ExitStack() as claims:
-
-        def claim_with_room() -> str:
-            claims.callback(_remove_if_empty, place.folder, plans[0].options.logdir.expanduser())
-            own = claims.enter_context(claim(place.folder, place.name, place.number_if_taken))
-            check_disk(place.folder, sum(plan.disk_needed for plan in plans) - own.disk_used())
-            return own.name
-
-        staging = Staging(place.folder, team.lead(claim_with_room))
-        notes = extract(plans[0], staging, team, progress)
-        team.lead(lambda: finish(plans[0], staging, notes, checkpoint, progress))
-    return staging
-
-
-def _remove_if_empty(folder: Path, logdir: Path) -> None:
-    """A group whose first run failed must not keep its name."""
-    with contextlib.suppress(OSError):
-        while folder != logdir:
-            folder.rmdir()
-            folder = folder.parent
-
-
-def _name(plan: "Plan", several: bool) -> str:
-    name = plan.options.name
-    return name if name and not several else default_name(plan.source.name, name or plan.corpus.name)
+def _check_early(logdir: Path, name: str | None, step: int | None) -> None:
+    """Whether a group of runs may be added to is known only once the model is."""
+    may_be_group = name is not None and (logdir / name).is_dir() and not Layout(logdir / name).manifest.exists()
+    check_destination(logdir, name, may_exist=may_be_group or step is not None)

@@ -1,19 +1,15 @@
 """Everything about an export that can be known, and checked, before the weights are read."""
 
-import math
-import shutil
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tb_export.analysis.labels import COLUMNS
 from tb_export.arrays import Flags, Ints, first_identical
-from tb_export.attention_sums import bin_shape
 from tb_export.checkpoints import find_checkpoints
 from tb_export.corpus import Corpus
-from tb_export.errors import CorpusError, ExportError, ModelError, RunError
+from tb_export.errors import CorpusError, ExportError, ModelError
 from tb_export.excerpts import Excerpt
 from tb_export.layers import Layer, level
 from tb_export.model.architecture import Architecture
@@ -32,14 +28,10 @@ from tb_export.store.norms import text_tokens
 from tb_export.store.writer import Extra, Shelves
 from tb_export.summary import size_text
 from tb_export.team import ALONE, Team
-from tb_export.tokens.batches import SHARD_BATCHES
 from tb_export.tokens.tokenize import Tokenized
 
 if TYPE_CHECKING:
     import torch
-
-# A point's line of metadata and its place in the bookmarks, generously.
-_BYTES_A_POINT = 300
 
 
 @dataclass(frozen=True)
@@ -89,17 +81,6 @@ class Plan:
         return plan_views(
             self.tokenized.rows, tokens["row"].to_numpy(), ordinary, widths, own, self.options.sizes.max_points
         )
-
-    @property
-    def disk_needed(self) -> int:
-        """Bytes, at the peak."""
-        projector = [view.shape[0] * (4 * view.shape[1] + _BYTES_A_POINT) for view in self.views()[0]]
-        tables = self.tokenized.rows.nbytes + self.tokenized.tokens.nbytes
-        lengths = np.diff(self.shelves.token_offsets)
-        shards = 2 + len(self.tokenized.inputs) // (SHARD_BATCHES * self.batch_tokens)
-        typical = int(np.average(lengths, weights=lengths))
-        sums = 4 * self.blocks * self.architecture.heads * math.prod(bin_shape(typical)) * shards
-        return int(self.shelves.size + sum(projector) + tables + sums)
 
 
 def plan_export(
@@ -193,18 +174,6 @@ def _plan(
     if plan.memory_for(int(lengths.max())) - lengths.max() * plan.memory_for(1) > free_memory(device):
         raise plan.too_long(int(lengths.argmax()))
     return plan
-
-
-def free_disk(logdir: Path) -> int:
-    return shutil.disk_usage(next(folder for folder in (logdir, *logdir.absolute().parents) if folder.exists())).free
-
-
-def check_disk(logdir: Path, needed: int) -> None:
-    if needed > (free := free_disk(logdir)):
-        raise RunError(
-            f"This export needs about {size_text(needed)} of disk, and {logdir} has {size_text(free)} free. Choose "
-            "another --logdir, or keep less with --layers, --limit, --max-points or --attention-budget."
-        )
 
 
 def _check_fit(source: Source, architecture: Architecture, tokenized: Tokenized) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tb_export.errors import ExportError
+from tb_export.errors import ExportError, RunError
 
 Result = TypeVar("Result")
 
@@ -36,7 +36,14 @@ class Team:
         except (ExportError, OSError) as error:
             outcome = error
         outcomes = [outcome] * self.size
-        torch.distributed.all_gather_object(outcomes, outcome, _GROUP[0])
+        try:
+            torch.distributed.all_gather_object(outcomes, outcome, _GROUP[0])
+        except RuntimeError as error:  # gloo has no class for a lost connection
+            if isinstance(outcome, Exception):
+                raise outcome from None
+            raise RunError(
+                "Another process of this export stopped or cannot be reached. Its own output says why."
+            ) from error
         results = []
         for outcome in outcomes:
             if isinstance(outcome, Exception):

@@ -11,6 +11,7 @@ from tensorboard.context import RequestContext
 from tb_export.errors import RunError
 from tb_export.store.groups import step_of
 from tb_export.store.layout import Layout
+from tb_export.store.names import is_url
 from tb_export.store.reader import Store
 
 
@@ -22,12 +23,26 @@ class Catalogue:
     def __init__(self, context: Any) -> None:
         self._context = context
 
+    def obstacle(self) -> str | None:
+        """Why no run can be listed, however many there are."""
+        if not self._context.logdir:
+            return (
+                "TensorBoard was started without --logdir, as with --logdir_spec, so it does not say where the runs' "
+                "files are. Start it with --logdir, on a folder that holds the runs."
+            )
+        if is_url(self._context.logdir):
+            return (
+                "The logdir is a URL, and runs are read only from a local or mounted folder. "
+                "Copy or mount them, and start TensorBoard with that folder as --logdir."
+            )
+        return None
+
     def folders(self, events: Callable[[Path], Path] = lambda folder: Layout(folder).events) -> dict[str, Path]:
         """The runs, or the folders with another event file, by name.
 
         Only these are ever opened, so no name leads outside the logdir.
         """
-        if not self._context.logdir:
+        if self.obstacle():
             return {}
         logdir = Path(self._context.logdir).expanduser()
         names = sorted(

@@ -1,7 +1,13 @@
 import gc
+import mmap
+import re
+import shutil
 import subprocess
 import sys
 import weakref
+from collections import Counter, defaultdict
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +16,7 @@ import torch
 import tb_export
 from tb_export.model import capture
 from tb_export.model.forward import Forward
+from tb_export.tokens.batches import plan_batches, plan_shards, share_out
 from tests.support.models import ENGLISH, EXAMPLES, SENTENCES, configuration, random_model, save_tokenizer
 
 
@@ -22,10 +29,10 @@ def assert_same_run(run, plain, tolerance=0):
     np.testing.assert_allclose(run.heads()["entropy"], plain.heads()["entropy"], rtol=tolerance)
 
 
-def torchrun(*arguments):
+def torchrun(*arguments, wrapper=(), program=("-m", "tb_export")):
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
     launcher += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    command = [sys.executable, *launcher, "-m", "tb_export", *arguments, "--no-checkpoint", "--device", "cpu"]
+    command = [*wrapper, sys.executable, *launcher, *program, *arguments, "--no-checkpoint", "--device", "cpu"]
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
@@ -36,6 +43,107 @@ def test_two_processes_write_the_run_that_one_does(export, tiny, tmp_path):
     assert result.returncode == 0 and result.stdout.count("Open it") == 1, result.stderr
     (folder,) = (tmp_path / "shared").iterdir()
     assert_same_run(tb_export.open_run(folder), export(corpus, batch_tokens=1, device="cpu"))
+
+
+def writes_in(trace, folder):
+    """From strace's files, one for each thread: each write to the store, as its thread, file, offset and size."""
+    for log in trace.parent.glob(f"{trace.name}.*"):
+        positions = {}
+        for line in log.read_text(errors="replace").splitlines():
+            call = re.match(rf"(\w+)\((\d+)<({re.escape(str(folder))}[^>]*/store/[^>]*)>.* = (\d+)$", line)
+            if not call:
+                continue
+            name, descriptor, file, result = call[1], call[2], Path(call[3]).name, int(call[4])
+            assert name in ("lseek", "write", "close")
+            start = positions.pop(descriptor, 0)
+            if name == "lseek":
+                positions[descriptor] = result
+            elif name == "write":
+                positions[descriptor] = start + result
+                yield log.suffix[1:], file, start, result
+
+
+def processes_in(trace):
+    """Each thread's process."""
+    creators = {}
+    for log in trace.parent.glob(f"{trace.name}.*"):
+        for thread in re.findall(r"^clone3?\(.*CLONE_THREAD.* = (\d+)$", log.read_text(errors="replace"), re.M):
+            creators[thread] = log.suffix[1:]
+
+    def process_of(thread):
+        return process_of(creators[thread]) if thread in creators else thread
+
+    return process_of
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_two_processes_share_gpu_sized_batches_and_never_a_page(export, tiny, tmp_path):
+    corpus, trace, logdir = tmp_path / "corpus.txt", tmp_path / "trace", tmp_path / "shared"
+    rows = [f"{number} {' '.join(ENGLISH[number % 7 : number % 7 + 1 + number % 5])}" for number in range(700)]
+    corpus.write_text("\n".join([*rows, rows[3], rows[3]]))
+    calls = "trace=lseek,write,pwrite64,writev,pwritev,close,clone,clone3"
+    strace = ["strace", "--seccomp-bpf", "-ff", "-y", "-s", "0", "-e", calls, "-o", trace]
+    options = ["--layers", "3", "--batch-tokens", "16384", "--attention-budget", "0.005", "--max-points", "99"]
+    result = torchrun("--model", tiny("bert"), corpus, "--logdir", logdir, *options, wrapper=strace)
+    assert result.returncode == 0, result.stderr
+
+    process_of, writers, written = processes_in(trace), defaultdict(set), Counter()
+    for thread, file, start, size in writes_in(trace, logdir):
+        written[process_of(thread)] += size
+        for page in range(start // mmap.PAGESIZE, (start + size - 1) // mmap.PAGESIZE + 1):
+            writers[file, page].add(process_of(thread))
+    assert {len(processes) for processes in writers.values()} == {1}
+    assert len(written) == 2 and min(written.values()) > 0.2 * written.total()
+
+    (folder,) = logdir.iterdir()
+    plain = export(corpus, layers="3", batch_tokens=16384, attention_budget=0.005, max_points=99, device="cpu")
+    for file in ("vectors-3.npy", "attention.npy", "attention-sums.npz"):
+        ours, expected = folder / "store" / file, plain.path / "store" / file
+        assert ours.read_bytes() == expected.read_bytes()
+    vectors = folder / "store/vectors-3.npy"
+    assert sum(file == vectors.name for file, _ in writers) == -(-vectors.stat().st_size // mmap.PAGESIZE)
+
+
+DYING_PEER = """
+import os, pathlib, sys, time
+from tb_export import cli
+from tb_export.batch_runner import BatchRunner
+
+def run_until_killed(self, batches, run=BatchRunner.run):
+    for done, outcome in enumerate(run(self, batches)):
+        while done == 20 and len(list(pathlib.Path(os.environ["LOGDIR"]).glob(".*/shards/*.npz"))) < 2:
+            time.sleep(0.01)
+        if done == 20:
+            os.kill(os.getpid(), 9)
+        yield outcome
+
+if os.environ["RANK"] == "1":
+    BatchRunner.run = run_until_killed
+cli.main()
+"""
+
+
+def test_a_dead_peer_costs_only_its_unfinished_shard(export, tiny, tmp_path, monkeypatch):
+    corpus, script, logdir = tmp_path / "corpus.txt", tmp_path / "dying.py", tmp_path / "shared"
+    corpus.write_text("\n".join(f"{text} {number}" for number in range(6) for text in ENGLISH))
+    script.write_text(DYING_PEER)
+    monkeypatch.setenv("LOGDIR", str(logdir))
+    result = torchrun("--model", tiny("bert"), corpus, "--logdir", logdir, "--batch-tokens", "1", program=[script])
+    assert result.returncode != 0 and f"The finished shards are kept in {logdir}" in result.stderr, result.stderr
+    resumed = export(corpus, logdir=logdir, batch_tokens=1, device="cpu")
+    assert "Resumed" in resumed.summary()
+    assert_same_run(resumed, export(corpus, batch_tokens=1, device="cpu"), 1e-6)
+
+
+@pytest.mark.parametrize("processes", [2, 4])
+@pytest.mark.parametrize("longest", [60, 512])
+def test_shards_of_gpu_batches_are_small_and_shared_evenly(processes, longest):
+    lengths = np.random.default_rng(0).integers(8, longest, 400_000 // (longest + 8))
+    shards = plan_shards(plan_batches(np.arange(len(lengths)), lengths, 16_384), lengths)
+    assert max(lengths[np.concatenate(shard)].sum() for shard in shards) < 25_000
+    shares = [np.concatenate(list(chain(*share))) for share in share_out(shards, lengths, processes)]
+    assert sorted(np.concatenate(shares)) == list(range(len(lengths)))
+    assert max(lengths[rows].sum() for rows in shares) < 1.15 * lengths.sum() / processes
 
 
 def test_several_workers_write_the_run_that_one_does(export):

@@ -35,7 +35,8 @@ from tb_export.options.ablate import AblateOptions
 from tb_export.plurals import counted
 from tb_export.progress import MODEL_STAGE, Progress, ignore_progress
 from tb_export.projector.files import write_events
-from tb_export.store.staging import Staging, check_destination, claim, default_name
+from tb_export.store.names import default_name
+from tb_export.store.staging import Staging, check_destination, claim
 
 
 def ablate(

@@ -1,15 +1,21 @@
 """The main command."""
 
+import contextlib
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from tb_export.cli.process import freeing_between_stages, tune_process
-from tb_export.cli.terminal import print_lines
+from tb_export.cli.terminal import print_lines, print_messages
+from tb_export.errors import ExportError
 from tb_export.options.export import ExportOptions
+from tb_export.store.names import check_local
 
 _DEFAULTS = ExportOptions()
 
@@ -33,6 +39,7 @@ def export(
         dry_run: Show how the corpus is read and tokenised, and the disk needed, without loading weights.
         serve: Then start TensorBoard on 127.0.0.1.
     """
+    check_local(options.logdir)
     if dry_run:
         from tb_export.dry_run import preview_each
 
@@ -46,7 +53,7 @@ def export(
     from tb_export.team import torchrun_team
 
     tune_process()
-    with torchrun_team() as team, ProgressDisplay() as display:
+    with torchrun_team() as team, _stopping_in_order(in_team=team.size > 1), ProgressDisplay() as display:
         progress = freeing_between_stages(display.update) if team.leads else ignore_progress
         for run in export_each(model, corpus, tokenizer, options, progress, team):
             display.pause()
@@ -56,3 +63,23 @@ def export(
         logdir = str(options.logdir.expanduser())
         command = [sys.executable, "-P", "-m", "tensorboard.main", "--logdir", logdir, "--host", "127.0.0.1"]
         os.execv(sys.executable, command)
+
+
+@contextlib.contextmanager
+def _stopping_in_order(in_team: bool) -> Iterator[None]:
+    """Say what was kept after Ctrl-C, and after the SIGTERM of Slurm, or of torchrun when another process has died."""
+    with contextlib.ExitStack() as handlers:
+        if threading.current_thread() is threading.main_thread():
+            earlier = signal.signal(signal.SIGTERM, _terminate)
+            if not in_team:  # torchrun's signal may come as late as the error that reports the lost process
+                handlers.callback(signal.signal, signal.SIGTERM, earlier)
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit) as stop:
+            print_messages(*(f"tb-export: {note}" for note in getattr(stop, "__notes__", ())))
+            raise
+
+
+def _terminate(number: int, _: object) -> None:
+    if not isinstance(sys.exception(), ExportError):  # else the process is already ending, with a message
+        sys.exit(128 + number)

@@ -13,31 +13,37 @@ from tb_export.projector.tensors import Recipe
 from tb_export.store.layout import Layout
 
 
+class CheckpointError(Exception):
+    """TensorFlow failed. The message says how, in words that can follow its name."""
+
+
 class CheckpointWriter:
-    """Talks to the TensorFlow process."""
+    """Talks to the TensorFlow process. Once that has failed, it stays failed."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        assert process.stdin and process.stdout
-        self._process, self._requests, self._answers = process, process.stdin, process.stdout
-        self._started: bool | None = None
-
-    def works(self) -> bool:
-        """Whether TensorFlow could be imported. Waits until that is known."""
-        if self._started is None:
-            self._started = self._answers.readline().strip() == b"ok"
-        return self._started
+    def __init__(self, process: "subprocess.Popen[bytes] | None", failure: str | None = None) -> None:
+        self._process, self._failure = process, failure
+        self._started = False
 
     @contextlib.contextmanager
     def saving(self, layout: Layout, recipes: list[Recipe]) -> Iterator[list[Path]]:
         """Save the tensors while the caller does other work. Gives each one's shard."""
+        if self._failure:
+            raise CheckpointError(self._failure)
+        assert self._process and self._process.stdin and self._process.stdout
+        requests, answers = self._process.stdin, self._process.stdout
         prefix, count = layout.checkpoint_prefix, len(recipes)
         try:
-            pickle.dump((prefix, recipes), self._requests)
-            self._requests.flush()
+            with contextlib.suppress(OSError):  # a process that has died gives no answer below
+                pickle.dump((prefix, recipes), requests)
+                requests.flush()
             yield [prefix.with_name(f"{prefix.name}.data-{shard:05}-of-{count:05}") for shard in range(count)]
-            if (answer := self._answers.readline().decode(errors="replace").strip()) != "ok":
-                raise OSError(f"TensorFlow could not write the checkpoint ({answer or 'its process died'})")
-        except BaseException:
+            if not self._started and answers.readline().strip() != b"ok":
+                raise CheckpointError("is installed but cannot be imported")
+            self._started = True
+            if (answer := answers.readline().decode(errors="replace").strip()) != "ok":
+                raise CheckpointError(f"could not write the checkpoint ({answer or 'its process died'})")
+        except BaseException as error:
+            self._failure = str(error) if isinstance(error, CheckpointError) else "was stopped"
             self._process.kill()  # before its folder is removed
             self._process.wait()
             raise
@@ -47,18 +53,23 @@ class CheckpointWriter:
 
 @contextlib.contextmanager
 def start_tensorflow(wanted: bool) -> Iterator[CheckpointWriter | None]:
-    """Start importing TensorFlow in a process that sees no GPU. Gives None if it is unwanted or not installed."""
-    if not wanted or importlib.util.find_spec("tensorflow") is None:
+    """Start importing TensorFlow in a process that sees no GPU. Gives None if it is unwanted."""
+    if not wanted:
         yield None
         return
-    with subprocess.Popen(
+    if importlib.util.find_spec("tensorflow") is None:
+        yield CheckpointWriter(None, "is not installed")
+        return
+    process = subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.tensorflow_child"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "OPENBLAS_NUM_THREADS": "1"},
-    ) as process:
-        try:
-            yield CheckpointWriter(process)
-        finally:
-            process.kill()
+    )
+    try:
+        yield CheckpointWriter(process)
+    finally:
+        process.kill()
+        with contextlib.suppress(OSError):  # closing its input sends whatever a dead process did not take
+            process.communicate()

@@ -13,15 +13,17 @@ from tb_export.arrays import members
 from tb_export.cores import in_parallel
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
-from tb_export.projector.events import write_event
+from tb_export.projector.events import event_bytes
 from tb_export.projector.metadata import Metadata, sentence_metadata, token_metadata
 from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.projector.views import View
+from tb_export.store.flushing import Flusher
 from tb_export.store.layout import EMBEDDINGS, Layout
 from tb_export.store.reader import Store
 
 
 def write_projector(store: Store, views: list[View], checkpoint: CheckpointWriter | None) -> None:
+    """Raises CheckpointError if only TensorFlow failed."""
     layout = store.layout
     shutil.rmtree(layout.projector, ignore_errors=True)  # an interrupted export's
     layout.checkpoint_state.unlink(missing_ok=True)
@@ -29,7 +31,7 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
     recipes = [_recipe(store, view) for view in views]
     files = [layout.projector / f"{view.name}.f32" for view in views]
     saving = checkpoint.saving(layout, recipes) if checkpoint and views else contextlib.nullcontext(files)
-    with saving as files:
+    with Flusher() as flusher, saving as files:
         # The layers' tensors share their points.
         alike = {(view.points, view.rows.tobytes()): view for view in views}
         metadata = {points: _metadata(store, view) for points, view in alike.items()}
@@ -47,6 +49,7 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
             write_bookmarks(bookmarks, labels, len(view.layers) > 1, tensor, special, outliers)
             if not checkpoint:
                 files[place].write_bytes(tensor.data)
+                flusher.add([files[place]])
 
         in_parallel(write_view, range(len(views)))
     write_config(layout, {view.name: (view.shape, file) for view, file in zip(views, files, strict=True)})
@@ -73,7 +76,7 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
         value.metadata.data_class = 2  # a tensor
         value.tensor.dtype = 1  # float32
         value.tensor.float_val.append(0)
-    write_event(layout.pending_events, event)
+    layout.pending_events.write_bytes(event_bytes(event))
 
 
 def _recipe(store: Store, view: View) -> Recipe:

@@ -9,8 +9,9 @@ from tb_export.projector.files import write_config, write_events
 from tb_export.projector.metadata import token_metadata
 from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.projector.views import tensor_name
+from tb_export.store.names import default_name
 from tb_export.store.reader import Store
-from tb_export.store.staging import check_destination, claim, default_name
+from tb_export.store.staging import check_destination, claim
 
 
 def write_selection(store: Store, index: Ints, name: str | None) -> str:

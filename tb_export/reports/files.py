@@ -1,5 +1,6 @@
 """Write a report in the format that its file name asks for."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,7 @@ from tb_export.reports.catalogue import every_table, find_report, refuse_unused
 from tb_export.reports.charts import chart_bytes
 from tb_export.reports.spreadsheets import csv_bytes, workbook_bytes
 from tb_export.run import Run
+from tb_export.store.flushing import replace_file
 
 DEFAULT_TABLE = "contextuality"
 _FORMATS = ("csv", "json", "xlsx", "svg", "png")
@@ -37,6 +39,9 @@ def write_report(run: Run, name: str | None, options: ReportOptions, path: Path)
             content = chart_bytes(lambda figure: report.chart(figure, run, options, table), form)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+            path.write_bytes(content)  # a pipe takes it, and a protected file refuses it
+        else:
+            replace_file(path.resolve(), content)
     except OSError as error:
         raise RunError(f"Cannot write {path}: {error.strerror}. Choose another --output.") from error

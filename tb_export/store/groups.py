@@ -7,12 +7,14 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.store.layout import Layout
 from tb_export.store.manifest import Stack, read_manifest
+from tb_export.store.names import names_in_use, numbered, taken
 from tb_export.store.reader import Store
-from tb_export.store.staging import taken
+from tb_export.store.staging import Staging, check_not_reserved, leftovers_in
 
 
 def snapshot_name(step: int) -> str:
@@ -47,17 +49,35 @@ def open_series(store: Store, include_massive: bool = False) -> Iterator[Store]:
 
 def is_free(group: Path) -> bool:
     """An interrupted export may have left it, holding only hidden work to resume from."""
-    return not group.exists() or (group.is_dir() and all(entry.name.startswith(".") for entry in group.iterdir()))
+    if not group.is_dir():
+        return not group.exists()
+    visible = (entry for entry in group.iterdir() if not entry.name.startswith("."))
+    return all(entry.name in get_args(Stack) and is_free(entry) for entry in visible)
 
 
-def numbered(name: str, number: int) -> str:
-    return name if number == 1 else f"{name}-{number}"
+def new_group(logdir: Path, name: str, number_if_taken: bool, fingerprint: str | None = None) -> str:
+    """A free name, by preference the one under which the job with this fingerprint was interrupted."""
+    if not number_if_taken:
+        if not is_free(logdir / name):
+            raise taken(logdir, name)
+        check_not_reserved(Staging(logdir, name), None)
+        for staging in _leftovers(logdir / name):
+            check_not_reserved(staging, fingerprint)
+        return name
+    for used in names_in_use(logdir, name):
+        if is_free(logdir / used) and any(staging.resumes(fingerprint) for staging in _leftovers(logdir / used)):
+            return used
+    names = (numbered(name, number) for number in itertools.count(1))
+    return next(other for other in names if is_free(logdir / other) and not _is_reserved(logdir, other))
 
 
-def new_group(logdir: Path, name: str, number_if_taken: bool) -> str:
-    if not (number_if_taken or is_free(logdir / name)):
-        raise taken(logdir, name)
-    return next(free for number in itertools.count(1) if is_free(logdir / (free := numbered(name, number))))
+def _leftovers(group: Path) -> list[Staging]:
+    return leftovers_in(group, "**/.*.partial")
+
+
+def _is_reserved(logdir: Path, name: str) -> bool:
+    """By an unfinished run of this name, or by one in a group of it."""
+    return any(staging.is_recent() for staging in (Staging(logdir, name), *_leftovers(logdir / name)))
 
 
 def check_series(series: Path, step: int, corpus_hash: str) -> None:

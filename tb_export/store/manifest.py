@@ -52,6 +52,16 @@ class EmbeddingFacts(msgspec.Struct, frozen=True):
     modules: str  # such as "mean pooling, Normalize"
 
 
+class CommandFacts(msgspec.Struct, frozen=True):
+    """Of a command that writes several runs, so that repeating it after an interruption can skip the finished ones."""
+
+    key: str  # a hash of its models' names, its corpus and its options
+    attempt: int  # rises when the command is repeated after it has finished
+    model: int  # the place of this run's model among the command's
+    last: bool  # whether the command finished with this run
+    inputs: str  # a hash of this run's weights, rows and tokens
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format: int
     model: ModelFacts
@@ -70,6 +80,7 @@ class Manifest(msgspec.Struct, frozen=True):
     extras: list[str] = []
     embedding: EmbeddingFacts | None = None  # a sentence-embedding model's own
     id: str = ""  # tells the run from any other that has had its name
+    command: CommandFacts | None = None
 
 
 class _Version(msgspec.Struct):

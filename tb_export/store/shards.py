@@ -1,44 +1,91 @@
 """The record of finished shards, from which an interrupted export resumes and several processes pool their work."""
 
+import contextlib
 import shutil
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from tb_export.arrays import Ints
 from tb_export.attention_sums import AttentionSums
+from tb_export.store.pages import Fragments
+
+
+@dataclass(frozen=True)
+class Record:
+    """It lists its rows, so that an export can resume with other batches or another number of processes."""
+
+    rows: Ints
+    checksum: int
+    sums: AttentionSums
+    fragments: Fragments
 
 
 class ShardLog:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._fingerprint = folder / "fingerprint"
 
     def belongs_to(self, fingerprint: str) -> bool:
-        return self._fingerprint.is_file() and self._fingerprint.read_bytes() == fingerprint.encode()
+        try:
+            return self._fingerprint.read_bytes() == fingerprint.encode()
+        except FileNotFoundError:
+            return False
 
     def clear(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def begin(self, fingerprint: str) -> None:
-        self._folder.mkdir()
+        self.folder.mkdir()
         self._fingerprint.write_bytes(fingerprint.encode())
 
-    def record(self, shard: int, checksum: int, sums: AttentionSums) -> None:
-        np.savez(self._path(shard), checksum=checksum, **vars(sums))
+    def shards(self) -> list[int]:
+        """Those that have a record, in order."""
+        return sorted(int(path.stem) for path in self.folder.glob("*.npz") if path.stem.isdecimal())
 
-    def checksum(self, shard: int) -> int | None:
-        """None unless the shard's record is whole."""
+    def period(self) -> tuple[float, float]:
+        """When the work began, and when its latest shard was finished."""
+        times = []
+        for path in self.folder.glob("*"):
+            with contextlib.suppress(FileNotFoundError):  # its export may be running
+                times.append(path.stat().st_mtime)
+        return min(times, default=0), max(times, default=0)
+
+    def files(self, shard: int) -> list[Path]:
+        """What must be on the disk for the shard's record to be found and believed."""
+        return [self._path(shard), self._fingerprint, self.folder]
+
+    def write(self, shard: int, record: Record) -> None:
+        sums, draft = record.sums.in_float32(), self._path(shard).with_suffix(".draft")
+        with draft.open("wb") as file:
+            np.savez(
+                file,
+                rows=record.rows,
+                checksum=record.checksum,
+                cells=sums.cells,
+                entropy=sums.entropy,
+                places=record.fragments.places,
+                data=record.fragments.data,
+                mass=sums.mass[:, :, sums.cells > 0],  # nine bins in ten are empty
+            )
+        draft.replace(self._path(shard))
+
+    def read(self, shard: int) -> Record | None:
+        """None unless the record is whole. Reading an array checks its CRC."""
         try:
-            self.sums(shard)  # reading an array checks its CRC
-            with self._path(shard).open("rb") as file:
-                return int(np.load(file)["checksum"])
+            with self._path(shard).open("rb") as file, np.load(file) as saved:
+                cells, entropy = saved["cells"], saved["entropy"]
+                mass = np.zeros(entropy.shape + cells.shape, np.float32)
+                mass[:, :, cells > 0] = saved["mass"]
+                fragments = Fragments(saved["places"], saved["data"])
+                return Record(saved["rows"], int(saved["checksum"]), AttentionSums(mass, cells, entropy), fragments)
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
 
-    def sums(self, shard: int) -> AttentionSums:
-        with self._path(shard).open("rb") as file, np.load(file) as record:
-            return AttentionSums(record["mass"], record["cells"], record["entropy"])
+    def forget(self, shard: int) -> None:
+        self._path(shard).unlink(missing_ok=True)
 
     def _path(self, shard: int) -> Path:
-        return self._folder / f"{shard}.npz"
+        return self.folder / f"{shard}.npz"

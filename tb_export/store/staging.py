@@ -1,33 +1,29 @@
 """Claim a run's name, build the run out of sight, and make it visible in one last step.
 
-A run is built in LOGDIR/.NAME.partial, which holds no event file, so TensorBoard does not list it. A lock there
-claims the name, and the operating system releases it however the process ends.
+A run is built in LOGDIR/.NAME.partial, which holds no event file, so TensorBoard does not list it. A lock there claims
+the name while the export runs. If the export stops, its finished shards stay there and keep the name for it.
 """
 
 import contextlib
 import itertools
-import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
 
 from tb_export.errors import RunError
+from tb_export.store.flushing import flush, flush_all
 from tb_export.store.layout import Layout
+from tb_export.store.locks import LOCK_FILE, lock_folder
+from tb_export.store.names import check_logdir, check_name, names_in_use, numbered, taken
+from tb_export.store.shards import ShardLog
 
-# The projector puts run names into URLs without encoding them.
-_UNSAFE = re.compile(r"[^\w.=@,-]+")
-_NAME_BYTES = 200
-
-# Another export's leftovers are kept for resuming if they hold this much work, and are no older than this.
+# Leftovers take the whole run's space, so other exports remove those that hold less work than this, or are older.
 _WORTH_KEEPING_SECONDS = 60
 _KEEP_SECONDS = 7 * 24 * 3600
-
-# Another export holds a free name's lock for a moment while it looks for leftovers.
-_PATIENCE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,102 +40,125 @@ class Staging:
         return Layout(self.folder / "run")
 
     @property
-    def shards(self) -> Path:
-        return self.folder / "shards"
+    def log(self) -> ShardLog:
+        return ShardLog(self.folder / "shards")
 
     @property
     def destination(self) -> Path:
         return self.logdir / self.name
-
-    def lock(self, patience: float = 0) -> filelock.BaseFileLock | None:
-        lock = filelock.FileLock(self.folder / "lock")
-        try:
-            lock.acquire(timeout=patience)
-        except (filelock.Timeout, FileNotFoundError):  # held, or being removed by its holder
-            return None
-        return lock
 
     def clear(self) -> None:
         shutil.rmtree(self.layout.root, ignore_errors=True)
 
     def disk_used(self) -> int:
         """By an interrupted export, whose files are reused or replaced."""
-        files = (path.stat() for path in self.folder.rglob("*"))
-        return sum(min(file.st_size, 512 * getattr(file, "st_blocks", file.st_size)) for file in files)
+        used = 0
+        with contextlib.suppress(OSError):  # its export may be running, or another user's
+            for path in self.folder.rglob("*"):
+                file = path.stat()
+                used += min(file.st_size, 512 * getattr(file, "st_blocks", file.st_size))
+        return used
+
+    def has_shards(self) -> bool:
+        return bool(self.log.shards()) and self.layout.root.exists()
+
+    def resumes(self, fingerprint: str | None) -> bool:
+        """Whether it holds finished shards of this very job."""
+        return fingerprint is not None and self.has_shards() and self.log.belongs_to(fingerprint)
+
+    def is_recent(self) -> bool:
+        """Whether it holds finished shards that have not yet expired."""
+        return self.has_shards() and time.time() - self.log.period()[1] < _KEEP_SECONDS
 
     def worth_keeping(self) -> bool:
-        """Whether it holds enough recent work for an export to resume from."""
-        times = [path.stat().st_mtime for path in self.shards.glob("*")] or [0]
-        valuable = max(times) - min(times) > _WORTH_KEEPING_SECONDS and time.time() - max(times) < _KEEP_SECONDS
-        return valuable and not self.destination.exists()
+        began, ended = self.log.period()
+        return self.is_recent() and ended - began > _WORTH_KEEPING_SECONDS
 
     def commit(self) -> None:
-        self.layout.root.rename(self.destination)
+        root = self.layout.root
+        flush_all([*root.rglob("*"), root])
+        root.rename(self.destination)
+        flush(self.logdir)
         _reveal(Layout(self.destination))
+        flush(self.destination)
 
 
-def default_name(model: str, corpus: str) -> str:
-    name = _UNSAFE.sub("-", f"{model.rsplit('/', 1)[-1]}-{corpus}").strip(".-")
-    return name.encode()[:_NAME_BYTES].decode(errors="ignore")
+def leftovers_in(folder: Path, pattern: str = ".*.partial") -> list[Staging]:
+    found = (lock.parent for lock in folder.glob(f"{pattern}/{LOCK_FILE}"))
+    return [Staging(path.parent, path.name[1:].removesuffix(".partial")) for path in found]
 
 
 def check_destination(logdir: Path, name: str | None, may_exist: bool = False) -> None:
-    for folder in (logdir, *logdir.parents):
-        if Layout(folder).manifest.exists():
-            raise RunError(f"--logdir {logdir} is inside the finished run {folder}. Choose the folder that holds it.")
-        if folder.exists() and not folder.is_dir():
-            raise RunError(f"--logdir {logdir} cannot be a folder, because {folder} is a file. Choose another.")
-    if name is not None:
-        if _UNSAFE.search(name) or name.startswith(".") or not 0 < len(name.encode()) <= _NAME_BYTES:
-            raise RunError(
-                f"--name {name!r} would not open in the projector. Use letters, digits and . _ - = @ , "
-                f"with no dot first, such as {default_name('', name) or 'first-try'}."
-            )
-        if not may_exist and (logdir / name).exists():
-            _sweep(logdir)  # its export may have died just before showing it, and this is the user trying again
-            raise taken(logdir, name)
+    check_logdir(logdir)
+    if name is None:
+        return
+    check_name(name)
+    if not may_exist and (logdir / name).exists():
+        tidy(Staging(logdir, name))  # its export may have died just before showing it, and the user is trying again
+        raise taken(logdir, name)
+
+
+def check_not_reserved(staging: Staging, fingerprint: str | None) -> None:
+    if staging.worth_keeping() and not staging.resumes(fingerprint):
+        raise RunError(
+            f"{staging.folder} holds an unfinished export that differs from this one, and that its own command "
+            "can resume. Choose another --name, or delete that folder to start afresh."
+        )
 
 
 @contextlib.contextmanager
-def claim(logdir: Path, name: str, number_if_taken: bool) -> Iterator[Staging]:
-    """Hold a free name. What an interruption leaves stays for resuming; what an error leaves is removed.
+def claim(
+    logdir: Path,
+    name: str,
+    number_if_taken: bool,
+    fingerprint: str | None = None,
+    *,
+    spared: Collection[str] = (),
+    resumable: bool = True,
+) -> Iterator[Staging]:
+    """Hold a free name, by preference the one under which the job with this fingerprint was interrupted.
 
-    But an error in resuming, such as a model that does not load, does not cost the earlier export's work.
+    Finished shards stay however the work ends, unless it is not `resumable`. Other exports' small or expired leftovers
+    are removed, except recent ones under the `spared` names or numbered forms of them.
     """
     logdir.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        staging = Staging(logdir, name if number == 1 else f"{name}-{number}")
-        lock = None if staging.destination.exists() else staging.lock(_PATIENCE_SECONDS)
-        if lock is not None and not staging.destination.exists():
-            break
-        if lock is not None:
-            _discard(staging, lock)
-        if not number_if_taken:
+    if number_if_taken:
+        staging, lock = _lock_numbered(logdir, name, fingerprint)
+    else:
+        staging = Staging(logdir, name)
+        if (held := _lock_if_free(staging)) is None:
             raise taken(logdir, name)
-    assert lock is not None
-    resumable = False
-    inherited = staging.worth_keeping()
+        lock = held
     try:
-        _sweep(logdir)
-        yield staging
-    except (KeyboardInterrupt, SystemExit):
-        resumable = any(staging.shards.glob("*.npz")) and staging.layout.root.exists()
-        raise
-    except Exception as error:
-        # A full disk needs its space back.
-        resumable = inherited and not isinstance(error, OSError) and staging.worth_keeping()
-        raise
-    finally:
         if resumable:
+            check_not_reserved(staging, fingerprint)
+        _sweep(staging, [name, *spared])
+        yield staging
+    finally:
+        if resumable and staging.has_shards():
+            # The projector's files are written again in any case, and a full disk needs their space.
+            shutil.rmtree(staging.layout.projector, ignore_errors=True)
             lock.release()
         else:
             _discard(staging, lock)
 
 
-def taken(logdir: Path, name: str) -> RunError:
-    return RunError(
-        f"{logdir / name} exists or is being written, and a run is never overwritten. Choose another --name."
-    )
+def _lock_numbered(logdir: Path, name: str, fingerprint: str | None) -> tuple[Staging, filelock.BaseFileLock]:
+    used = (Staging(logdir, other) for other in names_in_use(logdir, name))
+    own = [staging for staging in used if staging.resumes(fingerprint)]
+    others = (Staging(logdir, numbered(name, number)) for number in itertools.count(1))
+    candidates = itertools.chain(own, (staging for staging in others if not staging.is_recent()))
+    return next((staging, lock) for staging in candidates if (lock := _lock_if_free(staging)))
+
+
+def _lock_if_free(staging: Staging) -> filelock.BaseFileLock | None:
+    if staging.destination.exists():
+        return None
+    lock = lock_folder(staging.folder, wait=True)
+    if lock is not None and staging.destination.exists():  # its holder finished meanwhile
+        _discard(staging, lock)
+        return None
+    return lock
 
 
 def _reveal(layout: Layout) -> None:
@@ -151,23 +170,29 @@ def _discard(staging: Staging, lock: filelock.BaseFileLock) -> None:
     try:
         _reveal(Layout(staging.destination))  # its export may have stopped between the two steps of the commit
         # The lock file goes last: once it is gone, another export may claim the folder and write there.
-        shutil.rmtree(staging.shards, ignore_errors=True)
+        staging.log.clear()
         staging.clear()
         with contextlib.suppress(OSError):
-            Path(lock.lock_file).unlink()
+            (staging.folder / LOCK_FILE).unlink()
     finally:
         lock.release()
     with contextlib.suppress(OSError):
         staging.folder.rmdir()
 
 
-def _sweep(logdir: Path) -> None:
-    """Clear up after exports that were killed."""
-    for folder in logdir.glob(".*.partial"):
-        staging = Staging(logdir, folder.name[1:].removesuffix(".partial"))
-        with contextlib.suppress(OSError):  # another user's, perhaps
-            if (folder / "lock").exists() and (lock := staging.lock()):
-                if staging.worth_keeping():
-                    lock.release()
-                else:
-                    _discard(staging, lock)
+def tidy(staging: Staging) -> None:
+    """Clear up after an export that has stopped, unless its work is worth keeping."""
+    with contextlib.suppress(OSError):  # another user's, perhaps
+        if (staging.folder / LOCK_FILE).exists() and (lock := lock_folder(staging.folder, wait=False)):
+            if staging.worth_keeping():
+                lock.release()
+            else:
+                _discard(staging, lock)
+
+
+def _sweep(own: Staging, spared: Collection[str]) -> None:
+    related = {other for name in spared for other in names_in_use(own.logdir, name)}
+    with contextlib.suppress(OSError):  # another user's, perhaps
+        for staging in leftovers_in(own.logdir):
+            if staging != own and not (staging.name in related and staging.is_recent()):
+                tidy(staging)

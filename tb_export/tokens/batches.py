@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from tb_export.arrays import Flags, Ints, members
 from tb_export.tokens.tokenize import Tokenized
 
-# A shard is the unit of resuming, and of sharing the work among processes.
-SHARD_BATCHES = 16
+# A shard is the unit of resuming, and of sharing the work among processes. It ends after this many batches or once it
+# has this many tokens, so on a GPU each batch is a shard.
+_SHARD_BATCHES = 16
+_SHARD_TOKENS = 8192
 
 
 def plan_batches(rows: Ints, lengths: Ints, budget: int, pad: bool = True) -> list[Ints]:
@@ -28,6 +30,28 @@ def plan_batches(rows: Ints, lengths: Ints, budget: int, pad: bool = True) -> li
         batches.append(batch[lengths[batch] >= shortest * longest])
         rows = rows[len(batches[-1]) :]
     return batches
+
+
+def plan_shards(batches: list[Ints], lengths: Ints) -> list[list[Ints]]:
+    shards: list[list[Ints]] = []
+    tokens = 0
+    for batch in batches:
+        if not shards or len(shards[-1]) == _SHARD_BATCHES or tokens >= _SHARD_TOKENS:
+            shards.append([])
+            tokens = 0
+        shards[-1].append(batch)
+        tokens += int(lengths[batch].sum())
+    return shards
+
+
+def share_out(shards: list[list[Ints]], lengths: Ints, processes: int) -> list[list[list[Ints]]]:
+    """Each process's shards, in their order. The largest are dealt first, each to the process with fewest tokens."""
+    tokens = np.array([lengths[np.concatenate(shard)].sum() for shard in shards], np.int64)
+    loads, owners = np.zeros(processes, np.int64), np.zeros(len(shards), np.int64)
+    for shard in np.argsort(-tokens, kind="stable"):
+        owners[shard] = loads.argmin()
+        loads[owners[shard]] += tokens[shard]
+    return [[shards[shard] for shard in np.flatnonzero(owners == process)] for process in range(processes)]
 
 
 @dataclass(frozen=True)

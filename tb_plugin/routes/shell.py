@@ -27,6 +27,10 @@ def runs(query: Query) -> list[str]:
     return list(query.catalogue.folders())
 
 
+def obstacle(query: Query) -> str | None:
+    return query.catalogue.obstacle()
+
+
 def series(query: Query) -> dict[str, list[tuple[int, str]]]:
     return query.catalogue.series()
 
@@ -95,4 +99,4 @@ def _search(store: Store, search: str | None, where: bytes, with_maps: bool) -> 
     return np.flatnonzero(chosen)
 
 
-ROUTES = [panels, runs, series, run, values, rows, place]
+ROUTES = [panels, runs, obstacle, series, run, values, rows, place]

@@ -47,6 +47,7 @@ export function Shell({ panels: all }) {
   const standalone = all.filter((panel) => panel.standalone);
   const own = useApi(standalone[0]?.standalone ?? "", runs.data?.length === 0 && standalone.length ? {} : null);
   const isEmpty = runs.data?.length === 0 && !own.data?.length;
+  const obstacle = useApi("shell/obstacle", isEmpty ? {} : null).data;
   const panels = runs.data?.length === 0 && !isEmpty ? standalone : all;
   const panel = panels.find(({ id }) => id === state.panel) ?? panels[0];
   const [fault, clearFault] = useErrorBoundary((error) => console.error(error));
@@ -59,6 +60,13 @@ export function Shell({ panels: all }) {
     return () => clearTimeout(timer);
   }, [runs.data, isEmpty]);
 
+  if (obstacle) {
+    return html`<div class="empty">
+      <h2>No runs can be listed</h2>
+      <p>${obstacle}</p>
+      <pre>tensorboard --logdir runs</pre>
+    </div>`;
+  }
   if (isEmpty) {
     return html`<div class="empty">
       <h2>No runs yet</h2>

@@ -2,6 +2,7 @@ import http.server
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -13,6 +14,7 @@ import torch
 
 import tb_export
 from tb_export import cli
+from tb_export.analysis import contextuality
 from tests.support.models import EXAMPLES, save_model
 from tests.support.tensorboard import fetch, serving
 
@@ -97,6 +99,23 @@ def test_bad_corpora(refused, tiny, tmp_path):
 )
 def test_bad_options_are_named(refused, tiny, option, value):
     assert option in refused("--model", tiny("bert"), CORPUS, option, value)
+
+
+@pytest.mark.parametrize("command", [[], ["--dry-run"], ["ablate"]], ids=str)
+def test_a_url_is_no_logdir(tiny, capsys, tmp_path, command):
+    assert cli.run([*command, "--model", str(tiny("gpt2")), str(CORPUS), "--logdir", "gs://bucket/runs"]) == 2
+    assert "--logdir is a URL (gs://)" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=str)
+def test_a_signal_is_answered_with_what_was_kept(tiny, capsys, monkeypatch, stop):
+    monkeypatch.setattr(contextuality, "measure", lambda *_: signal.raise_signal(stop))
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    with pytest.raises(SystemExit, match=str(128 + stop)):
+        sys.exit(cli.run(["--model", str(tiny("bert")), str(CORPUS), "--no-checkpoint"]))
+    signal.signal(signal.SIGINT, earlier)
+    assert "kept in runs/.tiny-bert-ambiguity.partial" in capsys.readouterr().err
 
 
 def test_a_bad_second_model_is_found_before_the_first_runs(refused, tiny):

@@ -15,7 +15,7 @@ PROCESSES.set_forkserver_preload(
     [
         "pytest",
         "tb_export.pipeline",
-        "tb_export.extraction",
+        "tb_export.command",
         "tb_export.projector.files",
         "transformers.models.auto.modeling_auto",
         "transformers.models.auto.tokenization_auto",

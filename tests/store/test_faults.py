@@ -111,14 +111,25 @@ def test_another_export_removes_small_leftovers(watched):
     assert not watched.leftovers() and not (watched.logdir / "dead").exists()
 
 
-@pytest.mark.parametrize(
-    "moment", [("open", ".npy"), (MODEL_STAGE, 0.6), ("open", "tokens.parquet"), ("open", ".f32")], ids=str
-)
-def test_a_full_disk_is_explained_and_leaves_nothing(watched, moment):
-    with exporting(watched.job | {"name": "full"}, moment, "fill the disk") as (process, pipe):
+def test_a_disk_that_is_full_from_the_start_is_explained_and_leaves_nothing(watched):
+    with exporting(watched.job | {"name": "full"}, ("open", ".npy"), "fill the disk") as (process, pipe):
         message = pipe.recv()
     assert process.exitcode == REFUSED and "File too large" in message and "free space" in message
+    assert "resume" not in message
     assert not watched.leftovers() and not (watched.logdir / "full").exists()
+
+
+@pytest.mark.parametrize("moment", [(MODEL_STAGE, 0.6), ("open", "tokens.parquet"), ("open", ".f32")], ids=str)
+def test_a_disk_that_fills_late_keeps_the_finished_shards(watched, moment):
+    job = watched.job | {"name": f"full-{moment[1]}"}
+    with exporting(job, moment, "fill the disk") as (process, pipe):
+        message = pipe.recv()
+    assert process.exitcode == REFUSED and "File too large" in message and "free space" in message
+    assert f"kept in {watched.logdir}/.{job['name']}.partial" in message
+    assert not list(watched.logdir.glob(".*/run/projector"))
+    assert "Resumed" in tb_export.export(**job).summary()
+    watched.assert_listed(job["name"])
+    assert not watched.leftovers()
 
 
 def test_two_exports_at_once_get_a_run_each(watched):

@@ -2,12 +2,13 @@ import os
 import shutil
 import time
 
+import numpy as np
 import pytest
 import torch
 import transformers as hf
 
 import tb_export
-from tb_export.errors import ModelError
+from tb_export.errors import ModelError, RunError
 from tb_export.progress import MODEL_STAGE
 
 # Each run's manifest has its own id, and its notes say that the export was resumed.
@@ -100,6 +101,19 @@ def test_other_weights_under_the_same_name_start_afresh(finish, job, tmp_path):
     assert finish(model=folder) == 1
 
 
+def test_other_batches_resume(job, leftover, tmp_path):
+    """As after running out of memory, or on another GPU."""
+    run = tb_export.export(**job | {"batch_tokens": 100}, logdir=leftover.parent, name="a")
+    plain = tb_export.export(**job, logdir=tmp_path / "plain")
+    assert "Resumed" in run.summary()
+    np.testing.assert_allclose(run.embeddings(3), plain.embeddings(3), atol=1e-4)
+    np.testing.assert_allclose(run.store.attention_sums.mass, plain.store.attention_sums.mass, atol=1e-3)
+
+
+def test_a_smaller_projector_resumes(finish):
+    assert finish(max_points=100) < 1 / 3
+
+
 def date_shards(leftover, hours_ago):
     """As if the shards took an hour, and were finished this long ago."""
     for path in (leftover / "shards").iterdir():
@@ -114,6 +128,15 @@ def test_another_export_leaves_an_hours_work_for_a_week(job, leftover, hours_ago
     assert leftover.exists() == kept
 
 
+def test_another_job_with_the_same_chosen_name_is_refused_and_costs_no_work(finish, job, leftover):
+    date_shards(leftover, 1)
+    with pytest.raises(RunError, match=r"\.a\.partial holds an unfinished export .* delete that folder"):
+        tb_export.export(**job, logdir=leftover.parent, name="a", limit=10)
+    with pytest.raises(RunError, match="holds an unfinished export"):
+        tb_export.export(**job, logdir=leftover.parent, name="a", step=3)
+    assert finish() < 1 / 3
+
+
 def test_a_failed_attempt_to_resume_costs_no_work(finish, job, leftover, tmp_path):
     date_shards(leftover, 1)
     weightless = shutil.copytree(job["model"], tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
@@ -122,7 +145,15 @@ def test_a_failed_attempt_to_resume_costs_no_work(finish, job, leftover, tmp_pat
     assert finish() < 1 / 3
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:999])])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(path.read_bytes()[:999]),
+        lambda path: path.write_bytes(bytes(128) + path.read_bytes()[128:]),
+    ],
+    ids=["missing", "cut short", "no header"],
+)
 def test_leftovers_that_lost_a_file_start_afresh(finish, leftover, damage):
     damage(next(leftover.rglob("vectors-3.npy")))
     assert finish() == 1

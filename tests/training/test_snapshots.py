@@ -9,6 +9,7 @@ import transformers as hf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tb_export
+from tb_export.analysis import contextuality
 from tests.support.models import ENGLISH, save_classifier
 
 CORPUS = [{"text": text, "label": str(n % 2)} for n, text in enumerate(ENGLISH)]
@@ -149,6 +150,27 @@ def test_a_failed_snapshot_does_not_stop_the_training(folder, tmp_path):
     with pytest.warns(UserWarning, match="No snapshot of step .*NaN"):
         trainer = train(folder, tmp_path, [tb_export.ExportCallback(CORPUS)], learning_rate=1e30)
     assert trainer.state.global_step == 5
+
+
+class Panic(BaseException):
+    """What a library written in Rust raises."""
+
+
+@pytest.mark.parametrize("error", [RuntimeError("CUDA error"), MemoryError(), KeyError("bug"), Panic()], ids=repr)
+@pytest.mark.filterwarnings("error:No snapshot")
+def test_no_failure_of_a_later_snapshot_stops_the_training(folder, tmp_path, monkeypatch, caplog, error):
+    callback, measure = tb_export.ExportCallback(CORPUS, every=2), contextuality.measure
+
+    def failing(store, *arguments):
+        if store.manifest.snapshot.step == 2:
+            raise error
+        return measure(store, *arguments)
+
+    monkeypatch.setattr(contextuality, "measure", failing)
+    assert train(folder, tmp_path, [callback]).state.global_step == 5
+    assert f"No snapshot of step 2: {type(error).__name__}" in caplog.text
+    assert [path.name for path in callback.paths] == ["step-000000", "step-000004", "step-000005"]
+    assert not list(tmp_path.rglob("*.partial"))  # those weights are gone, so nothing could resume
 
 
 DISTRIBUTED = """

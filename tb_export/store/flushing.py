@@ -1,0 +1,81 @@
+"""Wait until what was written is on the disk, so that a power cut cannot leave a file that opens and holds zeros."""
+
+import errno
+import os
+import uuid
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Self
+
+# What a file system answers if it has no way to flush, as some FUSE mounts do.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+# Flushes that wait together share the file system's journal commits.
+_THREADS = 8
+
+
+def flush(path: Path) -> None:
+    """A file's contents, or a folder's list of names."""
+    on_windows = os.name == "nt"
+    if on_windows and path.is_dir():  # it cannot open one, and journals names by itself
+        return
+    descriptor = os.open(path, os.O_RDWR if on_windows else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def flush_all(paths: Iterable[Path]) -> None:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(flush, paths))
+
+
+class Flusher:
+    """Flushes in the background, so that the disk works while the processor does. Leaving waits for it."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, "tb-export-flush")
+        self._error: OSError | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._pool.shutdown()
+        if kind is None:
+            self.check()
+
+    def add(self, paths: list[Path], on_failure: Callable[[], None] = lambda: None) -> None:
+        """The system reports a failed write only once, so after one, all that is added counts as failed."""
+
+        def work() -> None:
+            try:
+                for path in paths:
+                    flush(path)
+            except OSError as error:
+                self._error = self._error or error
+            if self._error:
+                on_failure()
+
+        self._pool.submit(work)
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Whatever happens, the file holds either what it held before or all of the new content."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        draft.write_bytes(content)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
