@@ -13,7 +13,7 @@ from tb_export.errors import CorpusError, ExportError, ModelError
 from tb_export.excerpts import Excerpt
 from tb_export.layers import Layer, level
 from tb_export.model.architecture import Architecture
-from tb_export.model.devices import choose_device, default_batch_tokens
+from tb_export.model.devices import check_precision, choose_device, default_batch_tokens
 from tb_export.model.memory import free_memory
 from tb_export.model.source import Source, find_model
 from tb_export.options.export import ExportOptions
@@ -168,8 +168,7 @@ def _plan(
         notes=[*reading.corpus.notes, *tokenized.notes, *(predictor.notes if predictor else ())],
     )
     lengths = plan.lengths
-    if options.precision == "tf32" and device.type != "cuda":
-        raise ExportError(f"--precision tf32 needs an NVIDIA GPU, and the device is {device}. Use float32 or bfloat16.")
+    check_precision(options.precision, device)
     # The part that grows with the square of the length. A model too large in itself fails when it loads.
     if plan.memory_for(int(lengths.max())) - lengths.max() * plan.memory_for(1) > free_memory(device):
         raise plan.too_long(int(lengths.argmax()))

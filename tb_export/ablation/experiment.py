@@ -23,7 +23,7 @@ from tb_export.arrays import Floats
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.errors import ExportError, ModelError, RunError
 from tb_export.model.architecture import describe
-from tb_export.model.devices import choose_device, computing_on, device_name
+from tb_export.model.devices import check_precision, choose_device, computing_on, device_name
 from tb_export.model.heads import is_causal, load_with_head, use_sdpa
 from tb_export.model.memory import memory_explained
 from tb_export.model.source import find_model
@@ -95,6 +95,7 @@ class Experiment:
         self.corpus = read_corpus(corpus, options)
         self._train = None if train is None else read_corpus(train, options)
         self._device = choose_device(options.device)
+        check_precision(options.precision, self._device)
         self.source = source = find_model(model, tokenizer, options.trust_remote_code, revision=options.revision)
         if source.config.is_encoder_decoder:
             raise ModelError(

@@ -64,6 +64,11 @@ def _why_unusable(device: torch.device, error: RuntimeError) -> str:
     return f"torch {torch.__version__} cannot compute on {device}: {detail}. Choose another GPU with --device"
 
 
+def check_precision(precision: str, device: torch.device) -> None:
+    if precision == "tf32" and device.type != "cuda":
+        raise ExportError(f"--precision tf32 needs an NVIDIA GPU, and the device is {device}. Use float32 or bfloat16.")
+
+
 def device_name(device: torch.device) -> str:
     backend = torch.get_device_module(device)
     return str(backend.get_device_name(device)) if hasattr(backend, "get_device_name") else device.type

@@ -51,12 +51,14 @@ def choose_products(
 ) -> tuple[AbstractContextManager[Any], list[str]]:
     """The context to run the model in, and a note if that is plain torch or the precision is too low for this model.
 
-    With `pack_for`, the corpus is long enough to repay packing the weights for batches of that many tokens.
+    With `pack_for`, the corpus is long enough to repay packing the weights for batches of that many tokens,
+    and the extra pass that shows whether each GELU can be fused with the multiplication before it.
 
     Raises:
         ExportError: If plain torch is wrong too.
     """
     device = next(model.parameters()).device
+    is_long = pack_for is not None
     if 2 * sum(stored(weight).nbytes for weight in model.parameters()) > free_host_memory():
         pack_for = None  # packed weights are a second copy
     products = FastProducts(model, precision, pack_for)
@@ -67,7 +69,7 @@ def choose_products(
             require(lambda: check_torch(device, precision), device)
             failure = failure_of(lambda: check_fast_kernels(device, precision, pack_for))
         with computing_on(device):  # TF32 changes the kernels, and nothing that the model's check is about
-            failure = failure or failure_of(check.run)
+            failure = failure or failure_of(lambda: check.run(fuse_gelus=is_long))
     if failure:
         instead = f"plain torch ran, in float32 and not {precision}" if is_half else "plain torch ran"
         note = f"The fast matrix multiplications failed their check on {device} ({failure}), so {instead}."
@@ -107,13 +109,14 @@ class _ModelCheck:
         self._gelus: dict[Tensor, str] = {}
         self._latest_weight: Tensor | None = None
 
-    def run(self) -> None:
+    def run(self, fuse_gelus: bool) -> None:
         plain = self._plain_pass(self._compare)
         if not all(output.isfinite().all() for output in plain):
             return  # the model's own fault, which is reported later with its row
-        # This fails for ModernBERT, for one, where half of the multiplication's result is a gate.
-        if self._gelus and all(map(torch.equal, self._plain_pass(self._apply_gelu_early), plain)):
-            self._products.gelus = self._gelus
+        if fuse_gelus and self._gelus:
+            early = self._plain_pass(self._apply_gelu_early)
+            if all(map(torch.equal, early, plain)):  # not in ModernBERT, where half of the result is a gate
+                self._products.gelus = self._gelus
         with self._products:
             fast = self._forward()
         error = _pass_error(fast, plain)

@@ -123,7 +123,7 @@ def test_a_wrong_reading_of_the_model_gives_right_vectors_and_a_note(export, tin
 
 def test_a_fault_that_only_the_whole_pass_shows_is_found(export, tiny, monkeypatch):
     monkeypatch.setitem(products.STAND_INS, torch.nn.functional.gelu, lambda *_, **__: None)  # it is applied twice
-    run = export(ENGLISH[:3], device="cpu")
+    run = export(**LONG)
     assert_equals_transformers(run, tiny("bert"))
     assert "the model's outputs had a relative error" in summary_of(run)
 
@@ -187,5 +187,6 @@ def test_a_model_that_amplifies_rounding_keeps_the_fast_path(pretrained, tmp_pat
     model = pretrained("EleutherAI/pythia-70m")
     run = tb_export.export(model, ENGLISH[:2], tmp_path, precision=precision, device="cpu", checkpoint=False)
     assert "failed" not in summary_of(run)
-    rounds_outputs = torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    assert ("amplifies rounding" in summary_of(run)) == is_noted or not rounds_outputs
+    if not is_noted or (INSTRUCTIONS == "AVX512" and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        # Elsewhere the results of the multiplications may stay in float32, which does Pythia less harm.
+        assert ("amplifies rounding" in summary_of(run)) == is_noted
