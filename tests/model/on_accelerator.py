@@ -106,6 +106,10 @@ def test_a_batch_may_take_most_of_the_free_memory_and_fits_in_it(export, batches
     backend.capacity = int(2.5 * needed)
     export(rows, family, device=GPU, batch_tokens=2048)
     assert sorted(batches) == whole and len(whole) >= 4
+    batches.clear()
+    backend.capacity = needed // 2
+    export(rows, family, device=GPU, batch_tokens=2048)
+    assert max(batches) < 0.6 * max(whole)  # halved beforehand, without running out
 
 
 def test_results_on_their_way_to_the_disk_stay_within_the_hosts_memory(export, batches, monkeypatch):
