@@ -11,7 +11,7 @@ from benchmarks.inputs import Inputs, MissingInputError
 
 # Each section's file. Only those that run are imported, so the GPU's needs no browser.
 SECTIONS = {
-    **dict.fromkeys(("whole_process", "start_up", "model_stage"), "export"),
+    **dict.fromkeys(("whole_process", "start_up", "model_stage", "against_baseline"), "export"),
     **dict.fromkeys(("precision", "gpu"), "gpu"),
     **{name: name for name in ("growth", "interfaces", "first_views", "geometry", "reading", "compare")},
     **dict.fromkeys(("panels", "bertviz"), "panels"),
@@ -26,6 +26,7 @@ def main() -> None:
     parser.add_argument("--chinese", type=Path, help="a Chinese treebank to probe, such as UD's zh_pud")
     parser.add_argument("--text", type=Path, help="running text to ablate, such as WikiText-2")
     parser.add_argument("--node-modules", type=Path, help="where BertViz's libraries are: see benchmarks/panels.py")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another commit to compare with")
     parser.add_argument("--work", type=Path, help="keep models and runs here for the next time; it needs 25 GB")
     arguments = vars(parser.parse_args())
     chosen, work = arguments.pop("sections"), arguments.pop("work")

@@ -2,6 +2,8 @@
 
 import sys
 from importlib.util import find_spec
+from statistics import median
+from typing import Any
 
 from benchmarks.inputs import XLNET_LARGE, Inputs, join_rows, random_model, write_corpus
 from benchmarks.measure import flops_a_token, print_table, product_limit, run_process, run_way
@@ -64,9 +66,7 @@ def model_stage(inputs: Inputs) -> None:
         piece = write_corpus(work / "piece.tsv", texts[: max(32, len(texts) // 4)], pairs)
         ours = run_way("ours", model, corpus, work / "out")
         rate = ours["tokens"] / ours["model"]
-        words = [len(f"{text} {pairs[row] if pairs else ''}".split()) for row, text in enumerate(texts)]
-        length = sum(count**2 for count in words) / sum(words) ** 2 * ours["tokens"]  # of the average token's row
-        least = ours["tokens"] * flops_a_token(model, length) / limit
+        least = _least_seconds(model, texts, pairs, ours["tokens"], limit)
         line = {"workload": name, "tokens": ours["tokens"], "tokens/s": rate}
         line["of the limit"] = f"{least / ours['model']:.0%}"
         line["storing aside"] = f"{least / (ours['model'] - ours['of it storing']):.0%}"
@@ -76,3 +76,32 @@ def model_stage(inputs: Inputs) -> None:
             line[title] = rate / (other["tokens"] / other["model"])
         lines.append(line | {"memory, GB": ours["memory"]} | {stage: ours[stage] for stage in STAGES})
     print_table(f"Model stage, float32: the limit is {limit / 1e9:,.0f} GFLOP/s", lines)
+
+
+def against_baseline(inputs: Inputs) -> None:
+    """This checkout and another in turns, three times each: long rows' model stage, and the work after the model."""
+    sentences, work, baseline = inputs.sentences, inputs.work.resolve(), inputs.file("baseline").resolve()
+    xlnet = random_model(work / "xlnet", "xlnet", sentences, **XLNET_LARGE)
+    workloads = [
+        ("Multilingual BERT, short rows", MULTILINGUAL, sentences),
+        ("BERT-base, rows of 400 words", "bert-base-cased", join_rows(sentences, [400] * 56)),
+        ("XLNet-large, rows of 200", xlnet, join_rows(sentences, [198] * 64)),
+    ]
+    limit, lines = product_limit(), []
+    for name, model, texts in workloads:
+        corpus = write_corpus(work / "corpus.tsv", texts)
+        turns = [
+            [run_way("ours", model, corpus, work / "out", checkout=own) for own in (baseline, None)] for _ in "123"
+        ]
+        for which, results in zip(("baseline", "this checkout"), zip(*turns, strict=True), strict=True):
+            line = {stage: median(result[stage] for result in results) for stage in ("seconds", *STAGES)}
+            share = _least_seconds(model, texts, None, results[0]["tokens"], limit) / line["model"]
+            lines.append({"workload": name, "code": which, "of the limit": f"{share:.0%}"} | line)
+    print_table(f"Medians of three, in seconds: the limit is {limit / 1e9:,.0f} GFLOP/s", lines)
+
+
+def _least_seconds(model: Any, texts: list[str], pairs: list[str] | None, tokens: int, limit: float) -> float:
+    """For the model's matrix multiplications, at the machine's limit."""
+    words = [len(f"{text} {pairs[row] if pairs else ''}".split()) for row, text in enumerate(texts)]
+    length = sum(count**2 for count in words) / sum(words) ** 2 * tokens  # of the average token's row
+    return tokens * flops_a_token(model, length) / limit

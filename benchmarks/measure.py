@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -28,10 +29,11 @@ def memory_of(process: psutil.Process) -> tuple[int, int]:
     return resident, resident - mapped
 
 
-def run_process(*command: Any) -> dict[str, Any]:
+def run_process(*command: Any, checkout: Path | None = None) -> dict[str, Any]:
+    environment = os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began, peaks = time.perf_counter(), (0, 0)
-        process = psutil.Popen(list(map(str, command)), stdout=out, stderr=err)
+        process = psutil.Popen(list(map(str, command)), stdout=out, stderr=err, cwd=checkout, env=environment)
         while process.poll() is None:
             peaks = tuple(map(max, peaks, memory_of(process)))
             with contextlib.suppress(psutil.TimeoutExpired):
@@ -43,8 +45,8 @@ def run_process(*command: Any) -> dict[str, Any]:
         return {"seconds": seconds, "memory": peaks[0] / 1e9, "own memory": peaks[1] / 1e9, "output": out.read()}
 
 
-def run_way(way: str, model: Any, corpus: Path, out: Path, *flags: str) -> dict[str, Any]:
-    result = run_process(sys.executable, "-m", "benchmarks.ways", way, model, corpus, out, *flags)
+def run_way(way: str, model: Any, corpus: Path, out: Path, *flags: str, checkout: Path | None = None) -> dict[str, Any]:
+    result = run_process(sys.executable, "-m", "benchmarks.ways", way, model, corpus, out, *flags, checkout=checkout)
     result["disk"] = sum(file.stat().st_size for file in out.rglob("*")) / 1e9
     shutil.rmtree(out, ignore_errors=True)
     return result | json.loads(result["output"].splitlines()[-1])
@@ -64,7 +66,7 @@ def product_limit(precision: str = "float32", device: str = "cpu") -> float:
         x, weight = (torch.randn(size, 768, device=device, dtype=dtype) for size in (rows, 3072))
         for product in (
             partial(torch.nn.functional.linear, weight=weight),
-            Product(weight, None, rows),
+            Product(weight, rows),
         ):
             best = min(timed(lambda: product(x)[0, 0].item()) for _ in range(30))  # noqa: B023
             rates.append(2 * rows * weight.numel() / best)

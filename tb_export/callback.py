@@ -17,6 +17,7 @@ from tb_export.progress import ignore_progress
 from tb_export.store.groups import is_free, new_group, snapshot_name
 from tb_export.store.names import check_local, default_name, numbered
 from tb_export.store.staging import check_destination
+from tb_export.visible import visible
 
 _SNAPSHOTS = 10
 
@@ -94,7 +95,7 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
         except BaseException as error:  # a panic in tokenizers or safetensors is no Exception
             cause = str(error) if isinstance(error, ExportError) else f"{type(error).__name__}: {error}"
         gc.collect()  # the traceback's frames hold the snapshot's tensors, and the next step needs their memory
-        message = f"No snapshot of step {state.global_step}: {cause}"
+        message = visible(f"No snapshot of step {state.global_step}: {cause}")
         try:
             warnings.warn(message, stacklevel=2)
         except UserWarning:  # the program turns warnings into errors

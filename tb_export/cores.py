@@ -13,7 +13,7 @@ import threadpoolctl
 
 from tb_export.progress import Progress
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_THREADS = 8
 _blas = functools.cache(threadpoolctl.ThreadpoolController)
 _limits: list[Any] = []
@@ -24,13 +24,13 @@ Result = TypeVar("Result")
 
 
 @contextlib.contextmanager
-def one_core_a_product() -> Iterator[None]:
+def one_core_a_product(threads: int = _MOST_THREADS) -> Iterator[None]:
     """BLAS's limit holds for the whole process, so it is set by the first thread to enter and lifted by the last.
 
     Besides suiting many small products, it keeps BLAS's idle threads from spinning just when a browser needs to draw.
     """
     with _limit_lock:
-        _limits.append(None if _limits else _blas().limit(limits=max(1, _CORES // _MOST_THREADS), user_api="blas"))
+        _limits.append(None if _limits else _blas().limit(limits=max(1, CORES // threads), user_api="blas"))
     try:
         yield
     finally:
@@ -39,10 +39,15 @@ def one_core_a_product() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """One item a core. For many small products this beats giving every core to each product."""
-    pool = ThreadPoolExecutor(min(_CORES, _MOST_THREADS))
-    with one_core_a_product():
+def in_parallel(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = _MOST_THREADS
+) -> list[Result]:
+    """One item a core. For many small products this beats giving every core to each product.
+
+    The default number of threads bounds the memory of items that hold much. Those that hold little may take `CORES`.
+    """
+    pool = ThreadPoolExecutor(min(CORES, threads))
+    with one_core_a_product(threads):
         try:
             return list(pool.map(function, items))
         finally:

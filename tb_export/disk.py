@@ -3,7 +3,6 @@
 import math
 import shutil
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -159,15 +158,6 @@ def _cache_size(plan: Plan) -> int:
     return size
 
 
-class _ByteCounter:
-    """Takes the place of a file."""
-
-    size = 0
-
-    def write_bytes(self, content: bytes) -> None:
-        self.size = len(content)
-
-
 def _projector_size(plan: Plan, store: Store) -> int:
     views = plan.views()[0]
     # The layers' tensors share their points.
@@ -191,7 +181,6 @@ def _metadata_size(plan: Plan, store: Store, view: View) -> int:
         metadata = token_metadata(store, members(store.token_offsets, view.rows))
     else:
         metadata = sentence_metadata(store, view.rows)
-    counter = _ByteCounter()
-    metadata.write(cast(Path, counter), [max(plan.layers, key=lambda layer: len(str(layer)))])
+    content = metadata.content([max(plan.layers, key=lambda layer: len(str(layer)))])
     points = view.shape[0] // len(view.layers)
-    return counter.size + points * _decision_slack(plan.predictor)
+    return len(content) + points * _decision_slack(plan.predictor)

@@ -53,7 +53,7 @@ class ModelStage:
         added = [shard for share in shares for shard in share]
         team.lead(lambda: self._gather(staging, finished, list(map(self._number, added)), team.size > 1))
         team.lead(lambda: self._classify_unstored(staging, progress))
-        notes = list(self._runner.notes)
+        notes = list(dict.fromkeys(note for own in team.each(lambda: self._runner.notes) for note in own))
         del self._runner
         if resumed := int(self._tokens.sum()) - self._tokens_in(added):
             notes.append(f"Resumed an interrupted export, which had finished {resumed:,} tokens.")
@@ -107,6 +107,7 @@ class ModelStage:
                 for rows in shard:
                     outcome = together(outcome, next(outcomes))
                     done += int(self._tokens[rows].sum())
+                    flusher.add(self._writer.bulky_files, evict=True)
                     if rows is shard[-1]:
                         self._record(staging, shard, outcome, flusher)
                     progress(MODEL_STAGE, done, total)

@@ -37,6 +37,7 @@ def finish(
     checkpoint: CheckpointWriter | None,
     progress: Progress,
 ) -> None:
+    progress("Measuring contextuality", 0, 0)
     layout = staging.layout
     rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
     if plan.predictor:
@@ -55,12 +56,8 @@ def finish(
     manifest.write_manifest(layout, facts)
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
     store = Store(layout.root.absolute())
-    progress("Measuring contextuality", 0, 0)
-    contextuality.measure(store, contextuality.Settings())
-    if plan.options.step is None:
-        with contextlib.suppress(NotApplicableError):
-            syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
-    scalars = {} if plan.options.step is None else headline(store)
+    scalars = _measure(store)
+
     progress("Writing the projector's files", 0, 0)
     try:
         write_projector(store, views, checkpoint if plan.options.sizes.checkpoint else None)
@@ -72,6 +69,16 @@ def finish(
     staging.commit()
     if plan.options.step is not None:
         write_scalars(staging.logdir, plan.options.step, scalars)
+
+
+def _measure(store: Store) -> dict[str, float]:
+    """Fill the cache with what the panels show first. Gives a snapshot's scalars."""
+    contextuality.measure(store, contextuality.Settings())
+    if store.manifest.snapshot:
+        return headline(store)
+    with contextlib.suppress(NotApplicableError):
+        syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
+    return {}
 
 
 def complete_commit(staging: Staging, step: int | None) -> None:

@@ -22,6 +22,8 @@ from tb_export.store.layout import Layout
 from tb_export.store.manifest import CommandFacts, read_manifest
 from tb_export.store.names import default_name, names_in_use
 
+# Enough for a Pythia step, and for the start of a commit.
+_LONGEST_REVISION = 12
 # They change where and how quickly a run is made. A user may change them to get past the error that stopped a command.
 _NO_PART_OF_A_COMMAND = ("logdir", "device", "batch_tokens")
 
@@ -48,7 +50,8 @@ def list_jobs(plans_of_models: list[list[Plan]], options: ExportOptions) -> list
     jobs: list[Job] = []
     for model, plans in enumerate(plans_of_models):
         first = plans[0]
-        name = default_name(first.source.name, options.name or first.corpus.name)
+        version = f"@{options.revision.replace('/', '-')[:_LONGEST_REVISION]}" if options.revision else ""
+        name = default_name(first.source.name + version, options.name or first.corpus.name)
         if options.name and len(plans_of_models) == 1:
             name = options.name
         may_number = options.name is None or any(job.name == name for job in jobs)

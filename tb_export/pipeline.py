@@ -20,6 +20,7 @@ from tb_export.store.layout import Layout
 from tb_export.store.staging import check_destination
 from tb_export.summary import unknown_warning
 from tb_export.team import ALONE, Team
+from tb_export.visible import visible
 
 Folder = str | os.PathLike[str]
 
@@ -82,7 +83,7 @@ def export(
         return None
     *_, run = export_each([model], corpus, tokenizer, chosen, progress)
     if warning := unknown_warning(run.rows, run.tokens):
-        warnings.warn(warning, stacklevel=2)
+        warnings.warn(visible(warning), stacklevel=2)
     return run
 
 

@@ -60,7 +60,7 @@ def _measure(store: Store, settings: Settings, chosen: Flags | None) -> Arrays:
             "dimensions": np.pad(result.dimensions, (0, widest - vectors.shape[1]), constant_values=np.nan),
         }
 
-    layers = in_parallel(one_layer, store.layers)
+    layers = in_parallel(one_layer, store.layers, len(store.layers))
     return {name: np.stack([layer[name] for layer in layers]) for name in layers[0]} | {
         "examples": occurrences.by_type[occurrences.type_offsets[:-1]],
         "counts": np.diff(occurrences.type_offsets),

@@ -60,7 +60,14 @@ class Capture:
             logits = [] if output.logits is None else [output.logits]
             return [*output.states, *output.attentions, *output.cross, *logits]
 
-        self.may_pad = self._take_shortcuts(row, None if source is None else _first(source, len(source)))
+        sources = None if source is None else _first(source, len(source))
+        try:
+            self.may_pad = self._take_shortcuts(row, sources)
+        except (TypeError, ValueError, AttributeError) as error:  # it wants an image, a layout or a language, say
+            reason = " ".join(str(error).split())[:300].rstrip(".")
+            raise ModelError(
+                f"{plan.source.name} does not run on tokens alone: {reason}. Choose a model such as BERT or GPT-2."
+            ) from error
         is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
         pack_for = plan.batch_tokens if is_long else None
         self._products, product_notes = choose_products(model, forward, plan.options.precision, pack_for)
@@ -98,11 +105,16 @@ class Capture:
         """A checksum of the configuration, and of the weights that the corpus meets."""
         model, table, plan = self._forward.model, self._forward.lookup.weight, self._plan
         ids = np.unique(np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side]))
-        weights = [*model.parameters(), *(self._sentence_head.modules.parameters() if self._sentence_head else ())]
-        used = (table[self._tensor(ids)] if weight is table else widened(weight) for weight in weights)
+        head = self._sentence_head.modules.parameters() if self._sentence_head else ()
+        digest = hashlib.sha256(f"{model.config.to_json_string()}{plan.embedding}".encode())
         with computing_on(plan.device):
-            sums = [int(weight.detach().contiguous().view(torch.int32).sum(dtype=torch.int32)) for weight in used]
-        return hashlib.sha256(f"{model.config.to_json_string()}{plan.embedding}{sums}".encode()).hexdigest()
+            for weight in (*model.parameters(), *head):
+                used = table[self._tensor(ids)] if weight is table else widened(weight)
+                bits = used.detach().contiguous().view(torch.int32)
+                # Sums along both axes, so that weights which have only changed places differ too.
+                for part in [bits] if bits.ndim < 2 else [bits.sum(axis, dtype=torch.int32) for axis in (0, -1)]:
+                    digest.update(part.cpu().numpy().tobytes())
+        return digest.hexdigest()
 
     def run(self, rows: Ints, copies: Ints, keep_maps: Flags) -> Captured:
         """Capture a batch, each of whose rows stands for `copies` identical rows of the corpus."""

@@ -26,8 +26,7 @@ def load_with_head(source: Source, auto: str, device: torch.device, precision: P
     """A working copy from the named auto class, or None if the head's weights are not there."""
     if isinstance(source.origin, Checkpoint):
         kind = getattr(transformers, auto)
-        # Otherwise transformers may fetch kernels from the hub and swap them in, whenever training starts or ends.
-        model, absent = read_as(source.origin, kind, dtype=dtype_to_read(source.origin, precision), use_kernels=False)
+        model, absent = read_as(source.origin, kind, dtype=dtype_to_read(source.origin, precision))
         other_head = source.origin.adapter and type(model) is not kind._model_mapping.get(type(model.config), None)
         return None if absent or other_head else move_weights(model, device, precision).eval()
     if source.origin is source.origin.base_model:

@@ -53,9 +53,11 @@ def are_heads(left: Any, right: Any) -> bool:
 
 def head_products(left: Tensor, right: Tensor) -> Tensor:
     """(row, head, i, k) @ (row, head, k, j)."""
+    if torch.get_num_threads() == 1:  # numpy's BLAS has one thread in a worker, and then it is the quickest
+        return _heads_in_numpy(left, right)
     if left.shape[2] * left.shape[3] * right.shape[3] >= _LARGE_HEAD and _onednn_is_quicker(left, packed=False):
         return _heads_in_onednn(left, right)
-    return _heads_in_numpy(left, right) if torch.get_num_threads() == 1 else left @ right
+    return left @ right
 
 
 def head_kernels(like: Tensor) -> list[Callable[[Tensor, Tensor], Tensor]]:

@@ -224,6 +224,7 @@ def read_as(checkpoint: Checkpoint, kind: Any, **settings: Any) -> tuple[Any, li
             config=copy.deepcopy(checkpoint.config),
             output_loading_info=True,
             ignore_mismatched_sizes=True,
+            use_kernels=False,  # they would be downloaded, and would replace the model's own modules
             **checkpoint.loading,
             **settings,
         )

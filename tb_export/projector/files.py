@@ -10,7 +10,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
 from tb_export.arrays import members
-from tb_export.cores import in_parallel
+from tb_export.cores import CORES, in_parallel
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
 from tb_export.projector.events import event_bytes
@@ -39,7 +39,7 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
         def write_view(place: int) -> None:
             view, recipe = views[place], recipes[place]
             labels = metadata[view.points, view.rows.tobytes()]
-            labels.write(layout.projector / f"{view.name}.tsv", view.layers)
+            (layout.projector / f"{view.name}.tsv").write_bytes(labels.content(view.layers))
             special, outliers = (np.zeros(0, bool),) * 2
             if view.points == "tokens":
                 flags = store.tokens["special"].to_numpy(), store.outliers
@@ -49,9 +49,9 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
             write_bookmarks(bookmarks, labels, len(view.layers) > 1, tensor, special, outliers)
             if not checkpoint:
                 files[place].write_bytes(tensor.data)
-                flusher.add([files[place]])
+                flusher.add([files[place]], evict=True)
 
-        in_parallel(write_view, range(len(views)))
+        in_parallel(write_view, range(len(views)), CORES)
     write_config(layout, {view.name: (view.shape, file) for view, file in zip(views, files, strict=True)})
 
 

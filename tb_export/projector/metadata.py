@@ -5,7 +5,6 @@ decodes the file in pieces without regard for characters. Each of those is worke
 """
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -68,7 +67,7 @@ class Metadata:
         self._before = _join(*arrays[: self._split])
         self._after = _join(_join(*arrays[self._split :]), _text(""), separator="\n")
 
-    def write(self, path: Path, layers: list[Layer]) -> None:
+    def content(self, layers: list[Layer]) -> bytearray:
         header = "\t".join([*self.names[: self._split], "layer", *self.names[self._split :]])
         content = bytearray(f"{header}\n".encode())
         for layer in layers:
@@ -81,7 +80,7 @@ class Metadata:
                 if line_end <= len(header.encode()):
                     break
                 content.insert(line_end, ord(" "))
-        path.write_bytes(content)
+        return content
 
 
 def token_metadata(store: Store, index: Ints) -> Metadata:

@@ -31,7 +31,7 @@ def write_selection(store: Store, index: Ints, name: str | None) -> str:
                 stem = tensor_name(layer)
                 tensor = make_tensor(Recipe(stem, [store.layout.vectors(layer)], index, None))
                 (file := layout.projector / f"{stem}.f32").write_bytes(tensor.data)
-                metadata.write(file.with_suffix(".tsv"), [layer])
+                file.with_suffix(".tsv").write_bytes(metadata.content([layer]))
                 tensors[stem] = tensor.shape, file
             write_config(layout, tensors)
             write_events(layout, ["projector"])

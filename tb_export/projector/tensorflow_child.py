@@ -11,11 +11,11 @@ import pickle
 import queue
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tb_export.cores import in_parallel
 from tb_export.projector.tensors import Recipe, make_tensor
 from tb_export.store.flushing import Flusher
 
@@ -54,7 +54,7 @@ def main() -> None:
         # DLPack spares a copy, but TensorFlow takes only aligned memory that way, as a whole mapped layer is.
         tensors = [tensor if tensor.ctypes.data % 64 else tf.experimental.dlpack.from_dlpack(tensor.__dlpack__())]
         tf.raw_ops.SaveV2(prefix=f"./{recipe.name}", tensor_names=[recipe.name], shape_and_slices=[""], tensors=tensors)
-        flusher.add([Path(f"{recipe.name}.data-00000-of-00001")])
+        flusher.add([Path(f"{recipe.name}.data-00000-of-00001")], evict=True)
         return f"./{recipe.name}"
 
     print("ok", file=answers)
@@ -64,8 +64,8 @@ def main() -> None:
             # TensorFlow reads some characters of a path as a pattern. Windows cannot rename a folder that a process is
             # in, so this one leaves before it answers.
             with contextlib.chdir(prefix.parent):
-                with Flusher() as flusher, ThreadPoolExecutor(2) as pool:
-                    shards = list(pool.map(partial(save, flusher), recipes))
+                with Flusher() as flusher:
+                    shards = in_parallel(partial(save, flusher), recipes)
                 tf.raw_ops.MergeV2Checkpoints(
                     checkpoint_prefixes=shards, destination_prefix=f"./{prefix.name}", delete_old_dirs=False
                 )

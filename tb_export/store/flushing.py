@@ -14,14 +14,20 @@ _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 _THREADS = 8
 
 
-def flush(path: Path) -> None:
-    """A file's contents, or a folder's list of names."""
+def flush(path: Path, evict: bool = False) -> None:
+    """A file's contents, or a folder's list of names.
+
+    `evict` then drops them from the file cache, so that the next write reuses their memory. In a virtual machine that
+    can be ten times quicker than writing into memory that the host has taken back.
+    """
     on_windows = os.name == "nt"
     if on_windows and path.is_dir():  # it cannot open one, and journals names by itself
         return
     descriptor = os.open(path, os.O_RDWR if on_windows else os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if evict and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     except OSError as error:
         if error.errno not in _UNSUPPORTED:
             raise
@@ -49,13 +55,13 @@ class Flusher:
         if kind is None:
             self.check()
 
-    def add(self, paths: list[Path], on_failure: Callable[[], None] = lambda: None) -> None:
+    def add(self, paths: list[Path], on_failure: Callable[[], None] = lambda: None, evict: bool = False) -> None:
         """The system reports a failed write only once, so after one, all that is added counts as failed."""
 
         def work() -> None:
             try:
                 for path in paths:
-                    flush(path)
+                    flush(path, evict)
             except OSError as error:
                 self._error = self._error or error
             if self._error:

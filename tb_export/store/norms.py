@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.arrays import Flags, Floats
-from tb_export.cores import in_parallel
+from tb_export.cores import CORES, in_parallel
 from tb_export.layers import Layer
 
 # A norm is an outlier past this many times its layer's median.
@@ -29,7 +29,7 @@ def vector_norms(vectors: Floats) -> Floats:
         norms: Floats = np.sqrt(np.vecdot(block, block))
         return norms
 
-    return np.concatenate(in_parallel(of_block, range(0, len(vectors), step)))
+    return np.concatenate(in_parallel(of_block, range(0, len(vectors), step), CORES))
 
 
 def median_norm(norms: Floats, is_text: Flags) -> float:

@@ -22,6 +22,7 @@ from tb_export.store.pages import Fragment, Fragments, fragments_size, whole_pag
 
 # numpy pads the header of every array that we write to this size.
 HEADER = 128
+_BULKY = 2**28
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -94,6 +95,12 @@ class StoreWriter:
     @property
     def files(self) -> list[Path]:
         return [self._path(path) for path, _, _ in self._arrays()]
+
+    @property
+    def bulky_files(self) -> list[Path]:
+        """Large files of maps, which are read a row at a time and so need not stay in the system's file cache."""
+        sizes = {ragged.path: _file_size((int(ragged.offsets[-1]),), ragged.dtype) for ragged in self._ragged}
+        return [self._path(path) for path, size in sizes.items() if size > _BULKY]
 
     def size(self) -> int:
         """Of the files that `create` makes."""

@@ -175,8 +175,9 @@ def test_adapters_that_cannot_be_used_get_the_true_reason(export, tiny, tmp_path
     [
         (hf.LongformerConfig(**SMALL, attention_window=4), "gives attention of shape"),
         (hf.MambaConfig(vocab_size=700, hidden_size=16, num_hidden_layers=2), "num_attention_heads"),
+        (hf.XmodConfig(**SMALL, languages=["en_XX"]), "does not run on tokens alone: Input language unknown"),
     ],
-    ids=["longformer", "mamba"],
+    ids=["longformer", "mamba", "xmod"],
 )
 def test_a_model_without_full_attention_is_told_what_it_lacks(export, tiny, config, reason):
     with pytest.raises(tb_export.ModelError, match=reason):

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,6 +90,7 @@ def test_revisions_of_a_repository_that_has_no_safetensors(tiny, tmp_path):
         run = tb_export.open_run(tmp_path / path)
         assert (run.manifest.model.name, run.manifest.model.revision) == ("lab/model", commit)
         np.testing.assert_allclose(run.embeddings(3), Direct(folders[commit])(ENGLISH[0])[1][3], atol=1e-4)
+    assert Path(paths[1]).name == "model@step10-corpus"
     assert "has no revision 'step11'" in refusal
     assert sum(method == "GET" and path.endswith(".bin") for method, path in requests) == 2
     assert threads == "[]"

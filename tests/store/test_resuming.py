@@ -157,3 +157,12 @@ def test_a_failed_attempt_to_resume_costs_no_work(finish, job, leftover, tmp_pat
 def test_leftovers_that_lost_a_file_start_afresh(finish, leftover, damage):
     damage(next(leftover.rglob("vectors-3.npy")))
     assert finish() == 1
+
+
+def test_weights_that_only_changed_places_start_afresh(finish, job, tmp_path):
+    folder = shutil.copytree(job["model"], tmp_path / "shuffled")
+    model = hf.AutoModel.from_pretrained(folder)
+    weight = model.encoder.layer[0].output.dense.weight
+    weight.data = weight.data.roll(1, 0)
+    model.save_pretrained(folder)
+    assert finish(model=folder) == 1
