@@ -16,7 +16,7 @@ import psutil
 import torch
 import transformers as hf
 
-from tb_export.model.kernels import Product
+from tb_export.model.fast.kernels import WeightMatmul
 
 
 def memory_of(process: psutil.Process) -> tuple[int, int]:
@@ -66,7 +66,7 @@ def product_limit(precision: str = "float32", device: str = "cpu") -> float:
         x, weight = (torch.randn(size, 768, device=device, dtype=dtype) for size in (rows, 3072))
         for product in (
             partial(torch.nn.functional.linear, weight=weight),
-            Product(weight, rows),
+            WeightMatmul(weight, rows),
         ):
             best = min(timed(lambda: product(x)[0, 0].item()) for _ in range(30))  # noqa: B023
             rates.append(2 * rows * weight.numel() / best)

@@ -5,7 +5,7 @@ import time
 import tb_export
 from benchmarks.inputs import Inputs
 from benchmarks.measure import print_table
-from tb_export.progress import MODEL_STAGE
+from tb_export.base.progress import MODEL_STAGE
 
 CLARKS_RELATIONS = ("obj", "det", "amod", "nsubj", "nmod:poss")
 

@@ -7,12 +7,11 @@ from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 
 if TYPE_CHECKING:
     from tb_export.ablation.experiment import ablate
-    from tb_export.ablation.result import Ablation, open_ablation
-    from tb_export.callback import ExportCallback
-    from tb_export.comparing.comparison import Comparison
-    from tb_export.comparing.opening import compare
-    from tb_export.pipeline import export
-    from tb_export.run import Run, open_run
+    from tb_export.analysis.ablation.result import Ablation, open_ablation
+    from tb_export.analysis.comparing.comparison import Comparison
+    from tb_export.exporting.callback import ExportCallback
+    from tb_export.exporting.pipeline import export
+    from tb_export.run import Run, compare, open_run
 
 __all__ = [
     "Ablation",
@@ -32,15 +31,15 @@ __all__ = [
 
 # Imported on first use, so that `tb-export --help` and TensorBoard's start stay quick.
 _HOMES = {
-    "export": "pipeline",
+    "export": "exporting.pipeline",
+    "ExportCallback": "exporting.callback",
     "open_run": "run",
     "Run": "run",
-    "compare": "comparing.opening",
-    "Comparison": "comparing.comparison",
-    "ExportCallback": "callback",
+    "compare": "run",
+    "Comparison": "analysis.comparing.comparison",
     "ablate": "ablation.experiment",
-    "open_ablation": "ablation.result",
-    "Ablation": "ablation.result",
+    "open_ablation": "analysis.ablation.result",
+    "Ablation": "analysis.ablation.result",
 }
 
 

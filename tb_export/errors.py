@@ -1,8 +1,40 @@
-"""Errors that the user can fix."""
+"""Errors that the user can fix.
+
+A message names an option by its flag, such as --max-length. In Python it is shown as the argument, `max_length`.
+"""
+
+import re
+
+# Whether messages keep their flags. The command line and TensorBoard set it, since their users run commands.
+show_flags = False
+
+_SWITCHES = (
+    *("aligned", "checkpoint", "gradients", "header", "hide_boundaries", "include_massive", "plain_specials"),
+    *("predictions", "quoted", "truncate_pairs", "trust_remote_code"),
+)
+_CHOICES = "float32|tf32|bfloat16|float16|cpu|token|word|lines|bio|tsv|csv"
+_FLAG = re.compile(
+    r"(?<!\w)'.*?'(?!\w)"  # the user's own text, and
+    r"|(?:tb-export(?: [a-z]+)?|tensorboard) --.*"  # a whole command, stay as they are
+    rf"|(?<![^\s(])--(?P<negated>no-)?(?P<name>[a-z]+(?:-[a-z]+)*)(?: (?P<choice>{_CHOICES})\b)?"
+)
+
+
+def _as_argument(flag: re.Match[str]) -> str:
+    if not flag["name"]:
+        return flag[0]
+    name = flag["name"].replace("-", "_")
+    if name in _SWITCHES:
+        return f"`{name}={not flag['negated']}`"
+    return f'`{name}="{flag["choice"]}"`' if flag["choice"] else f"`{name}`"
 
 
 class ExportError(Exception):
     """A problem with the input or the machine. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return message if show_flags else _FLAG.sub(_as_argument, message)
 
 
 class CorpusError(ExportError):

@@ -9,32 +9,34 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tb_export.analysis import structure, translations
-from tb_export.analysis.attention import Map, RowAttention, Switches, top_table
-from tb_export.analysis.cka import cka_table
+from tb_export.analysis.attention.head_statistics import heads_table
+from tb_export.analysis.attention.maps import Map, RowAttention, Switches, top_table
+from tb_export.analysis.attention.syntax import syntax_table
 from tb_export.analysis.columns import Where, tokens_where
-from tb_export.analysis.contextuality import Settings, curves_table, dimensions_table, words_table
+from tb_export.analysis.comparing.comparison import Comparison
+from tb_export.analysis.comparing.training import steps_table
+from tb_export.analysis.contextuality.curves import Settings, curves_table, dimensions_table, words_table
+from tb_export.analysis.contextuality.occurrences import MIN_CONTEXTS
 from tb_export.analysis.finding import find_text, token_indices
-from tb_export.analysis.heads import heads_table
-from tb_export.analysis.labels import LabelMap
-from tb_export.analysis.layouts import Layouts
-from tb_export.analysis.neighbours import Search, neighbours_table
-from tb_export.analysis.norms import massive_table, norms_table
-from tb_export.analysis.occurrences import MIN_CONTEXTS
-from tb_export.analysis.predictions import Predictions
-from tb_export.analysis.sentences import sentence_vectors
-from tb_export.analysis.steps import steps_table
-from tb_export.analysis.syntax import syntax_table
+from tb_export.analysis.geometry import purity as structure
+from tb_export.analysis.geometry import translations
+from tb_export.analysis.geometry.cka import cka_table
+from tb_export.analysis.geometry.layouts import Layouts
+from tb_export.analysis.geometry.neighbours import Search, neighbours_table
+from tb_export.analysis.predictions.accuracy import Predictions
+from tb_export.analysis.predictions.labels import LabelMap
+from tb_export.analysis.probing.probe import Probe
+from tb_export.analysis.summary import summarise
+from tb_export.analysis.vectors.norms import massive_table, norms_table
+from tb_export.analysis.vectors.sentences import sentence_vectors
+from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
-from tb_export.layers import Layer
 from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceName
 from tb_export.options.probe import ProbeOptions
-from tb_export.plurals import counted
-from tb_export.probing.probe import Probe
+from tb_export.schema.layers import Layer
 from tb_export.store.groups import open_series, other_stack, series_of
 from tb_export.store.manifest import Manifest, Stack
 from tb_export.store.reader import Store
-from tb_export.summary import summarise
 
 
 class Run:
@@ -309,3 +311,14 @@ class Run:
 def open_run(path: str | os.PathLike[str]) -> Run:
     """Open the run in this folder."""
     return Run(Path(path).expanduser())
+
+
+def compare(
+    a: Run | str | os.PathLike[str], b: Run | str | os.PathLike[str], *, include_massive: bool = False
+) -> Comparison:
+    """Compare two runs of one corpus, given as runs or as folders. Each table is computed when it is asked for.
+
+    A token that is massive in either run is left out, unless `include_massive` is set.
+    """
+    first, second = (run if isinstance(run, Run) else open_run(run) for run in (a, b))
+    return Comparison(first.store.including_massive(include_massive), second.store.including_massive(include_massive))

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 from werkzeug import Request, Response
 
+from tb_export import errors
 from tb_export.errors import ExportError
 from tb_export.reports.spreadsheets import csv_bytes
 from tb_plugin import routes, wire
@@ -21,6 +22,7 @@ from tb_plugin.query import Query
 
 class Api:
     def __init__(self, context: Any) -> None:
+        errors.show_flags = True
         self._catalogue = Catalogue(context)
         self._modules = {module.name for module in pkgutil.iter_modules(routes.__path__)}
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from tb_export.progress import Progress
+from tb_export.base.progress import Progress
 from tb_plugin.query import Query
 
 _PATIENCE_SECONDS = 0.15

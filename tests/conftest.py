@@ -1,11 +1,14 @@
 import functools
+import os
+import re
+from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
 import tb_export
-from tests.support.models import EXAMPLES, ROOT, save_model
+from tests.support.models import ENGLISH, EXAMPLES, save_model
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -31,11 +34,11 @@ def export(tiny, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public corpora are not in ../shared/data")
-    return folder
+def corpora():
+    """The folder of public corpora that docs/architecture.md lists."""
+    if not (folder := os.environ.get("TB_EXPORT_CORPORA")):
+        pytest.skip("TB_EXPORT_CORPORA does not name the folder of public corpora")
+    return Path(folder).resolve(strict=True)
 
 
 @pytest.fixture(scope="session")
@@ -57,9 +60,9 @@ def pretrained():
 
 
 @pytest.fixture(scope="session")
-def kyoto(shared_data, pretrained, tmp_path_factory):
+def kyoto(corpora, pretrained, tmp_path_factory):
     model = pretrained("bert-base-multilingual-cased")
-    return tb_export.export(model, shared_data / "kyoto.tsv", tmp_path_factory.mktemp("kyoto"), checkpoint=False)
+    return tb_export.export(model, corpora / "kyoto.tsv", tmp_path_factory.mktemp("kyoto"), checkpoint=False)
 
 
 @pytest.fixture(scope="session")
@@ -67,3 +70,23 @@ def bilingual(tiny, tmp_path_factory):
     """The example corpus through a tiny BERT, for tests that only read a run."""
     logdir = tmp_path_factory.mktemp("bilingual")
     return tb_export.export(tiny("bert"), EXAMPLES / "ambiguity.tsv", logdir, checkpoint=False)
+
+
+@pytest.fixture(scope="session")
+def job(tiny):
+    """The arguments of an export of three shards."""
+    corpus = [f"{text} {number}" for number in range(3) for text in ENGLISH]
+    return {"model": str(tiny("bert")), "corpus": corpus, "layers": "1,3", "batch_tokens": 1, "checkpoint": False}
+
+
+@pytest.fixture(scope="session")
+def contents():
+    """Every file of a run, by its path in the run."""
+
+    def read(root, left_out=()):
+        files = (path for path in root.rglob("*") if path.is_file() and path.name not in left_out)
+        names = ((path.relative_to(root).as_posix(), path) for path in files)
+        # The names in the cache hold a hash of the run's id.
+        return {re.sub(r"-[0-9a-f]{16}\.npz$", "", name): path.read_bytes() for name, path in names}
+
+    return read

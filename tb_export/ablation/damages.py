@@ -7,7 +7,7 @@ import numpy as np
 
 from tb_export.ablation.passage import COMMON_SHARE, Passage
 from tb_export.ablation.word_classes import ADJECTIVE, ADVERB, ENTITIES, NOUN, OTHER, PARTS_OF_SPEECH, VERB, Need
-from tb_export.arrays import Ints, positions_in
+from tb_export.base.arrays import Ints, positions_in
 from tb_export.errors import ExportError, NotApplicableError
 
 UNTOUCHED, EMPTY = "untouched", "empty"

@@ -15,26 +15,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tb_export.ablation.damages import choose_damages
-from tb_export.ablation.folder import FIXED, FORMAT, TRAINED, Folder, Record
 from tb_export.ablation.material import Material, tagger_classes
-from tb_export.ablation.result import Ablation
+from tb_export.ablation.tagging import Tagger
+from tb_export.ablation.targets import Measures, Slots, TargetMeter
+from tb_export.ablation.tuning import fine_tune
 from tb_export.ablation.windows import make_frame
-from tb_export.arrays import Floats
+from tb_export.analysis.ablation.result import Ablation
+from tb_export.base.arrays import Floats
+from tb_export.base.progress import MODEL_STAGE, Progress, ignore_progress
+from tb_export.base.wording import counted
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.errors import ExportError, ModelError, RunError
 from tb_export.model.architecture import describe
 from tb_export.model.devices import check_precision, choose_device, computing_on, device_name
-from tb_export.model.heads import is_causal, load_with_head, use_sdpa
+from tb_export.model.loading.source import find_model
+from tb_export.model.loading.task_heads import is_causal, load_with_head, use_sdpa
+from tb_export.model.loading.weights import load_weights
 from tb_export.model.memory import memory_explained
-from tb_export.model.source import find_model
-from tb_export.model.tagging import Tagger
-from tb_export.model.targets import Measures, Slots, TargetMeter
-from tb_export.model.tuning import fine_tune
-from tb_export.model.weights import load_weights
 from tb_export.options.ablate import AblateOptions
-from tb_export.plurals import counted
-from tb_export.progress import MODEL_STAGE, Progress, ignore_progress
 from tb_export.projector.files import write_events
+from tb_export.store.ablation import FIXED, FORMAT, TRAINED, Folder, Record
 from tb_export.store.names import default_name
 from tb_export.store.staging import Staging, check_destination, claim
 

@@ -12,15 +12,15 @@ from tb_export.ablation.damages import DAMAGES
 from tb_export.ablation.passage import read_passage
 from tb_export.ablation.windows import Frame, Windows
 from tb_export.ablation.word_classes import Need, read_tags
-from tb_export.arrays import Flags, Ints, codes, members, offsets_of
+from tb_export.base.arrays import Flags, Ints, codes, members, offsets_of
+from tb_export.base.progress import Progress
 from tb_export.corpus import Corpus
 from tb_export.errors import ModelError
-from tb_export.progress import Progress
 
 if TYPE_CHECKING:
     import torch
 
-    from tb_export.model.tagging import Tagger
+    from tb_export.ablation.tagging import Tagger
 
 
 @dataclass(frozen=True)

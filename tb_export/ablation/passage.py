@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.arrays import Flags, Ints, codes, offsets_of
+from tb_export.base.arrays import Flags, Ints, codes, offsets_of
 from tb_export.corpus import Corpus
 from tb_export.options.export import ExportOptions
 from tb_export.tokens.text import SPACE, UNSPACED, character_class, classify

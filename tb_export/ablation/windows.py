@@ -11,7 +11,7 @@ import numpy as np
 from tb_export.ablation.damages import DAMAGES, Context
 from tb_export.ablation.passage import Passage
 from tb_export.ablation.word_classes import Need
-from tb_export.arrays import Flags, Ints, offsets_of
+from tb_export.base.arrays import Flags, Ints, offsets_of
 from tb_export.errors import CorpusError, ModelError
 
 _PAPER_LENGTH = 512

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from tb_export.arrays import Ints
+from tb_export.base.arrays import Ints
 
 Need = Literal["parts of speech", "named entities"]
 PARTS_OF_SPEECH: Need = "parts of speech"

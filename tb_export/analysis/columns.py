@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Flags, Ints, codes
+from tb_export.base.arrays import Flags, Ints, codes
 from tb_export.errors import RunError
 from tb_export.store.reader import Store
 

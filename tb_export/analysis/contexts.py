@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Ints
+from tb_export.base.arrays import Ints
 from tb_export.store.reader import Store
 
 REACH = 48

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tb_export.analysis.columns import column_codes
-from tb_export.arrays import Flags, Ints
+from tb_export.base.arrays import Flags, Ints
 from tb_export.errors import RunError
 from tb_export.store.reader import Store
 

@@ -7,6 +7,7 @@ import sys
 
 from cyclopts import App, CycloptsError, Parameter
 
+from tb_export import errors
 from tb_export.cli.ablate import ablate
 from tb_export.cli.compare import compare
 from tb_export.cli.export import export
@@ -48,6 +49,7 @@ def _usage_problem(arguments: list[str], error: CycloptsError) -> str:
 
 def run(arguments: list[str]) -> int:
     """The exit status: 0 when done, 2 for anything that the user can fix. Other failures are bugs, and raise."""
+    errors.show_flags = True
     try:
         app(arguments or ["--help"], exit_on_error=False, print_error=False)
     except CycloptsError as error:
@@ -59,6 +61,8 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         print_messages("tb-export: interrupted. The same command resumes an export from its finished shards.")
         return 130
+    finally:
+        errors.show_flags = False
     return 0
 
 

@@ -39,9 +39,9 @@ def compare(
         head: For attention, counted from 1. Default: the mean over heads.
         include_massive: Also count the massive tokens, as older papers did.
     """
-    from tb_export.comparing.opening import compare as open_comparison
     from tb_export.reports.catalogue import find_report, refuse_unused
     from tb_export.reports.files import write_report
+    from tb_export.run import compare as open_comparison
     from tb_export.run import open_run
 
     run = open_run(b)

@@ -41,24 +41,24 @@ def export(
     """
     check_local(options.logdir)
     if dry_run:
-        from tb_export.dry_run import preview_each
+        from tb_export.exporting.dry_run import preview_each
 
         for preview in preview_each(model, corpus, tokenizer, options):
             print_lines(*preview.split("\n"))
         return
 
+    from tb_export.base.progress import ignore_progress
     from tb_export.cli.progress import ProgressDisplay
-    from tb_export.pipeline import export_each
-    from tb_export.progress import ignore_progress
-    from tb_export.team import torchrun_team
+    from tb_export.exporting.pipeline import export_each
+    from tb_export.exporting.process_group import torchrun_group
 
     tune_process()
-    with torchrun_team() as team, _stopping_in_order(in_team=team.size > 1), ProgressDisplay() as display:
-        progress = freeing_between_stages(display.update) if team.leads else ignore_progress
-        for run in export_each(model, corpus, tokenizer, options, progress, team):
+    with torchrun_group() as processes, _stopping_in_order(in_team=processes.size > 1), ProgressDisplay() as display:
+        progress = freeing_between_stages(display.update) if processes.leads else ignore_progress
+        for run in export_each(model, corpus, tokenizer, options, progress, processes):
             display.pause()
             print_lines(*run.summary().split("\n"))
-    if serve and team.leads:
+    if serve and processes.leads:
         # In place of this process, which frees the model's memory.
         logdir = str(options.logdir.expanduser())
         command = [sys.executable, "-P", "-m", "tensorboard.main", "--logdir", logdir, "--host", "127.0.0.1"]

@@ -31,8 +31,8 @@ def probe(
         segmented: With --target segmentation: write the test sentences to this file, with spaces between words.
         include_massive: Also train and test on the massive tokens.
     """
+    from tb_export.analysis.probing.probe import BRIEF, Probe
     from tb_export.cli.progress import ProgressDisplay
-    from tb_export.probing.probe import BRIEF, Probe
     from tb_export.run import open_run
 
     if segmented is not None and target != SEGMENTATION:

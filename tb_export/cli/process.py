@@ -6,7 +6,7 @@ import gc
 import os
 import platform
 
-from tb_export.progress import Progress
+from tb_export.base.progress import Progress
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 

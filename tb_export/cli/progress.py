@@ -6,8 +6,8 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from tb_export.progress import MODEL_STAGE
-from tb_export.visible import visible
+from tb_export.base.progress import MODEL_STAGE
+from tb_export.base.wording import visible
 
 _SECONDS_BETWEEN_LINES = 30
 

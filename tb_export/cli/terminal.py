@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from tb_export.visible import visible
+from tb_export.base.wording import visible
 
 if TYPE_CHECKING:
     import pyarrow as pa

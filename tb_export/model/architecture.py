@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tb_export.errors import ModelError
-from tb_export.layers import LOOKUP, Layer
-from tb_export.model.source import Source, build_skeleton
+from tb_export.model.loading.source import Source, build_skeleton
+from tb_export.schema.layers import LOOKUP, Layer
 from tb_export.store.manifest import Stack
 
 # For models with relative positions, which set no limit of their own.

@@ -9,28 +9,28 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tb_export.arrays import Flags, Ints, members
-from tb_export.attention_sums import AttentionSums
+from tb_export.base.arrays import Flags, Ints, members
 from tb_export.errors import ModelError
-from tb_export.layers import LOOKUP
 from tb_export.model.devices import computing_on
-from tb_export.model.fast_path import CALIBRATION_TOKENS, calibration_batch, choose_products
+from tb_export.model.fast.half_weights import widened
+from tb_export.model.fast.kernel_checks import choose_attention_sums
+from tb_export.model.fast.shortcuts import take_shortcuts
+from tb_export.model.fast.verification import CALIBRATION_TOKENS, calibration_batch, choose_matmul
 from tb_export.model.forward import Forward, Output, Padded
 from tb_export.model.gradients import weighted_attention
-from tb_export.model.half_weights import widened
 from tb_export.model.host_copier import HostCopier
-from tb_export.model.kernel_checks import choose_attention_sums
+from tb_export.model.loading.weights import load_weights
 from tb_export.model.reduction import kept_maps
-from tb_export.model.shortcuts import take_shortcuts
-from tb_export.model.weights import load_weights
+from tb_export.schema.attention_sums import AttentionSums
+from tb_export.schema.layers import LOOKUP
 from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch, assemble, padded
 from tb_export.tokens.tokenize import Tokenized
 
 if TYPE_CHECKING:
-    from tb_export.plan import Plan
-    from tb_export.predictor import Predictor
+    from tb_export.exporting.plan import Plan
+    from tb_export.exporting.predictor import Predictor
 
 # Packing the weights takes as long as it saves in about this many batches, and a second copy of them.
 _BATCHES_WORTH_PACKING = 16
@@ -70,7 +70,7 @@ class Capture:
             ) from error
         is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
         pack_for = plan.batch_tokens if is_long else None
-        self._products, product_notes = choose_products(model, forward, plan.options.precision, pack_for)
+        self._products, product_notes = choose_matmul(model, forward, plan.options.precision, pack_for)
         self._sum_attention, sum_notes = choose_attention_sums(plan.device, self._copier)
         self.notes = product_notes + sum_notes
 
@@ -129,11 +129,11 @@ class Capture:
                     )
                 tensors = self._reduce(output, batch, copies, keep_maps)
                 extras = self._extras(output, batch, sources, keep_maps)
-            if GRADIENTS in plan.shelves.extras:
+            if GRADIENTS in plan.storage.extras:
                 logits = output.logits
                 del output  # the second pass needs its memory
                 extras[GRADIENTS] = self._gradients(logits, batch, keep_maps)
-            return [*tensors, *(extras[name] for name in plan.shelves.extras)]
+            return [*tensors, *(extras[name] for name in plan.storage.extras)]
 
         arrays = self._copier.run(compute, batch.mask.shape)
         vectors = arrays[: len(plan.layers)]
@@ -149,7 +149,7 @@ class Capture:
             vectors = [pool @ layer for layer in vectors]
         attentions = list(map(self._by_unit(batch, batch), output.attentions[: plan.blocks]))
 
-        real, stored = self._tensor(np.flatnonzero(batch.token_mask)), getattr(torch, plan.shelves.dtype)
+        real, stored = self._tensor(np.flatnonzero(batch.token_mask)), getattr(torch, plan.storage.dtype)
         vectors = [layer.flatten(0, 1).index_select(0, real).to(stored) for layer in vectors]
         finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
         maps = kept_maps(attentions, batch.token_mask, batch.token_mask, keep_maps, torch.float16)

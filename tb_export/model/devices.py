@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from tb_export.cores import one_core_a_product
+from tb_export.base.threads import limit_blas_threads
 from tb_export.errors import ExportError
 from tb_export.model.memory import is_out_of_memory
 
@@ -137,7 +137,7 @@ def start_workers(device: torch.device, count: int, tf32: bool) -> Iterator[Thre
         if hasattr(backend, "set_device"):
             backend.set_device(device)
 
-    with computing_on(device, tf32), one_core_a_product():
+    with computing_on(device, tf32), limit_blas_threads():
         pool = ThreadPoolExecutor(count, "tb-export", prepare)
         try:
             yield pool

@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tb_export.arrays import Flags
+from tb_export.base.arrays import Flags
 from tb_export.errors import ModelError
 
 if TYPE_CHECKING:
-    from tb_export.plan import Plan
+    from tb_export.exporting.plan import Plan
 
 # (row, piece) inputs with the fields of INPUT, and their mask.
 Padded = tuple[NDArray[np.void], Flags]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from tb_export.arrays import Flags
+from tb_export.base.arrays import Flags
 from tb_export.errors import ModelError
 from tb_export.model.forward import Forward, Padded
 

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import torch
 
-from tb_export.arrays import Ints
+from tb_export.base.arrays import Ints
 from tb_export.errors import ExportError
 
 Result = TypeVar("Result")

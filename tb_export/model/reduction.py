@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tb_export.arrays import Flags, Ints
-from tb_export.attention_sums import bin_shape, cell_bins
+from tb_export.base.arrays import Flags, Ints
+from tb_export.schema.attention_sums import bin_shape, cell_bins
 from tb_export.tokens.batches import Batch
 
 # Numbers that a CPU takes through all the passes at a time, so that they stay in its cache.

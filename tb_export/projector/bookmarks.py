@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.eigen import leading_eigenvectors
-from tb_export.analysis.vectors import inverse_norms
-from tb_export.arrays import Flags, Floats
+from tb_export.analysis.vectors.eigen import leading_eigenvectors
+from tb_export.analysis.vectors.reading import inverse_norms
+from tb_export.base.arrays import Flags, Floats
+from tb_export.base.sampling import spread
 from tb_export.projector.metadata import Metadata
-from tb_export.sampling import spread
 
 # Points that the axes are fitted on. The projector's own PCA is coarser: it works in 200 random dimensions.
 _FITTED_POINTS = 2000

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from tb_export.projector.tensors import Recipe
+from tb_export.projector.tensors import TensorSource
 from tb_export.store.layout import Layout
 
 
@@ -25,7 +25,7 @@ class CheckpointWriter:
         self._started = False
 
     @contextlib.contextmanager
-    def saving(self, layout: Layout, recipes: list[Recipe]) -> Iterator[list[Path]]:
+    def saving(self, layout: Layout, recipes: list[TensorSource]) -> Iterator[list[Path]]:
         """Save the tensors while the caller does other work. Gives each one's shard."""
         if self._failure:
             raise CheckpointError(self._failure)

@@ -9,13 +9,13 @@ from google.protobuf import text_format
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
-from tb_export.arrays import members
-from tb_export.cores import CORES, in_parallel
+from tb_export.base.arrays import members
+from tb_export.base.threads import CORES, in_parallel
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
 from tb_export.projector.events import event_bytes
 from tb_export.projector.metadata import Metadata, sentence_metadata, token_metadata
-from tb_export.projector.tensors import Recipe, make_tensor
+from tb_export.projector.tensors import TensorSource, make_tensor
 from tb_export.projector.views import View
 from tb_export.store.flushing import Flusher
 from tb_export.store.layout import EMBEDDINGS, Layout
@@ -79,16 +79,16 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
     layout.pending_events.write_bytes(event_bytes(event))
 
 
-def _recipe(store: Store, view: View) -> Recipe:
+def _recipe(store: Store, view: View) -> TensorSource:
     if view.points == "embeddings":
         index = store.extra_offsets(EMBEDDINGS)[view.rows] // view.shape[1]
-        return Recipe(view.name, [store.layout.extra(EMBEDDINGS)], index, None, view.shape[1])
+        return TensorSource(view.name, [store.layout.extra(EMBEDDINGS)], index, None, view.shape[1])
     index = members(store.token_offsets, view.rows)
     sources = [store.layout.vectors(layer) for layer in view.layers]
     if view.points == "tokens":
-        return Recipe(view.name, sources, index, None)
+        return TensorSource(view.name, sources, index, None)
     ordinary = index[store.ordinary[index]]
-    return Recipe(view.name, sources, ordinary, store.token_rows[ordinary])
+    return TensorSource(view.name, sources, ordinary, store.token_rows[ordinary])
 
 
 def _metadata(store: Store, view: View) -> Metadata:

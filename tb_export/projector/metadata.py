@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.analysis.contexts import contexts
-from tb_export.arrays import Ints, codes
-from tb_export.layers import Layer
+from tb_export.base.arrays import Ints, codes
+from tb_export.base.wording import visible
+from tb_export.schema.layers import Layer
 from tb_export.store.reader import Store
-from tb_export.visible import visible
 
 # Invisible, and not white space, so that JavaScript finds no number in a cell that ends with it.
 WORD_JOINER = "\u2060"

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tb_export.arrays import Ints
+from tb_export.base.arrays import Ints
 from tb_export.errors import RunError
 from tb_export.options.export import PROJECTOR_POINT_LIMIT
 from tb_export.projector.files import write_config, write_events
 from tb_export.projector.metadata import token_metadata
-from tb_export.projector.tensors import Recipe, make_tensor
+from tb_export.projector.tensors import TensorSource, make_tensor
 from tb_export.projector.views import tensor_name
 from tb_export.store.names import default_name
 from tb_export.store.reader import Store
@@ -29,7 +29,7 @@ def write_selection(store: Store, index: Ints, name: str | None) -> str:
             layout.projector.mkdir(parents=True)
             for layer in store.layers:
                 stem = tensor_name(layer)
-                tensor = make_tensor(Recipe(stem, [store.layout.vectors(layer)], index, None))
+                tensor = make_tensor(TensorSource(stem, [store.layout.vectors(layer)], index, None))
                 (file := layout.projector / f"{stem}.f32").write_bytes(tensor.data)
                 file.with_suffix(".tsv").write_bytes(metadata.content([layer]))
                 tensors[stem] = tensor.shape, file

@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tb_export.cores import in_parallel
-from tb_export.projector.tensors import Recipe, make_tensor
+from tb_export.base.threads import in_parallel
+from tb_export.projector.tensors import TensorSource, make_tensor
 from tb_export.store.flushing import Flusher
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     gc.freeze()
     gc.enable()
 
-    def save(flusher: Flusher, recipe: Recipe) -> str:
+    def save(flusher: Flusher, recipe: TensorSource) -> str:
         tensor = make_tensor(recipe)
         # DLPack spares a copy, but TensorFlow takes only aligned memory that way, as a whole mapped layer is.
         tensors = [tensor if tensor.ctypes.data % 64 else tf.experimental.dlpack.from_dlpack(tensor.__dlpack__())]

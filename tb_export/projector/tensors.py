@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tb_export.analysis.pooling import group_means
-from tb_export.arrays import Floats, Ints
+from tb_export.analysis.vectors.pooling import group_means
+from tb_export.base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TensorSource:
     name: str
     sources: list[Path]  # each layer's vectors
     index: Ints  # the tokens to take from each
@@ -18,7 +18,7 @@ class Recipe:
     width: int | None = None  # of the vectors in a flat file
 
 
-def make_tensor(recipe: Recipe) -> Floats:
+def make_tensor(recipe: TensorSource) -> Floats:
     parts = []
     for source in recipe.sources:
         vectors = np.asarray(np.load(source, mmap_mode="c"))  # a change stays in this process

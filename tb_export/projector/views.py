@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Flags, Ints
-from tb_export.layers import LOOKUP, Layer
-from tb_export.sampling import even_sample, sentence_groups
+from tb_export.base.arrays import Flags, Ints
+from tb_export.base.sampling import even_sample, sentence_groups
+from tb_export.schema.layers import LOOKUP, Layer
 
 Points = Literal["tokens", "means", "embeddings"]
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from tb_export.arrays import Floats
-from tb_export.visible import visible
+from tb_export.base.arrays import Floats
+from tb_export.base.wording import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

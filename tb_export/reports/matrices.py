@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tb_export.arrays import Floats
+from tb_export.base.arrays import Floats
 
 _MOST_LABELS = 48
 

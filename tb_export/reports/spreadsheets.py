@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from tb_export.base.wording import visible
 from tb_export.errors import RunError
-from tb_export.visible import visible
 
 # What a spreadsheet would evaluate. A lone sign and a plain number are harmless, and are common tokens.
 _FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)(?:\s*[=+\-@].|[\t\r])", re.DOTALL)

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from tb_export.ablation.folder import Folder
-from tb_export.ablation.result import Ablation
+from tb_export.analysis.ablation.result import Ablation
 from tb_export.errors import RunError
 from tb_export.reports.tables import ablation
 from tb_export.run import open_run
+from tb_export.store.ablation import Folder
 from tb_export.store.groups import snapshots_in
 
 

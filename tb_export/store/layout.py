@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tb_export.layers import Layer
+from tb_export.schema.layers import Layer
 
 # What some runs hold beside their attention, in the same way: each row's numbers, end to end.
 CROSS = "cross-attention"  # (layer, head, target token, source token) float16, for the rows that keep their maps

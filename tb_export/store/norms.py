@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Flags, Floats
-from tb_export.cores import CORES, in_parallel
-from tb_export.layers import Layer
+from tb_export.base.arrays import Flags, Floats
+from tb_export.base.threads import CORES, in_parallel
+from tb_export.schema.layers import Layer
 
 # A norm is an outlier past this many times its layer's median.
 OUTLIER_RATIO = 3

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_export.arrays import Ints
+from tb_export.base.arrays import Ints
 
 # The number of a file, an offset in it, and the bytes that belong there.
 Fragment = tuple[int, int, bytes]

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tb_export.arrays import Flags, Floats, Ints, first_identical, offsets_of
-from tb_export.attention_sums import AttentionSums
+from tb_export.base.arrays import Flags, Floats, Ints, first_identical, offsets_of
 from tb_export.errors import DamagedRunError, NotApplicableError, RunError
-from tb_export.layers import Layer, from_name
+from tb_export.schema.attention_sums import AttentionSums
+from tb_export.schema.layers import Layer, from_name
 from tb_export.store.cache import Arrays, Cache
 from tb_export.store.layout import CROSS, GRADIENTS, Layout
 from tb_export.store.manifest import read_manifest

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tb_export.arrays import Ints
-from tb_export.attention_sums import AttentionSums
+from tb_export.base.arrays import Ints
+from tb_export.schema.attention_sums import AttentionSums
 from tb_export.store.pages import Fragments
 
 

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.lib.format import write_array_header_1_0
 from numpy.typing import NDArray
 
-from tb_export.arrays import Flags, Ints, offsets_of
-from tb_export.attention_sums import AttentionSums
-from tb_export.layers import Layer
+from tb_export.base.arrays import Flags, Ints, offsets_of
+from tb_export.schema.attention_sums import AttentionSums
+from tb_export.schema.layers import Layer
 from tb_export.store.layout import Layout
 from tb_export.store.pages import Fragment, Fragments, fragments_size, whole_pages
 
@@ -44,7 +44,7 @@ class Extra:
 
 
 @dataclass(frozen=True)
-class Shelves:
+class StoragePlan:
     """Where everything goes. Identical rows are computed once, as their `original`, and share their maps."""
 
     widths: dict[Layer, int]
@@ -71,18 +71,18 @@ class _Ragged:
 class StoreWriter:
     """Plain positioned writes: a memory map would count as our memory, and kill the process on a full disk."""
 
-    def __init__(self, shelves: Shelves) -> None:
-        self._shelves, self._layout = shelves, Layout(Path())  # paths are relative until `open` gives their folder
+    def __init__(self, storage: StoragePlan) -> None:
+        self._storage, self._layout = storage, Layout(Path())  # paths are relative until `open` gives their folder
         self._root: Path | None = None
         self._page: int | None = None
         self._fragments: dict[int, list[Fragment]] = {}  # by the first row of their batch
         layout = self._layout
-        self._ragged = [_Ragged(layout.attention, layout.attention_offsets, Extra("float16", shelves.map_sizes))]
+        self._ragged = [_Ragged(layout.attention, layout.attention_offsets, Extra("float16", storage.map_sizes))]
         self._ragged += [
-            _Ragged(layout.extra(name), layout.extra_offsets(name), extra) for name, extra in shelves.extras.items()
+            _Ragged(layout.extra(name), layout.extra_offsets(name), extra) for name, extra in storage.extras.items()
         ]
-        self.copies = np.bincount(shelves.original, minlength=len(shelves.original))
-        self._by_original, self._copy_offsets = np.argsort(shelves.original, kind="stable"), offsets_of(self.copies)
+        self.copies = np.bincount(storage.original, minlength=len(storage.original))
+        self._by_original, self._copy_offsets = np.argsort(storage.original, kind="stable"), offsets_of(self.copies)
 
     def open(self, root: Path, shared_page: int | None) -> None:
         """Write to the run in this folder. `shared_page` is the size of a page, if other processes write there too."""
@@ -104,14 +104,14 @@ class StoreWriter:
 
     def size(self) -> int:
         """Of the files that `create` makes."""
-        indices = len(self._ragged) * (HEADER + 8 * len(self._shelves.original))
+        indices = len(self._ragged) * (HEADER + 8 * len(self._storage.original))
         return indices + sum(_file_size(shape, dtype) for _, shape, dtype in self._arrays())
 
     def fragments_size(self, page: int) -> int:
         """What the shards' records hold besides, if several processes write."""
-        shelves = self._shelves
-        width = np.dtype(shelves.dtype).itemsize
-        offsets = [shelves.token_offsets * width * dims for dims in shelves.widths.values()]
+        storage = self._storage
+        width = np.dtype(storage.dtype).itemsize
+        offsets = [storage.token_offsets * width * dims for dims in storage.widths.values()]
         offsets += [ragged.offsets * np.dtype(ragged.dtype).itemsize for ragged in self._ragged]
         return sum(fragments_size(HEADER + own[:-1], np.diff(own), page) for own in offsets)
 
@@ -124,24 +124,24 @@ class StoreWriter:
     def write_indices(self) -> None:
         for ragged in self._ragged:
             starts = np.where(ragged.sizes > 0, ragged.offsets[:-1], -1)
-            np.save(self._path(ragged.index), starts[self._shelves.original])
+            np.save(self._path(ragged.index), starts[self._storage.original])
 
     def exists(self) -> bool:
         """Whether every array is there, with its header and at its full size."""
         return all(_is_whole(self._path(path), shape, dtype) for path, shape, dtype in self._arrays())
 
     def _arrays(self) -> Iterator[tuple[Path, tuple[int, ...], str]]:
-        for layer, width in self._shelves.widths.items():
-            yield self._layout.vectors(layer), (int(self._shelves.token_offsets[-1]), width), self._shelves.dtype
+        for layer, width in self._storage.widths.items():
+            yield self._layout.vectors(layer), (int(self._storage.token_offsets[-1]), width), self._storage.dtype
         for ragged in self._ragged:
             yield ragged.path, (int(ragged.offsets[-1]),), ragged.dtype
 
     def keeps_maps(self, rows: Ints) -> Flags:
-        return self._shelves.map_sizes[rows] > 0
+        return self._storage.map_sizes[rows] > 0
 
     def write(self, captured: Captured) -> int:
         """Write a batch, and return its checksum."""
-        ends = np.cumsum(np.diff(self._shelves.token_offsets)[captured.rows]).tolist()
+        ends = np.cumsum(np.diff(self._storage.token_offsets)[captured.rows]).tolist()
         pieces: list[list[NDArray[Any]]] = [
             [layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors
         ]
@@ -187,12 +187,12 @@ class StoreWriter:
 
     def _places(self, rows: Ints) -> Iterator[tuple[Path, list[tuple[list[int], int]]]]:
         """For each file, the byte offsets and the size of each row's data in it."""
-        shelves = self._shelves
+        storage = self._storage
         copies = [self._by_original[self._copy_offsets[row] : self._copy_offsets[row + 1]] for row in rows]
-        starts = [shelves.token_offsets[same].tolist() for same in copies]
-        lengths = (shelves.token_offsets[rows + 1] - shelves.token_offsets[rows]).tolist()
-        for layer, width in shelves.widths.items():
-            size = width * np.dtype(shelves.dtype).itemsize
+        starts = [storage.token_offsets[same].tolist() for same in copies]
+        lengths = (storage.token_offsets[rows + 1] - storage.token_offsets[rows]).tolist()
+        for layer, width in storage.widths.items():
+            size = width * np.dtype(storage.dtype).itemsize
             places = [([HEADER + size * t for t in own], size * n) for own, n in zip(starts, lengths, strict=True)]
             yield self._layout.vectors(layer), places
         for ragged in self._ragged:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_export.arrays import Flags, Ints, members
+from tb_export.base.arrays import Flags, Ints, members
 from tb_export.tokens.tokenize import Tokenized
 
 # A shard is the unit of resuming, and of sharing the work among processes. It ends after this many batches or once it

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.arrays import Flags, Ints, offsets_of
+from tb_export.base.arrays import Flags, Ints, offsets_of
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.tokens.pieces import Pieces, encode

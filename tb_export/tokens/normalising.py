@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tb_export.arrays import Ints
+from tb_export.base.arrays import Ints
 from tb_export.tokens.text import EDGE, MARK, SPACE, Text
 from tb_export.tokens.vocabulary import Vocabulary
 

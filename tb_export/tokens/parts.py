@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tb_export.arrays import Flags, Ints, offsets_of, positions_in
+from tb_export.base.arrays import Flags, Ints, offsets_of, positions_in
 from tb_export.tokens.pieces import Pieces
 from tb_export.tokens.text import SPACE, Text
 from tb_export.tokens.words import character_starts

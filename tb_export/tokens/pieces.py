@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_export.arrays import Flags, Ints, members, offsets_of
-from tb_export.kinds import Kind
+from tb_export.base.arrays import Flags, Ints, members, offsets_of
+from tb_export.schema.kinds import Kind
 from tb_export.tokens.alignment import align, stretch_cuts
 from tb_export.tokens.normalising import deleted_openings, whole_spans
 from tb_export.tokens.text import MARK, SPACE, Text

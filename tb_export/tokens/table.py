@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tb_export.arrays import Flags, Ints, positions_in
-from tb_export.kinds import Kind
+from tb_export.base.arrays import Flags, Ints, positions_in
 from tb_export.options.export import ExportOptions
+from tb_export.schema.kinds import Kind
 from tb_export.tokens.labels import piece_labels
 from tb_export.tokens.parts import Parts
 from tb_export.tokens.pieces import describe, typed_specials

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from tb_export.arrays import Flags, Ints, offsets_of
+from tb_export.base.arrays import Flags, Ints, offsets_of
 
 LETTER, SPACE, PUNCTUATION, UNSPACED, MARK, EDGE = range(6)
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tb_export.arrays import Ints, codes, offsets_of, positions_in
+from tb_export.base.arrays import Ints, codes, offsets_of, positions_in
+from tb_export.base.wording import counted
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
-from tb_export.plurals import counted
 from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
 from tb_export.tokens.parts import fit, within_limit
 from tb_export.tokens.pieces import Pieces, describe, encode, shift_right

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tb_export.arrays import Flags, Ints
-from tb_export.kinds import Kind
+from tb_export.base.arrays import Flags, Ints
+from tb_export.schema.kinds import Kind
 from tb_export.tokens.text import PUNCTUATION, character_class
 
 # How SentencePiece and byte-level BPE write a space.

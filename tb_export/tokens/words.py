@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tb_export.arrays import Flags, Ints, codes, positions_in
+from tb_export.base.arrays import Flags, Ints, codes, positions_in
 from tb_export.corpus import Corpus
-from tb_export.kinds import Kind
+from tb_export.schema.kinds import Kind
 from tb_export.tokens.pieces import Pieces
 from tb_export.tokens.text import EDGE, LETTER, MARK, SPACE, UNSPACED, Text
 from tb_export.tokens.vocabulary import Entries

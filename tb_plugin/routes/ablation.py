@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from tb_export.ablation.damages import DAMAGES
-from tb_export.ablation.folder import Folder
-from tb_export.ablation.result import Ablation
+from tb_export.analysis.ablation.result import Ablation
+from tb_export.store.ablation import Folder
 from tb_plugin.catalogue import UnknownRunError
 from tb_plugin.query import Query
 

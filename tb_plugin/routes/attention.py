@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.attention import RowAttention, Switches, top_table
-from tb_export.analysis.heads import STATISTICS, heads_table
+from tb_export.analysis.attention.head_statistics import STATISTICS, heads_table
+from tb_export.analysis.attention.maps import RowAttention, Switches, top_table
 from tb_plugin.query import Query
 
 _MOST_PIXELS = 2_900_000

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.comparing.comparison import Comparison
+from tb_export.analysis.comparing.comparison import Comparison
 from tb_export.errors import ExportError
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query

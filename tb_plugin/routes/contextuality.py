@@ -4,10 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis import contextuality
-from tb_export.analysis.alike import compare_occurrences
 from tb_export.analysis.contexts import context_table
-from tb_export.analysis.norms import massive_table, norms_table
+from tb_export.analysis.contextuality import curves as contextuality
+from tb_export.analysis.contextuality.word_similarity import compare_occurrences
+from tb_export.analysis.vectors.norms import massive_table, norms_table
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 

@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from tb_export.analysis.contexts import context_table
 from tb_export.analysis.finding import row_span, token_indices
-from tb_export.analysis.phrases import codes_with_phrases
-from tb_export.analysis.pooling import group_means
-from tb_export.analysis.selections import MapView, Selection
-from tb_export.analysis.translations import Sentences
-from tb_export.arrays import Floats
-from tb_export.progress import Progress
-from tb_export.sampling import even_pick
+from tb_export.analysis.geometry.phrases import codes_with_phrases
+from tb_export.analysis.geometry.selections import MapView, Selection
+from tb_export.analysis.geometry.translations import Sentences
+from tb_export.analysis.vectors.pooling import group_means
+from tb_export.base.arrays import Floats
+from tb_export.base.progress import Progress
+from tb_export.base.sampling import even_pick
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 

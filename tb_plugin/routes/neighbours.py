@@ -6,13 +6,14 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis import structure, translations
-from tb_export.analysis.cka import cka_table
 from tb_export.analysis.finding import find_text, row_span
-from tb_export.analysis.neighbours import Search, neighbours_table
-from tb_export.arrays import Ints
+from tb_export.analysis.geometry import purity as structure
+from tb_export.analysis.geometry import translations
+from tb_export.analysis.geometry.cka import cka_table
+from tb_export.analysis.geometry.neighbours import Search, neighbours_table
+from tb_export.base.arrays import Ints
+from tb_export.base.progress import Progress
 from tb_export.options.geometry import Metric, SpaceName
-from tb_export.progress import Progress
 from tb_export.store.reader import Store
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query

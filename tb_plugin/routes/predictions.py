@@ -4,8 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.labels import label_columns
-from tb_export.analysis.predictions import Predictions
+from tb_export.analysis.predictions.accuracy import Predictions
+from tb_export.analysis.predictions.labels import label_columns
 from tb_export.errors import NotApplicableError
 from tb_plugin.query import Query
 

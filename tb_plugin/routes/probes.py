@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.analysis.columns import column_codes
+from tb_export.analysis.probing.examples import probe_columns
+from tb_export.analysis.probing.probe import Probe
+from tb_export.analysis.probing.segmentation import has_boundaries
+from tb_export.base.progress import Progress
 from tb_export.options.probe import SEGMENTATION, ProbeOptions
-from tb_export.probing.examples import probe_columns
-from tb_export.probing.probe import Probe
-from tb_export.probing.segmentation import has_boundaries
-from tb_export.progress import Progress
 from tb_export.store.reader import Store
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tb_export.analysis.columns import column_codes, column_names, tokens_where
-from tb_export.arrays import Flags, Ints
+from tb_export.base.arrays import Flags, Ints
 from tb_export.errors import ExportError
 from tb_export.store.reader import Store
 from tb_plugin.plugin import STATIC

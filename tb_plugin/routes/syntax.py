@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.syntax import arcs_table, coverage, syntax_table
+from tb_export.analysis.attention.syntax import arcs_table, coverage, syntax_table
 from tb_plugin.query import Query
 
 

@@ -2,8 +2,7 @@
 
 import pyarrow as pa
 
-from tb_export.analysis.steps import steps_table
-from tb_export.comparing.drift import drift_table
+from tb_export.analysis.comparing.training import drift_table, steps_table
 from tb_export.store.groups import open_series
 from tb_plugin.query import Query
 

@@ -150,7 +150,7 @@ def test_entities_come_from_the_corpus_and_missing_tags_are_named(ablate, tmp_pa
     for example in result.examples("entities").to_pylist():
         assert example["context"].split() == [word for word in example["original"].split() if word.istitle()]
     assert len(result.record.skipped) == 5 and "needs parts of speech" in result.description()[-1]
-    with pytest.raises(NotApplicableError, match=r"nouns needs parts of speech.*--tagger"):
+    with pytest.raises(NotApplicableError, match=r"nouns needs parts of speech.*`tagger`"):
         ablate(corpus=corpus, ablations="nouns")
 
 

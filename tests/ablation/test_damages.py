@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tb_export.ablation.damages import DAMAGES, Context
-from tb_export.ablation.intervals import mean_interval, ratio_interval
 from tb_export.ablation.material import Material
 from tb_export.ablation.passage import read_passage
 from tb_export.ablation.windows import make_frame
 from tb_export.ablation.word_classes import ENTITIES, PARTS_OF_SPEECH, read_tags
+from tb_export.analysis.ablation.intervals import mean_interval, ratio_interval
 from tb_export.corpus import read_corpus
 from tb_export.options.export import CorpusOptions
 from tests.support import treebank

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tb_export import cli
-from tb_export.visible import visible
+from tb_export.base.wording import visible
 from tests.support.models import ENGLISH
 
 AWKWARD = "en\x1b[2J\x07\x9b\tx\nforged"

@@ -14,7 +14,7 @@ import torch
 
 import tb_export
 from tb_export import cli
-from tb_export.analysis import contextuality
+from tb_export.analysis.contextuality import curves as contextuality
 from tests.support.models import EXAMPLES, save_model
 from tests.support.tensorboard import fetch, serving
 

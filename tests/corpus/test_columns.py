@@ -23,13 +23,13 @@ def test_the_usual_names_make_pairs(read, header):
     ],
 )
 def test_an_unclear_text_column_lists_what_was_found(read, content):
-    with pytest.raises(CorpusError, match=r"'It rains\.'.*--text-column"):
+    with pytest.raises(CorpusError, match=r"'It rains\.'.*`text_column`"):
         read("a.tsv", content)
 
 
 @pytest.mark.parametrize("column", ["absent", 0, 3, -1])
 def test_a_wrong_text_column_is_refused(read, column):
-    with pytest.raises(CorpusError, match="--text-column"):
+    with pytest.raises(CorpusError, match="`text_column`"):
         read("a.tsv", "text\tlang\nIt rains.\ten\n", text_column=column)
 
 
@@ -74,13 +74,13 @@ def test_a_language_has_one_spelling_and_other_labels_are_only_reported(read):
     ],
 )
 def test_columns_that_only_look_like_languages_are_not_exported(read, content):
-    with pytest.raises(CorpusError, match="--text-column"):
+    with pytest.raises(CorpusError, match="`text_column`"):
         read("a.csv", content)
 
 
 def test_language_columns_beside_other_words_are_asked_for(read):
     content = "eng\tid\tgenre\nRain.\tHujan.\tnews\n"
-    with pytest.raises(CorpusError, match="--language-columns"):
+    with pytest.raises(CorpusError, match="`language_columns`"):
         read("a.tsv", content)
     rows = read("a.tsv", content, language_columns="eng,id").rows
     assert rows.select(["sentence_id", "lang", "text", "genre"]).to_pydict() == {

@@ -80,7 +80,7 @@ def test_lines_are_counted_through_cells_of_several_lines(read):
 
 def test_a_stray_quotation_mark_in_csv_is_refused_by_line(read):
     content = 'text,n\nFine.,1\n"Never closed.,2\nLost.,3\n'
-    with pytest.raises(CorpusError, match=r"line 3 .*--no-quoted"):
+    with pytest.raises(CorpusError, match=r"line 3 .*`quoted=False`"):
         read("a.csv", content)
     assert len(read("a.csv", content, quoted=False).rows) == 3
 

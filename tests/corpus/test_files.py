@@ -27,7 +27,7 @@ def test_standard_input_is_read_in_the_format_it_shows(monkeypatch, content):
 
 def test_another_encoding_is_asked_for_and_not_guessed(read):
     content = "text\nCafé.\n".encode("cp1252")
-    with pytest.raises(CorpusError, match=r"line 2 .*--encoding"):
+    with pytest.raises(CorpusError, match=r"line 2 .*`encoding`"):
         read("a.tsv", content)
     assert read("a.tsv", content, encoding="cp1252").rows["text"].to_pylist() == ["Café."]
 
@@ -40,10 +40,10 @@ def test_another_encoding_is_asked_for_and_not_guessed(read):
         ("text\tlang\n \ten\n", {}, "blank"),
         ("It rains.".encode("utf-16-le"), {}, "utf-16-le"),
         (gzip.compress(b"It rains.", mtime=0), {}, "compressed"),
-        ("It rains.", {"encoding": "utf-16"}, "--encoding"),
+        ("It rains.", {"encoding": "utf-16"}, "`encoding`"),
         ("It rains.", {"encoding": "base64"}, "not known"),
         ("It rains.", {"format": "docx"}, "not known"),
-        ("It rains.", {"limit": 0}, "--limit"),
+        ("It rains.", {"limit": 0}, "`limit`"),
         ("text\n" + "a" * (MAX_ROW_CHARACTERS + 1), {}, "line 2 has more than 1,000,000 characters"),
         ("text" + "\tn" * MAX_COLUMNS, {}, "1,000 columns"),
     ],
@@ -94,7 +94,7 @@ assert not {"torch", "transformers", "python_calamine"} & set(sys.modules)
 
 def test_a_table_lined_up_with_spaces_is_refused(read):
     table = "id  lang  text\n1   en    The bank is shut.\n2   ja    銀行は休みだ。\n"
-    with pytest.raises(CorpusError, match=r"lined up by spaces.*--format lines"):
+    with pytest.raises(CorpusError, match=r"lined up by spaces.*`format=.lines.`"):
         read("table.txt", table)
     assert len(read("table.txt", table, format="lines").rows) == 3
 

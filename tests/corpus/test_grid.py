@@ -34,7 +34,7 @@ def test_an_unknown_header_is_not_exported_when_columns_are_given_by_number(read
 
 def test_a_first_row_that_may_be_either_asks_which(read):
     content = "Satz\nEs regnet.\n"
-    with pytest.raises(CorpusError, match="--header or --no-header"):
+    with pytest.raises(CorpusError, match="`header=True` or `header=False`"):
         read("a.csv", content)
     assert len(read("a.csv", content, header=True).rows) == 1
     assert len(read("a.csv", content, header=False).rows) == 2
@@ -47,7 +47,7 @@ def test_the_word_text_further_down_is_not_a_header(read):
 def test_the_other_columns_tell_a_header_from_a_short_text(read):
     assert len(read("a.tsv", "pos\tgreat film\nneg\tIt was dull.\npos\tI liked it.\n", text_column=2).rows) == 3
     content = "id\tHow was it?\n1\tIt was dull.\n"
-    with pytest.raises(CorpusError, match="--header or --no-header"):
+    with pytest.raises(CorpusError, match="`header=True` or `header=False`"):
         read("a.tsv", content, text_column=2)
     assert len(read("a.tsv", content, text_column=2, header=True).rows) == 1
 
@@ -75,14 +75,14 @@ def test_a_lone_word_above_plain_sentences_is_reported(read):
     ],
 )
 def test_a_row_of_data_never_becomes_the_header(read, name, content, column, texts):
-    with pytest.raises(CorpusError, match="--text-column"):
+    with pytest.raises(CorpusError, match="`text_column`"):
         read(name, content)
     assert read(name, content, text_column=column).rows["text"].to_pylist() == texts
 
 
 def test_a_known_name_that_comes_again_in_its_column_may_be_data(read):
     content = "Call me back,text\nSo cold.,blog\nOn my way,text\n"
-    with pytest.raises(CorpusError, match="--no-header"):
+    with pytest.raises(CorpusError, match="`header=False`"):
         read("a.csv", content)
     assert len(read("a.csv", content, header=False, text_column=1).rows) == 3
 
@@ -90,7 +90,7 @@ def test_a_known_name_that_comes_again_in_its_column_may_be_data(read):
 @pytest.mark.parametrize("top", ["Exported\t2024\n\n", "These are my notes.\n\n"])
 def test_a_title_that_is_as_wide_as_the_table_is_asked_about(read, top):
     content = top + ("text\tn\nIt rains.\t1\n" if "\t" in top else "text\nIt rains.\n")
-    with pytest.raises(CorpusError, match="--skip-rows 2"):
+    with pytest.raises(CorpusError, match="`skip_rows` 2"):
         read("a.tsv", content)
     corpus = read("a.tsv", content, skip_rows=2)
     assert (corpus.rows["text"].to_pylist(), corpus.where(0)) == (["It rains."], "a.tsv line 4")
@@ -98,6 +98,6 @@ def test_a_title_that_is_as_wide_as_the_table_is_asked_about(read, top):
 
 def test_a_title_above_an_unknown_header_is_not_exported(read):
     content = "These are my notes.,\nbody,n\nIt rains.,1\n"
-    with pytest.raises(CorpusError, match="--skip-rows 1"):
+    with pytest.raises(CorpusError, match="`skip_rows` 1"):
         read("a.csv", content, text_column=1)
     assert read("a.csv", content, text_column=1, skip_rows=1).rows["text"].to_pylist() == ["It rains."]

@@ -35,7 +35,7 @@ def test_translations_of_unequal_length_are_refused_under_any_limit(save, monkey
     monkeypatch.setattr(text, "CHUNK_BYTES", 37)
     english = save(name.format("en"), header + "It rains.\n" * 100 + "\n \n")
     paths = [english, save(name.format("de"), header + "Es regnet sehr.\n" * 99)]
-    with pytest.raises(CorpusError, match=r"en\S* has 100, b\.de\S* has 99.*--no-aligned"):
+    with pytest.raises(CorpusError, match=r"en\S* has 100, b\.de\S* has 99.*`aligned=False`"):
         ids_of(paths, limit=limit)
     apart = ids_of(paths, limit=limit, aligned=False)
     assert len(set(apart)) == len(apart)
@@ -85,7 +85,7 @@ def test_each_set_of_translations_keeps_its_own_ids(table):
 )
 def test_shared_ids_that_may_be_chance_are_asked_about(table, first, second, ids):
     paths = [table(first, "de", [1, 2]), table(second, "zh", ids)]
-    with pytest.raises(CorpusError, match=r"--aligned .*--no-aligned"):
+    with pytest.raises(CorpusError, match=r"`aligned=True` .*`aligned=False`"):
         ids_of(paths)
     assert ids_of(paths, aligned=True) == ["1", "2", *ids]
     assert len(set(ids_of(paths, aligned=False))) == 2 + len(ids)
@@ -93,7 +93,7 @@ def test_shared_ids_that_may_be_chance_are_asked_about(table, first, second, ids
 
 def test_translations_are_refused_if_only_one_has_ids(save, table):
     paths = [table("c.en.tsv", "en", [1, 2]), save("c.fr.tsv", "text\nOui.\nNon.\n")]
-    with pytest.raises(CorpusError, match="--no-aligned"):
+    with pytest.raises(CorpusError, match="`aligned=False`"):
         ids_of(paths)
     assert len(set(ids_of(paths, aligned=False))) == 4
 

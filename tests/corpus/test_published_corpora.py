@@ -1,24 +1,24 @@
-"""Public corpora and awkward samples, which are kept outside the project in ../shared."""
+"""Public corpora and awkward samples, which are kept outside the project. docs/architecture.md says where."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
+from tb_export import errors
 from tb_export.corpus import read_corpus
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
-EXPECTED = SHARED / "inputs" / "expected.json"
-SAMPLES = json.loads(EXPECTED.read_bytes()) if EXPECTED.exists() else {}
-
-pytestmark = pytest.mark.skipif(not SAMPLES, reason="../shared, which holds the public corpora, is absent")
+FOLDER = Path(os.environ.get("TB_EXPORT_SAMPLES", ""))
+SAMPLES = json.loads((FOLDER / "expected.json").read_bytes()) if FOLDER.name else {}
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_each_sample_gives_what_is_expected(name):
-    path, expected = SHARED / "inputs" / name, SAMPLES[name]
+def test_each_sample_gives_what_is_expected(name, monkeypatch):
+    monkeypatch.setattr(errors, "show_flags", True)  # the samples list the command line's messages
+    path, expected = FOLDER / name, SAMPLES[name]
     if "error_names" in expected:
         with pytest.raises(CorpusError, match=expected["error_names"]):
             read_corpus(path, CorpusOptions())
@@ -41,8 +41,8 @@ def test_each_sample_gives_what_is_expected(name):
         ("ud/zh_*", 1000, 0, 21415),
     ],
 )
-def test_corpora_are_read_as_published(pattern, rows, pairs, words):
-    corpus = read_corpus(sorted((SHARED / "data").glob(pattern)), CorpusOptions())
+def test_corpora_are_read_as_published(corpora, pattern, rows, pairs, words):
+    corpus = read_corpus(sorted(corpora.glob(pattern)), CorpusOptions())
     assert (len(corpus.rows), len(corpus.rows["text_pair"].drop_null()), len(corpus.words or [])) == (
         rows,
         pairs,
@@ -51,8 +51,8 @@ def test_corpora_are_read_as_published(pattern, rows, pairs, words):
     assert not corpus.notes
 
 
-def test_sts_files_need_only_their_column_numbers():
-    for path in (SHARED / "data" / "sts").iterdir():
+def test_sts_files_need_only_their_column_numbers(corpora):
+    for path in (corpora / "sts").iterdir():
         rows = read_corpus(path, CorpusOptions(text_column=2, pair_column=3)).rows
         lines = [line.split("\t") for line in path.read_text(encoding="utf-8").removesuffix("\n").split("\n")]
         assert [list(row.values()) for row in rows.select(["column_1", "text", "text_pair"]).to_pylist()] == lines

@@ -107,7 +107,7 @@ def test_tags_need_be_neither_prefixed_nor_last(read, name, content, tags):
 
 def test_lines_that_may_be_tagged_words_are_asked_about(read):
     content = "Ida PROPN\nrows VERB\n"
-    with pytest.raises(CorpusError, match=r"--format bio.*--format lines"):
+    with pytest.raises(CorpusError, match=r"`format=.bio.`.*`format=.lines.`"):
         read("a.txt", content)
     assert read("a.txt", content, format="bio").rows["text"].to_pylist() == ["Ida rows"]
     assert read("a.txt", content, format="lines").rows["text"].to_pylist() == content.splitlines()

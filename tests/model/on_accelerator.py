@@ -8,7 +8,7 @@ import torch
 import transformers as hf
 
 import tb_export
-from tb_export import batch_runner
+from tb_export.exporting import batch_runner
 from tb_export.model.capture import Capture
 from tb_export.model.devices import choose_device
 from tb_export.store.layout import GRADIENTS, LOGITS
@@ -60,7 +60,7 @@ def test_the_second_device_gives_what_the_cpu_does_and_the_first_is_never_opened
 
 def test_each_rank_takes_its_own_device():
     assert [str(choose_device("standin", rank)) for rank in (1, 3)] == [GPU, GPU] and backend.opened == {1}
-    with pytest.raises(tb_export.ExportError, match=r"no --device standin:2: the last one .* is standin:1"):
+    with pytest.raises(tb_export.ExportError, match=r"no `device` standin:2: the last one .* is standin:1"):
         choose_device("standin:2")
 
 
@@ -133,7 +133,7 @@ def test_memory_that_another_program_takes_gives_halved_batches(export, batches)
 )
 def test_a_full_device_is_named(export, capacity, message):
     backend.capacity, backend.reported = capacity, 2**33
-    with pytest.raises(tb_export.ExportError, match=f"{message}.*--device cpu"):
+    with pytest.raises(tb_export.ExportError, match=f"{message}.*`device=.cpu.`"):
         export(device=GPU)
 
 
@@ -161,7 +161,7 @@ def test_a_device_that_allocates_but_cannot_compute_is_refused_with_the_cause(er
 
 def test_a_device_that_multiplies_wrongly_is_refused(export):
     backend.faults[aten.matmul.default] = lambda result: result.mul_(1.001)
-    with pytest.raises(tb_export.ExportError, match=r"does not compute correctly on standin:1.*--device cpu"):
+    with pytest.raises(tb_export.ExportError, match=r"does not compute correctly on standin:1.*`device=.cpu.`"):
         export(device=GPU)
 
 

@@ -71,9 +71,9 @@ def test_lower_precision_stays_close_and_is_really_used(export, family, precisio
     assert np.abs(exact - fast).max() > 1e-4
 
 
-def test_xlnet_with_its_real_tokenizer(shared_data, tmp_path):
+def test_xlnet_with_its_real_tokenizer(corpora, tmp_path):
     folder = save_model("xlnet", tmp_path / "xlnet", vocab_size=32_000)
-    (folder / "spiece.model").write_bytes((shared_data / "xlnet" / "spiece.model").read_bytes())
+    (folder / "spiece.model").write_bytes((corpora / "xlnet" / "spiece.model").read_bytes())
     assert {path.name for path in folder.iterdir()} == {"config.json", "pytorch_model.bin", "spiece.model"}
     corpus = [
         {"text": "This is a pen.", "lang": "en"},
@@ -135,6 +135,6 @@ def test_attention_is_kept_for_an_even_sample_under_the_budget(export, tiny):
     assert min(kept) < 8 and max(kept) > 16 and all(row ^ 1 in kept for row in kept)
     for row in kept:
         np.testing.assert_allclose(run.attention(row, 2), Direct(tiny("bert"))(SENTENCES[row])[2][1], atol=4e-4)
-    with pytest.raises(tb_export.RunError, match="--attention-budget"):
+    with pytest.raises(tb_export.RunError, match="`attention_budget`"):
         run.attention(min(set(range(32)) - set(kept)), 1)
     assert export(attention_budget=0).attention_rows == []

@@ -10,8 +10,8 @@ import torch
 import transformers as hf
 
 import tb_export
+from tb_export.ablation.tuning import fine_tune
 from tb_export.model.devices import choose_device, start_workers
-from tb_export.model.tuning import fine_tune
 from tb_export.options.ablate import AblateOptions
 from tests.support.agreement import assert_runs_agree
 from tests.support.models import ENGLISH, ROOT, configuration, random_model, save_classifier

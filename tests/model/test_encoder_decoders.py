@@ -66,7 +66,7 @@ def test_rows_without_a_target_reach_only_the_encoder(folder, tmp_path):
 
 def test_a_long_side_is_refused_or_truncated_but_never_split(folder, tmp_path):
     corpus = [{"text": "a", "text_pair": " ".join(ENGLISH[:4])}]
-    with pytest.raises(tb_export.CorpusError, match="--truncate-pairs"):
+    with pytest.raises(tb_export.CorpusError, match="`truncate_pairs=True`"):
         tb_export.export(folder, corpus, tmp_path, checkpoint=False, max_length=12)
     run = tb_export.export(folder, corpus, tmp_path, checkpoint=False, max_length=12, truncate_pairs=True)
     assert len(run.rows) == 1 and 6 < len(run.tokens) <= 12

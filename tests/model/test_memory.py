@@ -153,7 +153,7 @@ def test_rows_that_are_predicted_but_not_stored_run_in_halves(tmp_path, crowd):
     np.testing.assert_allclose(confidence("halved"), expected, atol=1e-5)
     assert failed and len(expected) == 40
     rows[17]["text"] = " ".join(["the"] * 120)
-    with pytest.raises(tb_export.CorpusError, match=r"122 tokens, which is predicted but not stored.*--max-length"):
+    with pytest.raises(tb_export.CorpusError, match=r"122 tokens, which is predicted but not stored.*`max_length`"):
         confidence("refused")
 
 
@@ -161,7 +161,7 @@ def test_rows_that_are_predicted_but_not_stored_run_in_halves(tmp_path, crowd):
 @pytest.mark.parametrize("tokens", [0, 20], ids=["warming up", "measuring"])
 def test_an_ablation_that_runs_out_of_memory_says_so(tiny, tmp_path, crowd, fail, tokens):
     crowd(tokens, fail)
-    with pytest.raises(tb_export.ExportError, match=r"Memory ran out while running tiny-gpt2.*--context"):
+    with pytest.raises(tb_export.ExportError, match=r"Memory ran out while running tiny-gpt2.*`context`"):
         tb_export.ablate(tiny("gpt2"), ENGLISH, tmp_path, **WINDOWS)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tb_export
-from tb_export.analysis import contextuality
+from tb_export.analysis.contextuality import curves as contextuality
 from tests.support.models import ENGLISH
 from tests.support.tensorboard import fetch, tensorboard
 

@@ -73,7 +73,7 @@ def test_a_taken_name_is_refused_and_a_default_one_is_numbered(export, contents)
 
 @pytest.mark.parametrize("name", ["c++", "a/b", "..", ".hidden", "a b", "", "x" * 300])
 def test_a_name_that_would_not_open_is_refused(export, name):
-    with pytest.raises(RunError, match="--name"):
+    with pytest.raises(RunError, match="`name`"):
         export(name=name)
 
 

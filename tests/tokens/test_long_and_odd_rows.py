@@ -61,7 +61,7 @@ def test_max_length_cannot_pass_the_models_limit(export):
 
 def test_a_long_pair_is_refused_by_line(cut, tmp_path):
     (path := tmp_path / "pairs.tsv").write_text(f"text_a\ttext_b\na\tb\n\n{LONG}\tb\n", "utf-8")
-    with pytest.raises(CorpusError, match=r"pairs.tsv line 4 .* --truncate-pairs"):
+    with pytest.raises(CorpusError, match=r"pairs.tsv line 4 .* `truncate_pairs=True`"):
         cut(path, limit=40)
 
 

@@ -3,7 +3,7 @@
 import pytest
 import transformers as hf
 
-from tb_export.kinds import Kind
+from tb_export.schema.kinds import Kind
 from tests.support.models import byte_level_bpe, wordpiece_vocabulary
 
 

@@ -176,10 +176,10 @@ def test_word_vectors_and_attention_equal_pooling_by_hand(export, tiny, family, 
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
-def test_pud_keeps_its_words_under_xlnets_own_vocabulary(cut, shared_data, language):
-    path = shared_data / f"ud/{language}_pud-ud-test.conllu"
+def test_pud_keeps_its_words_under_xlnets_own_vocabulary(cut, corpora, language):
+    path = corpora / f"ud/{language}_pud-ud-test.conllu"
     words = read_corpus(path, CorpusOptions()).words
-    tokens = cut(path, hf.XLNetTokenizer.from_pretrained(shared_data / "xlnet"), unit="word").tokens
+    tokens = cut(path, hf.XLNetTokenizer.from_pretrained(corpora / "xlnet"), unit="word").tokens
     tokens = tokens.filter(~tokens["special"].to_numpy())
     for name in ("row", "start", "end", "upos"):
         assert tokens[name].to_pylist() == words[name].to_pylist()

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.ablation.folder import FIXED, RANGES, Folder
-from tb_export.ablation.result import MODELS, Ablation
-from tb_export.arrays import codes
+from tb_export.analysis.ablation.result import MODELS, Ablation
+from tb_export.base.arrays import codes
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.report import Report
 from tb_export.run import Run
+from tb_export.store.ablation import FIXED, RANGES, Folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

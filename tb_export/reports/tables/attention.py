@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.heads import STATISTICS
+from tb_export.analysis.attention.head_statistics import STATISTICS
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.report import SWITCHES, ReportOptions
 from tb_export.reports.charts import numbers

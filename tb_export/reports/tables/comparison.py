@@ -7,15 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.arrays import codes
-from tb_export.comparing.comparison import Comparison, Maps
-from tb_export.comparing.opening import compare
+from tb_export.analysis.comparing.comparison import Comparison, Maps
+from tb_export.base.arrays import codes
 from tb_export.errors import NotApplicableError
 from tb_export.options.report import SWITCHES, ReportOptions
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.matrices import draw_matrix
 from tb_export.reports.report import Report
-from tb_export.run import Run
+from tb_export.run import Run, compare
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

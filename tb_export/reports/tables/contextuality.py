@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.contextuality import MEASURES
-from tb_export.arrays import codes
+from tb_export.analysis.contextuality.curves import MEASURES
+from tb_export.base.arrays import codes
 from tb_export.errors import NotApplicableError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import label_layers, numbers

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.translations import Sentences
-from tb_export.arrays import codes
+from tb_export.analysis.geometry.translations import Sentences
+from tb_export.base.arrays import codes
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.report import Report, at_layer

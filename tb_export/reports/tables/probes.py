@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from tb_export.arrays import codes
+from tb_export.analysis.probing.probe import BRIEF, Probe
+from tb_export.base.arrays import codes
 from tb_export.errors import NotApplicableError
 from tb_export.options.probe import ProbeOptions
 from tb_export.options.report import ReportOptions
-from tb_export.probing.probe import BRIEF, Probe
 from tb_export.reports.charts import label_layers, numbers
 from tb_export.reports.matrices import draw_matrix
 from tb_export.reports.report import Report

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.syntax import DIRECTIONS, coverage
+from tb_export.analysis.attention.syntax import DIRECTIONS, coverage
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import numbers
 from tb_export.reports.report import Report

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from tb_export.analysis.labels import CONFIDENCE, PREDICTION
-from tb_export.arrays import codes
+from tb_export.analysis.predictions.labels import CONFIDENCE, PREDICTION
+from tb_export.base.arrays import codes
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import numbers
 from tb_export.reports.matrices import draw_matrix

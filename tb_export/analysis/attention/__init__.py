@@ -1,0 +1,1 @@
+"""One row's attention maps, and what each head does over the corpus."""

@@ -1,0 +1,82 @@
+"""What each head does over the whole corpus (Clark et al. 2019)."""
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.analysis.tables import make_table, notes
+from tb_export.base.arrays import Floats
+from tb_export.schema.attention_sums import OTHER_SENTENCE, RELATIONS, SAME_SENTENCE, AttentionSums
+from tb_export.schema.kinds import Kind
+
+NEARBY = 3
+
+STATISTICS = {
+    "entropy": "How widely attention is spread, in nats. 0 is all on one token.",
+    "distance": "How many tokens away attention lands, on average.",
+    "distance_without_sinks": (
+        "How many tokens away attention lands, on average, with attention to the first token and to special tokens "
+        "counted as 0. Heads rest there when they have nothing to do."
+    ),
+    "self": "The share of attention that a token gives to itself.",
+    "previous": "The share of attention that goes to the token before.",
+    "next": "The share of attention that goes to the token after.",
+    "nearby": f"The share of attention that goes to other tokens at most {NEARBY} positions away.",
+    "same_sentence": "In pairs, the share of attention that goes to the text of the token's own sentence.",
+    "other_sentence": "In pairs, the share of attention that goes to the text of the other sentence.",
+    "first_token": "The share of attention that later tokens give to the first one, which is a decoder's sink.",
+    "class_token": "The share of attention that goes to the class token, such as [CLS].",
+    "separator": "The share of attention that goes to separators, such as [SEP].",
+    "punctuation": "The share of attention that goes to punctuation and symbols.",
+}
+
+
+def heads_table(sums: AttentionSums) -> pa.Table:
+    """Every statistic is a mean over all query tokens of all rows."""
+    layers, heads = sums.entropy.shape
+    mass = sums.mass.reshape(layers * heads, len(sums.cells), -1)
+    by_offset = mass.sum(2, dtype=np.float64)
+    # (head, relation, kind). Bins that tell more about a key than its kind are added up.
+    by_key = mass.sum(1, dtype=np.float64).reshape(layers * heads, len(RELATIONS), -1, len(Kind)).sum(2)
+    offset = np.arange(1 - sums.length, sums.length)
+    # Every query has one cell at offset 0.
+    own_cells = sums.cells[sums.length - 1].reshape(len(RELATIONS), -1, len(Kind)).sum(1, dtype=np.float64)
+    queries, pair_queries = own_cells.sum(), own_cells[SAME_SENTENCE].sum()
+
+    # (head, offset, relation, is the key first, kind)
+    by_place = mass.reshape(*mass.shape[:2], len(RELATIONS), 2, len(Kind))
+    on_text = by_place[:, :, :, 0, : Kind.CLASS].sum((2, 3), dtype=np.float64)
+    on_first = by_place[:, :, :, 1].sum((2, 3), dtype=np.float64)
+    rows = sums.cells[sums.length - 1, :, len(Kind) :].sum(dtype=np.float64)
+
+    def share_in_pairs(relation: int) -> Floats:
+        share: Floats = by_key[:, relation, : Kind.CLASS].sum(1) / (pair_queries or np.nan)
+        return share
+
+    def share_of(kind: Kind) -> Floats:
+        share: Floats = by_key[:, :, kind].sum(1) / (queries if own_cells[:, kind].any() else np.nan)
+        return share
+
+    columns = {
+        "entropy": sums.entropy.ravel() / queries,
+        "distance": by_offset @ np.abs(offset) / queries,
+        "distance_without_sinks": on_text @ np.abs(offset) / queries,
+        "self": by_offset @ (offset == 0) / queries,
+        "previous": by_offset @ (offset == -1) / queries,
+        "next": by_offset @ (offset == 1) / queries,
+        "nearby": by_offset @ ((offset != 0) & (np.abs(offset) <= NEARBY)) / queries,
+        "same_sentence": share_in_pairs(SAME_SENTENCE),
+        "other_sentence": share_in_pairs(OTHER_SENTENCE),
+        "first_token": on_first @ (offset != 0) / (queries - rows or np.nan),
+        "class_token": share_of(Kind.CLASS),
+        "separator": share_of(Kind.SEPARATOR),
+        "punctuation": share_of(Kind.PUNCTUATION),
+    }
+    reasons = {
+        "the corpus has no pairs": not pair_queries,
+        "no row has two tokens": queries == rows,
+        "no row has a class token": np.isnan(columns["class_token"]),
+        "no row has a separator": np.isnan(columns["separator"]),
+        "no row has punctuation": np.isnan(columns["punctuation"]),
+    }
+    layer, head = np.indices((layers, heads)).reshape(2, -1) + 1
+    return make_table({"layer": layer.astype(str).tolist(), "head": head, **columns, "note": notes(len(head), reasons)})

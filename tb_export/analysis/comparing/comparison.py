@@ -1,0 +1,269 @@
+"""Two runs of one corpus, side by side. Differences are b minus a, and rows are numbered as in b."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tb_export.analysis.attention.maps import Map, RowAttention, Switches
+from tb_export.analysis.columns import column_codes
+from tb_export.analysis.comparing import change
+from tb_export.analysis.comparing.alignment import Units, align
+from tb_export.analysis.contextuality import curves as contextuality
+from tb_export.analysis.geometry.cka import MOST_TOKENS, linear_cka
+from tb_export.analysis.geometry.purity import structure_table
+from tb_export.analysis.predictions.labels import PREDICTION
+from tb_export.analysis.tables import make_table, notes
+from tb_export.analysis.vectors.reading import Reader, blocks
+from tb_export.base.arrays import Floats, Ints, codes
+from tb_export.base.progress import Progress, ignore_progress
+from tb_export.base.sampling import even_pick
+from tb_export.base.threads import in_parallel, with_progress
+from tb_export.errors import NotApplicableError, RunError
+from tb_export.schema.layers import LOOKUP, Layer, level
+from tb_export.store.cache import Arrays
+from tb_export.store.layout import CROSS
+from tb_export.store.reader import Store
+
+_CURVES = (*contextuality.MEASURES[:4], *(f"{name}_adjusted" for name in contextuality.MEASURES[1:4]))
+# Cells of attention that a core is handed at a time.
+_SHARE = 2**22
+_UNRELATED = "the models do not descend from the same weights"
+
+
+@dataclass(frozen=True)
+class Maps:
+    a: Map
+    b: Map
+    difference: Floats  # (query, key)
+
+
+class Comparison:
+    def __init__(self, a: Store, b: Store) -> None:
+        self.a, self.b, self.alignment = a, b, align(a, b)
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.a.layout.root} and {self.b.layout.root}>"
+
+    @cached_property
+    def related(self) -> bool:
+        """Whether the models descend from the same weights, so that their dimensions and heads correspond."""
+        a, b = self.a, self.b
+        shapes = [
+            (s.manifest.model.type, s.manifest.model.depth, s.manifest.model.heads, s.manifest.model.stack)
+            for s in (a, b)
+        ]
+        shared = [layer for layer in b.layers if a.manifest.widths.get(str(layer)) == b.manifest.widths[str(layer)]]
+        if shapes[0] != shapes[1] or not shared:
+            return False
+        one_series = a.manifest.snapshot and b.manifest.snapshot and a.layout.root.parent == b.layout.root.parent
+        return bool(one_series) or change.same_axes(*self._readers(shared[0], shared[0]), len(self.alignment))
+
+    @cached_property
+    def pairs(self) -> dict[Layer, Layer]:
+        """For each of b's layers, a's at the same depth, or at the nearest relative depth if the models' differ."""
+        depth_a, depth_b = self.a.manifest.model.depth, self.b.manifest.model.depth
+        wanted = {b: b if b == LOOKUP else int(level(b) * depth_a / depth_b + 0.5) for b in self.b.layers}
+        return {b: a for b, a in wanted.items() if a in self.a.layers}
+
+    def description(self) -> str:
+        alignment = self.alignment
+        how = (
+            "that both runs share" if alignment.rows is not None else "aligned by their spans, since the tokens differ"
+        )
+        kin = "The models descend from the same weights."
+        apart = "The models are unrelated, so their heads and dimensions are not compared one by one."
+        depths = " Each layer of B is set against A's at the nearest relative depth."
+        depths *= self.a.manifest.model.depth != self.b.manifest.model.depth
+        sentences = [
+            f"Compared on {len(alignment):,} {alignment.unit}s {how}.",
+            (kin if self.related else apart) + depths,
+        ]
+        massive_a, massive_b = (np.sum(store.massive & store.left_out) for store in (self.a, self.b))
+        if massive_a or massive_b:
+            sentences.append(f"Massive tokens are left out: {massive_a:,} in A and {massive_b:,} in B.")
+        return " ".join(sentences)
+
+    def cka(self) -> pa.Table:
+        """A line for each layer of a with each layer of b."""
+        names_a, names_b, cka = list(self.a.manifest.widths), list(self.b.manifest.widths), self._cka.ravel()
+        columns = {"layer_a": np.repeat(names_a, len(names_b)).tolist(), "layer": names_b * len(names_a), "cka": cka}
+        return make_table(columns | {"note": notes(len(cka), {"a layer's vectors do not vary": np.isnan(cka)})})
+
+    def layers(self, progress: Progress = ignore_progress) -> pa.Table:
+        """A line for each layer: CKA, how far units moved (1 − cosine), and the share of 10 neighbours they kept."""
+        moved = self.movement()
+        cka = np.array([self._cka[self.a.layers.index(a), self.b.layers.index(b)] for b, a in self.pairs.items()])
+        kept = self._cached(
+            "kept", lambda: np.array(with_progress("Finding neighbours", progress, self._kept, [*self.pairs]))
+        )
+        reasons = {
+            f"{_UNRELATED}, so no vector can be said to move": not self.related,
+            f"neighbours need more than {change.NEIGHBOURS + 1} tokens": np.isnan(kept),
+        }
+        columns = self._layer_columns() | {"cka": cka} | {name: moved[name] for name in moved.column_names}
+        return make_table(columns | {"neighbours_kept": kept, "note": notes(len(cka), reasons)})
+
+    def movement(self) -> pa.Table:
+        """The quick part of `layers`: the mean and the quartiles of 1 − cosine between a unit's two vectors."""
+
+        def summary(layer: str) -> list[float]:
+            moved = self._changes(layer)
+            return [moved.mean(dtype=np.float64), *np.quantile(moved, [0.25, 0.75])]
+
+        layers, values = self._layer_columns()["layer"], np.full((len(self.pairs), 3), np.nan)
+        if self.related:
+            values = self._cached("moved", lambda: np.array(in_parallel(summary, layers)))
+        return make_table({"layer": layers, **dict(zip(("moved", "moved_q1", "moved_q3"), values.T, strict=True))})
+
+    def words(self, layer: Layer | str | None = None, min_occurrences: int = 1) -> pa.Table:
+        """A line for each word at a layer, by default the last, the most changed first, with its most changed row."""
+        changes, (word, names, occurrences) = self._changes(layer), self._words
+        largest = np.full(len(names), -np.inf, changes.dtype)
+        np.maximum.at(largest, word, changes)
+        tops = np.flatnonzero(changes == largest[word])
+        most = self.alignment.b.firsts[tops[np.unique(word[tops], return_index=True)[1]]]
+        columns = {"word": names, "change": np.bincount(word, changes) / np.bincount(word), "occurrences": occurrences}
+        table = make_table(columns | {"row": self.b.token_rows[most]})
+        return table.filter(occurrences >= min_occurrences).sort_by([("change", "descending")])
+
+    def rows(self, layer: Layer | str | None = None) -> pa.Table:
+        """A line for each row at a layer, by default the last, the most changed first, with both predictions."""
+        changes, (rows, first) = self._changes(layer), self._rows
+        means = np.add.reduceat(changes, first, dtype=np.float64) / np.diff(first, append=len(changes))
+        columns: dict[str, Any] = {"row": rows, "change": means}
+        for name, units in (("a", self.alignment.a), ("b", self.alignment.b)):
+            facts, own = units.store.manifest.predictions, units.store.token_rows[units.firsts[first]]
+            if facts and facts.unit == "row":
+                columns[f"{PREDICTION}_{name}"] = units.store.rows[PREDICTION].take(own)
+        texts = self.b.rows.select(["text", "text_pair"]).take(rows)
+        columns["text"] = pc.binary_join_element_wise(*texts.columns, " | ", null_handling="skip")
+        return make_table(columns).sort_by([("change", "descending")])
+
+    def heads(self) -> pa.Table:
+        """A line for each head, the most changed first: the share of a token's attention that went elsewhere."""
+        rows, depth = self.attention_rows(), min(s.manifest.attention_layers for s in (self.a, self.b))
+        kinds = {"change": Store.attention}
+        if CROSS in self.b.manifest.extras:
+            kinds["cross_change"] = Store.cross_attention
+
+        def moved(some: Ints) -> Any:
+            # A block's views are taken together, so that they share one mapping of each file.
+            sides = list(zip((self.a, self.b), some.T.tolist(), strict=True))
+            views = ([[maps(store, row)[:depth] for row in own] for store, own in sides] for maps in kinds.values())
+            return np.stack([change.attention_moved(a, b) for a, b in views])
+
+        lengths = np.diff(self.b.token_offsets)[rows[:, 1]]
+        queries, share = lengths.sum(), 1 + int(_SHARE / np.mean(lengths**2) / depth / self.b.manifest.model.heads)
+        values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, share))) / queries)
+        layer, head = np.indices(values.shape[1:]).reshape(2, -1) + 1
+        columns = {
+            "layer": layer.astype(str).tolist(),
+            "head": head,
+            **dict(zip(kinds, values.reshape(len(kinds), -1), strict=True)),
+        }
+        table = make_table(columns | {"rows": np.full(len(head), len(rows))}).sort_by([("change", "descending")])
+        return table.add_column(0, "rank", pa.array(np.arange(1, len(head) + 1)))
+
+    def attention_rows(self) -> Ints:
+        """(row, run): the rows whose maps both runs kept."""
+        rows = self.alignment.rows
+        if not self.related:
+            raise NotApplicableError(
+                f"Heads are not compared, because {_UNRELATED}, and a head of one is no counterpart of the other's "
+                "head of the same number. Compare a model with its own fine-tune or checkpoint."
+            )
+        if rows is None:
+            raise NotApplicableError(
+                "Heads need the same tokens. Export both with one tokenizer, --unit and --max-length."
+            )
+        rows = rows[(self.a.attention_offsets[rows[:, 0]] >= 0) & (self.b.attention_offsets[rows[:, 1]] >= 0)]
+        if not len(rows):
+            raise NotApplicableError("No row kept its maps in both runs. Export them with a larger --attention-budget.")
+        return rows
+
+    def attention(self, row: int, layer: int | str, head: int | None = None, **switches: bool) -> Maps:
+        """One row's map in both runs, and the difference. The switches are those of `Run.attention_view`."""
+        rows = self.attention_rows()
+        if row not in rows[:, 1]:
+            raise RunError(f"Row {row} does not have its maps in both runs. Choose one that has, such as {rows[0, 1]}.")
+        places = zip((self.a, self.b), rows[rows[:, 1] == row][0].tolist(), strict=True)
+        a, b = (RowAttention(store, own, Switches(**switches)).map(layer, head) for store, own in places)
+        return Maps(a, b, b.values - a.values)
+
+    def contextuality(self) -> pa.Table:
+        """A line for each measure and layer: its value in a and in b, and the difference."""
+        tables = (contextuality.curves_table(store, contextuality.Settings()) for store in (self.a, self.b))
+        return self._curves([{(m, line["layer"]): line[m] for m in _CURVES for line in t.to_pylist()} for t in tables])
+
+    def structure(self, progress: Progress = ignore_progress) -> pa.Table:
+        """The same for the neighbour purity of each column that both runs have."""
+        tables = (structure_table(store, progress=progress).to_pylist() for store in (self.a, self.b))
+        return self._curves([{(line["column"], line["layer"]): line["purity"] for line in lines} for lines in tables])
+
+    def _curves(self, values: list[dict[tuple[str, str], float | None]]) -> pa.Table:
+        layers, (in_a, in_b) = self._layer_columns(), values
+        defined = [{name for (name, _), value in side.items() if value is not None} for side in values]
+        names = [name for name in dict.fromkeys(name for name, _ in in_b) if name in defined[0] & defined[1]]
+        a = np.array([in_a[name, layer] for name in names for layer in layers["layer_a"]], float)
+        b = np.array([in_b[name, layer] for name in names for layer in layers["layer"]], float)
+        columns = {"measure": [name for name in names for _ in self.pairs]} | {
+            k: v * len(names) for k, v in layers.items()
+        }
+        return make_table(columns | {"a": a, "b": b, "difference": b - a})
+
+    def _layer_columns(self) -> dict[str, Any]:
+        if not self.pairs:
+            raise NotApplicableError("These runs keep no layer at the same depth. Export both with the same --layers.")
+        return {"layer": list(map(str, self.pairs)), "layer_a": list(map(str, self.pairs.values()))}
+
+    @cached_property
+    def _cka(self) -> Floats:
+        def briefly(units: Units, layer: Layer) -> Reader:
+            return lambda index: units.reader(layer)(index)  # so that one layer is mapped at a time
+
+        readers = [briefly(side, layer) for side in (self.alignment.a, self.alignment.b) for layer in side.store.layers]
+        sample, count = even_pick(np.arange(len(self.alignment)), MOST_TOKENS), len(self.a.layers)
+        return self._cached("cka", lambda: linear_cka(readers, sample)[:count, count:])
+
+    def _changes(self, name: Layer | str | None) -> Floats:
+        known = self._layer_columns()["layer"]
+        if name is not None and str(name) not in known:
+            raise RunError(f"Layer {name} is not in both runs. Choose from {', '.join(known)}.")
+        layer = self.b.layer(known[-1] if name is None else name)
+        distances = change.cosine_distances if self.related else change.profile_distances
+        return self._cached(
+            f"change-{layer}", lambda: distances(*self._readers(self.pairs[layer], layer), len(self.alignment))
+        )
+
+    def _kept(self, layer: Layer) -> float:
+        return change.neighbours_kept(*self._readers(self.pairs[layer], layer), len(self.alignment))
+
+    @cached_property
+    def _words(self) -> tuple[Ints, pa.Array, Ints]:
+        """Each unit's word among the distinct ones, those as text, and how often each occurs."""
+        firsts, (spelling, names) = self.alignment.b.firsts, column_codes(self.b, "word")
+        word, used = codes(pa.array(spelling[firsts]))
+        places = np.stack([word, self.b.token_rows[firsts], self.b.tokens["word_index"].to_numpy()[firsts]])
+        occurrences = np.bincount(word[np.diff(places, prepend=-1).any(0)])
+        return word, pa.array(names, pa.string()).take(used), occurrences
+
+    @cached_property
+    def _rows(self) -> tuple[Ints, Ints]:
+        """The rows that have units, and each one's first unit."""
+        rows = self.b.token_rows[self.alignment.b.firsts]
+        first = np.flatnonzero(np.diff(rows, prepend=-1))
+        return rows[first], first
+
+    def _readers(self, a: Layer, b: Layer) -> tuple[Reader, Reader]:
+        return self.alignment.a.reader(a), self.alignment.b.reader(b)
+
+    def _cached(self, name: str, compute: Callable[[], Any]) -> Floats:
+        def arrays() -> Arrays:
+            return {"values": compute()}
+
+        return self.b.cache.get(f"compare-{name}", (self.a.identity, MOST_TOKENS, change.QUERIES), arrays)["values"]

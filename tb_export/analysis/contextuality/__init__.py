@@ -1,0 +1,1 @@
+"""How much a token's vector depends on its context (Ethayarajh 2019)."""

@@ -1,0 +1,165 @@
+"""Contextuality by layer, by word and by dimension, as tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.analysis.columns import token_codes
+from tb_export.analysis.contextuality.measures import measure_layer
+from tb_export.analysis.contextuality.mev import VARIANTS
+from tb_export.analysis.contextuality.occurrences import MIN_CONTEXTS, find_occurrences
+from tb_export.analysis.tables import make_table, notes
+from tb_export.analysis.vectors.reading import raw, standardised
+from tb_export.base.arrays import Flags, Floats
+from tb_export.base.threads import in_parallel
+from tb_export.errors import RunError
+from tb_export.schema.layers import Layer
+from tb_export.store.cache import Arrays
+from tb_export.store.reader import Store
+
+MEASURES = ("anisotropy", "self_similarity", "intra_similarity", *VARIANTS)
+MOST_GROUPS = 50
+
+
+@dataclass(frozen=True)
+class Settings:
+    standardised: bool = False
+    min_contexts: int = MIN_CONTEXTS
+
+
+def measure(store: Store, settings: Settings, group: tuple[str, str] | None = None) -> Arrays:
+    """Every layer's measures, over the whole run or over the tokens with one value in one column."""
+
+    def compute() -> Arrays:
+        chosen = None
+        if group:
+            index, values = token_codes(store, group[0])
+            chosen = index == values.index(group[1])
+        return _measure(store, settings, chosen)
+
+    return store.cache.get("contextuality", (settings, group), compute)
+
+
+def _measure(store: Store, settings: Settings, chosen: Flags | None) -> Arrays:
+    occurrences = find_occurrences(store, chosen, settings.min_contexts)
+    widest = max(store.manifest.widths.values())
+
+    def one_layer(layer: Layer) -> dict[str, Floats]:
+        vectors = store.vectors(layer)
+        read = standardised(store, layer, occurrences.index) if settings.standardised else raw(vectors)
+        result = measure_layer(read, vectors.shape[1], occurrences)
+        spreads = [result.row_anisotropy, result.self_similarity, result.intra_similarity, *result.mev.T]
+        summaries = np.array([_mean_and_quartiles(values) for values in spreads])
+        summaries[0, 0] = result.dimensions.sum()  # over pairs of tokens, not over rows
+        return {
+            "means": summaries[:, 0],
+            "quartiles": summaries[:, 1:],
+            "baselines": result.mev_baseline,
+            "types": np.column_stack([result.self_similarity, result.mev]).astype(np.float32),
+            "dimensions": np.pad(result.dimensions, (0, widest - vectors.shape[1]), constant_values=np.nan),
+        }
+
+    layers = in_parallel(one_layer, store.layers, len(store.layers))
+    return {name: np.stack([layer[name] for layer in layers]) for name in layers[0]} | {
+        "examples": occurrences.by_type[occurrences.type_offsets[:-1]],
+        "counts": np.diff(occurrences.type_offsets),
+        "type_rows": occurrences.type_rows,
+        "size": np.array([len(occurrences.index), len(occurrences.row_offsets) - 1]),
+    }
+
+
+def _mean_and_quartiles(values: Floats) -> list[float]:
+    values = values[~np.isnan(values)]
+    return [values.mean(), *np.quantile(values, [0.25, 0.75])] if len(values) else [np.nan] * 3
+
+
+def _baselines(result: Arrays) -> dict[str, Floats]:
+    """What each measure is adjusted by, for each layer."""
+    anisotropy = result["means"][:, 0]
+    return dict(zip(MEASURES[1:], [anisotropy, anisotropy, *result["baselines"].T], strict=True))
+
+
+def curves_table(store: Store, settings: Settings, by: str | None = None, spread: bool = False) -> pa.Table:
+    """A line for each layer, or for each value of the column `by` and each layer."""
+    if by is None:
+        return _curves(store, measure(store, settings), settings, spread)
+    index, values = token_codes(store, by)
+    present = [values[code] for code in np.unique(index[store.ordinary])] or values[:1]
+    if len(present) > MOST_GROUPS:
+        raise RunError(f"{by} has {len(present):,} values. Split by a column with at most {MOST_GROUPS}.")
+    tables = [_curves(store, measure(store, settings, (by, value)), settings, spread) for value in present]
+    table = pa.concat_tables(tables)
+    name = f"corpus_{by}" if by in table.column_names else by
+    return table.add_column(0, name, pa.array(np.repeat(present, len(store.layers)).tolist()))
+
+
+def _curves(store: Store, result: Arrays, settings: Settings, spread: bool) -> pa.Table:
+    means, baselines = dict(zip(MEASURES, result["means"].T, strict=True)), _baselines(result)
+    (tokens, rows), types, count = result["size"], len(result["counts"]), len(store.layers)
+    columns = {"layer": list(store.manifest.widths), **means}
+    columns |= {f"{name}_baseline": baselines[name] for name in VARIANTS}
+    columns |= {f"{name}_adjusted": means[name] - baseline for name, baseline in baselines.items()}
+    if spread:
+        for name, quartiles in zip(MEASURES, result["quartiles"].transpose(1, 2, 0), strict=True):
+            columns |= {f"{name}_q1": quartiles[0], f"{name}_q3": quartiles[1]}
+            if name in baselines:
+                low, high = quartiles - baselines[name]
+                columns |= {f"{name}_adjusted_q1": low, f"{name}_adjusted_q3": high}
+    reasons = {
+        "anisotropy and the adjusted similarities need two different rows": rows < 2,
+        "intra-sentence similarity needs a row of two ordinary tokens": np.isnan(means["intra_similarity"]),
+        f"self-similarity and MEV need a type that occurs in {settings.min_contexts} different rows": types == 0,
+        "no type's vectors vary, so there is no centred MEV": (types > 0) & np.isnan(means["mev_centred"]),
+    }
+    sizes = {"tokens": np.full(count, tokens), "types": np.full(count, types)}
+    return make_table(columns | sizes | {"note": notes(count, reasons)})
+
+
+def words_table(store: Store, settings: Settings, layer: Layer | str | None = None) -> pa.Table:
+    """A line for each type at one layer, by default the last, the most context-dependent first."""
+    result = measure(store, settings)
+    place = store.layers.index(store.layer(store.layers[-1] if layer is None else layer))
+    examples = store.tokens.select(["token", "token_id"]).take(result["examples"])
+    columns = {name: examples[name] for name in examples.column_names}
+    columns |= {"layer": pa.array([str(store.layers[place])] * len(examples), pa.string())}
+    columns |= {"occurrences": result["counts"], "rows": result["type_rows"]}
+    return make_table(columns | _type_columns(result, place, slice(None))).sort_by("self_similarity")
+
+
+def word_curve(store: Store, settings: Settings, token_id: int) -> pa.Table:
+    """One type's measures, a line for each layer."""
+    result = measure(store, settings)
+    place = np.flatnonzero(store.tokens["token_id"].to_numpy()[result["examples"]] == token_id)
+    if not len(place):
+        raise RunError(f"This token occurs in fewer than {settings.min_contexts} different rows, so it has no curve.")
+    token = store.tokens["token"].take(result["examples"][place].repeat(len(store.layers)))
+    return make_table(
+        {"token": token, "layer": list(store.manifest.widths)} | _type_columns(result, slice(None), int(place[0]))
+    )
+
+
+def _type_columns(result: Arrays, layers: int | slice, types: int | slice) -> dict[str, Floats]:
+    values = dict(zip(("self_similarity", *VARIANTS), result["types"][layers, types].T, strict=True))
+    return values | {f"{name}_adjusted": values[name] - _baselines(result)[name][layers] for name in values}
+
+
+def dimensions_table(store: Store, settings: Settings, top: int = 5) -> pa.Table:
+    """For each layer, the dimensions that add most to its anisotropy (Timkey and van Schijndel 2021)."""
+    result = measure(store, settings)
+    top = min(top, *store.manifest.widths.values())
+    dimension = np.argsort(-result["dimensions"], axis=1, kind="stable")[:, :top]
+    part, anisotropy = np.take_along_axis(result["dimensions"], dimension, 1), result["means"][:, :1]
+    share = part / np.where(anisotropy > 0, anisotropy, np.nan)
+    return make_table(
+        {
+            "layer": np.repeat(list(store.manifest.widths), top).tolist(),
+            "rank": np.tile(np.arange(1, top + 1), len(dimension)),
+            "dimension": dimension.ravel(),
+            "contribution": part.ravel(),
+            "cumulative": part.cumsum(1).ravel(),
+            "anisotropy": anisotropy.repeat(top),
+            "share": share.ravel(),
+            "note": notes(share.size, {"the layer has no anisotropy to share": np.isnan(share.ravel())}),
+        }
+    )

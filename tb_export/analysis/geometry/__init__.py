@@ -1,0 +1,1 @@
+"""Maps, nearest neighbours, clusters, translations and CKA."""

@@ -1,0 +1,157 @@
+"""Two-dimensional maps of a set of tokens, one for each layer, turned so that neighbouring layers match."""
+
+import importlib.util
+import subprocess
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tb_export.analysis.vectors.eigen import leading_eigenvectors
+from tb_export.analysis.vectors.reading import blocks
+from tb_export.analysis.vectors.scatter import Scatter
+from tb_export.analysis.vectors.spaces import Space, check_choice
+from tb_export.base.arrays import Floats, Ints
+from tb_export.base.progress import Progress, ignore_progress
+from tb_export.base.sampling import even_pick
+from tb_export.base.threads import in_parallel, limit_blas_threads
+from tb_export.errors import NotApplicableError, RunError
+from tb_export.options.geometry import Method, Metric, SpaceName
+from tb_export.schema.layers import Layer
+from tb_export.store.cache import Arrays, digest
+from tb_export.store.reader import Store
+
+SKETCH_TOKENS = 1000
+NONLINEAR_TOKENS = 3000
+_FEWEST_TOKENS = {"pca": 3, "tsne": 10, "umap": 10}
+
+
+class Layouts:
+    """Places are scaled to a root-mean-square distance of 1 from the centre. Under cosine, vectors have unit length.
+
+    Massive tokens, and special ones with such norms, are left out of every fit. PCA then places them on the others'
+    plane, and t-SNE and UMAP do not place them.
+    """
+
+    def __init__(self, store: Store, index: Ints, space: SpaceName, metric: Metric) -> None:
+        self._store, self._space, self._metric = store, space, metric
+        self._placed = index
+        self.fitted = store.without_outliers(index)
+        self.left_out = len(index) - len(self.fitted)
+        self._key = (digest(self.fitted), space, metric)
+        self._require("pca")
+
+    @cached_property
+    def sample(self) -> Ints:
+        """The tokens of the sketches."""
+        return even_pick(self.fitted, SKETCH_TOKENS)
+
+    def places(self, layer: Layer | str, method: Method = "pca", progress: Progress = ignore_progress) -> Floats:
+        """(token, 2) for every token of the run; NaN for those that are not laid out."""
+        check_choice("method", method, Method)
+        places = np.full((self._store.manifest.tokens, 2), np.nan, np.float32)
+        if method == "pca":
+            space, plane = Space(self._store, layer, self._space), self.plane(layer)
+            products = space.dot(plane["axes"].T)
+            if self._metric == "cosine":
+                products /= space.norms.clip(1e-30)[:, None]
+            everything = len(self._placed) == len(places)
+            chosen = slice(None) if everything else self._placed
+            places[chosen] = products[chosen] - plane["origin"]
+        else:
+            self._require(method)
+            index, key = even_pick(self.fitted, NONLINEAR_TOKENS), (*self._key, self._store.layer(layer))
+            found = self._store.cache.get(method, key, lambda: self._nonlinear(layer, method, index, progress))
+            places[index] = found["places"]
+        return places
+
+    def project(self, layer: Layer | str, index: Ints) -> Floats:
+        """Any tokens on a layer's plane."""
+        plane = self.plane(layer)
+        places: Floats = self._read(layer, index) @ plane["axes"] - plane["origin"]
+        return places
+
+    def plane(self, layer: Layer | str) -> Arrays:
+        """The exact first two principal `axes`, with their `origin` and their `share` of the variance."""
+
+        def compute() -> Arrays:
+            read = Space(self._store, layer, self._space).reader(self._metric)
+
+            def gather(index: Ints) -> Scatter:
+                scatter = Scatter()
+                for block in blocks(index):
+                    scatter.add(read(block))
+                return scatter
+
+            parts = in_parallel(gather, np.array_split(self.fitted, 1 + min(7, len(self.fitted) // 4000)))
+            mean = np.average([part.mean for part in parts], 0, [part.count for part in parts])
+            scatter = sum(part.centred + part.count * np.outer(part.mean - mean, part.mean - mean) for part in parts)
+            axes, share = _principal_plane(np.asarray(scatter), len(self.fitted))
+            if self._store.layer(layer) != self._store.layers[-1]:
+                axes = axes @ _turn((read(self.sample) - mean) @ axes, self.sketch(layer))
+            return {"axes": axes.astype("f4"), "origin": (mean @ axes).astype("f4"), "share": np.array(share)}
+
+        with limit_blas_threads():
+            return self._store.cache.get("plane", (*self._key, self._store.layer(layer)), compute)
+
+    def sketch(self, layer: Layer | str) -> Floats:
+        """(sample, 2): the sample's own principal plane, turned to match the layer above.
+
+        The chain starts at the last layer and is cheap, so a layer can be turned without laying out the others in full.
+        """
+        layers = self._store.layers
+        place = layers.index(self._store.layer(layer))
+
+        def compute() -> Arrays:
+            vectors = self._read(layer, self.sample)
+            vectors -= vectors.mean(0)
+            places = vectors @ _principal_plane(vectors.T @ vectors, len(vectors))[0]
+            above = self.sketch(layers[place + 1]) if place + 1 < len(layers) else self.project(layer, self.sample)
+            return {"places": (places @ _turn(places, above)).astype("f4")}
+
+        with limit_blas_threads():
+            return self._store.cache.get("sketch", (*self._key, layers[place]), compute)["places"]
+
+    def _read(self, layer: Layer | str, index: Ints) -> Floats:
+        return Space(self._store, layer, self._space).reader(self._metric)(index)
+
+    def _require(self, method: Method) -> None:
+        if len(self.fitted) < _FEWEST_TOKENS[method]:
+            raise NotApplicableError(f"This map needs at least {_FEWEST_TOKENS[method]} tokens. Select more.")
+        if method == "umap" and importlib.util.find_spec("umap") is None:
+            raise NotApplicableError(
+                "UMAP is not installed. Install tb-export's extra [umap], or run: pip install umap-learn"
+            )
+
+    def _nonlinear(self, layer: Layer | str, method: Method, index: Ints, progress: Progress) -> Arrays:
+        """In a process of its own, since UMAP would import torch and TensorFlow and hold Python's lock for long."""
+        start = self.project(layer, index)
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "points.npz"
+            np.savez(file, vectors=self._read(layer, index), start=start)
+            command = [sys.executable, "-P", "-m", f"{__package__}.nonlinear", method, str(file)]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+                for line in process.stdout or ():
+                    progress(f"Laying out {len(index):,} tokens", *map(int, line.split()))
+            if process.returncode:
+                raise RunError(f"{method} failed, and the terminal shows why. PCA needs no other library.")
+            with np.load(file) as result:
+                places = result["places"] - result["places"].mean(0)
+        places /= np.sqrt(np.mean(np.vecdot(places, places))).clip(1e-30)
+        return {"places": (places @ _turn(places, start)).astype("f4")}
+
+
+def _principal_plane(scatter: Floats, count: int) -> tuple[Floats, float]:
+    (values,), (axes,) = leading_eigenvectors(scatter[None], 2)
+    if values.sum() <= 1e-12 * count:  # all points coincide
+        return np.zeros_like(axes), 0.0
+    return axes / np.sqrt(values.sum() / count), float(values.sum() / scatter.trace())
+
+
+def _turn(places: Floats, target: Floats) -> Floats:
+    """The rotation or reflection that brings the places closest to the target (orthogonal Procrustes)."""
+    left, _, right = np.linalg.svd(places.T @ target)
+    turn: Floats = left @ right
+    return turn

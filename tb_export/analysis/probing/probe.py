@@ -1,0 +1,262 @@
+"""A linear probe for one target at every layer: its scores, its baselines and its mistakes."""
+
+import itertools
+import os
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.analysis.contexts import contexts
+from tb_export.analysis.probing.examples import column_examples, starts_of
+from tb_export.analysis.probing.logistic import NotConvergedError, fit_predict
+from tb_export.analysis.probing.scoring import Tally, interval, resamples
+from tb_export.analysis.probing.segmentation import segmentation_examples, spell
+from tb_export.analysis.probing.split import split_examples
+from tb_export.analysis.tables import make_table, notes
+from tb_export.analysis.vectors.pooling import group_means
+from tb_export.base.arrays import Floats, Ints, members
+from tb_export.base.progress import Progress, ignore_progress
+from tb_export.base.threads import with_progress
+from tb_export.base.wording import counted
+from tb_export.errors import NotApplicableError, RunError
+from tb_export.options.probe import SEGMENTATION, ProbeOptions
+from tb_export.schema.layers import LOOKUP, Layer
+from tb_export.store.cache import Arrays
+from tb_export.store.reader import Store
+
+BRIEF = ("accuracy", "accuracy_low", "accuracy_high", "f1", "f1_low", "f1_high", "control_accuracy", "selectivity")
+
+_SCORES = ("accuracy", "f1")
+_MEASURES = [f"{name}{end}" for name in _SCORES for end in ("", "_low", "_high")]
+_REACH = 48
+
+
+class Probe:
+    """Each layer is fitted when it is first needed, and kept in the run's cache. `layer` defaults to the best by F1."""
+
+    def __init__(self, store: Store, target: str, options: ProbeOptions) -> None:
+        self.store, self.target, self._options = store, target, options
+        self._lines: dict[Layer, dict[str, Any]] = {}
+        self.examples = segmentation_examples(store) if target == SEGMENTATION else column_examples(store, target)
+        self.split = split_examples(store, self.examples, options)
+        self._gold, self._rows = self.examples.label[self.split.test], self.examples.row[self.split.test]
+        self._first = starts_of(self._rows)
+        self._tested, self._sentence = np.unique(self.split.sentence[self._rows], return_inverse=True)
+        self._majority = np.full(len(self._gold), np.bincount(self.examples.label[self.split.train]).argmax())
+
+    @property
+    def f1_name(self) -> str:
+        return "word F1" if self.target == SEGMENTATION else "span F1" if self.examples.scheme else "macro F1"
+
+    def description(self) -> list[str]:
+        """What was trained and tested, the baselines, and whatever else bears on the scores."""
+        unit, (accuracy, f1) = self.examples.unit, self._majority_scores
+        lines = [
+            f"Trained on {counted(len(self.split.train), unit)}, and tested on {len(self._gold):,} from "
+            f"{counted(len(self._tested), 'other sentence')}. F1 is {self.f1_name}, and intervals are 95%.",
+            f"Always answering {self.examples.names[self._majority[0]]} has accuracy {accuracy:.3f}"
+            + (f" and F1 {f1:.3f}." if np.isfinite(f1) else "."),
+        ]
+        return [*lines, *self.examples.notes, *self.split.notes]
+
+    def scores(self, progress: Progress = ignore_progress) -> pa.Table:
+        """A line for each layer."""
+        if len(self._lines) < len(self.store.layers):
+            with_progress("Fitting probes", progress, self._score, self.store.layers)
+        return self.scores_so_far()
+
+    def scores_so_far(self) -> pa.Table:
+        """The lines that are ready, while `scores` runs in another thread."""
+        layers = list(itertools.takewhile(self._lines.__contains__, self.store.layers))
+        columns = {name: np.array([self._lines[layer][name] for layer in layers]) for name in _MEASURES}
+        lookup = self._lines.get(LOOKUP, {})
+        baselines = {"majority": self._majority_scores, "lookup": [lookup.get(n, np.nan) for n in _SCORES]}
+        for baseline, values in baselines.items():
+            columns |= {f"{baseline}_{n}": np.full(len(layers), v) for n, v in zip(_SCORES, values, strict=True)}
+        control = np.array([self._lines[layer]["control_accuracy"] for layer in layers])
+        columns |= {"control_accuracy": control, "selectivity": columns["accuracy"] - control}
+        converged = np.isfinite(columns["accuracy"])
+        reasons = {
+            "the run was exported without the layer lookup": LOOKUP not in self.store.layers,
+            "one test sentence gives no interval": len(self._tested) == 1,
+            "the test sentences have no spans": np.isnan(columns["f1"]) & converged,
+            "the fit did not converge, which a larger --penalty cures": ~converged,
+            "the fit at the layer lookup did not converge": converged & np.isnan(lookup.get("accuracy", 0)),
+        }
+        return make_table({"layer": list(map(str, layers)), **columns, "note": notes(len(layers), reasons)})
+
+    def labels(self, layer: Layer | str | None = None) -> pa.Table:
+        """A line for each label, or each kind of span, the commonest first."""
+        layer, scheme = self.layer(layer), self.examples.scheme
+        tally = self._span_tally(self._predicted(layer)).summed()
+        names = [kind or "span" for kind in scheme.kinds] if scheme else self.examples.names
+        columns = {"label": ["word"] if self.target == SEGMENTATION else names, "layer": [str(layer)] * len(names)}
+        counts = {"support": tally.gold.astype(int), "predicted": tally.predicted.astype(int)}
+        table = make_table(columns | counts | {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1})
+        return table.filter(np.isfinite(tally.f1)).sort_by([("support", "descending")])
+
+    def confusion(self, layer: Layer | str | None = None) -> pa.Table:
+        """A line for each gold label and each predicted one: their count, and its share of the gold label's."""
+        layer = self.layer(layer)
+        used, codes = np.unique([self._gold, self._predicted(layer)], return_inverse=True)
+        counts = np.zeros((len(used), len(used)), np.int64)
+        np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+        share = counts / np.where(counts.any(1), counts.sum(1), np.nan)[:, None]
+        gold, predicted = np.array(self.examples.names)[used][np.indices(counts.shape).reshape(2, -1)].tolist()
+        columns = {"gold": gold, "predicted": predicted, "layer": [str(layer)] * counts.size}
+        return make_table(columns | {"count": counts.ravel(), "share": share.ravel()})
+
+    def errors(self, layer: Layer | str | None = None) -> pa.Table:
+        """Each test example with a wrong label, in its context, the most confident mistake first."""
+        layer, examples = self.layer(layer), self.examples
+        result = self._fit(layer)
+        wrong = np.flatnonzero(result["predicted"] != self._gold)
+        wrong = wrong[np.argsort(-result["confidence"][wrong], kind="stable")]
+        chosen = self.split.test[wrong]
+        first, last = examples.tokens[examples.offsets[chosen]], examples.tokens[examples.offsets[chosen + 1] - 1]
+        rows, names = self.store.rows.take(examples.row[chosen]), pa.array(examples.names)
+        if examples.unit == "row":
+            pairs = zip(rows["text"].to_pylist(), rows["text_pair"].to_pylist(), strict=True)
+            around = [("", " | ".join(filter(None, pair)), "") for pair in pairs]
+        else:
+            # The word's later pieces are at the start of what follows its first.
+            ends = self.store.tokens["end"].to_numpy()
+            found = zip(contexts(self.store, first, _REACH), (ends[last] - ends[first]).tolist(), strict=True)
+            around = [(before, own + after[:rest], after[rest:]) for (before, own, after), rest in found]
+        columns = {
+            "row": examples.row[chosen],
+            "lang": rows["lang"],
+            "layer": pa.repeat(str(layer), len(wrong)),
+            "gold": names.take(self._gold[wrong]),
+            "predicted": names.take(result["predicted"][wrong]),
+            "confidence": result["confidence"][wrong],
+        }
+        for part, name in enumerate(("before", "text", "after")):
+            columns[name] = pa.array([parts[part] for parts in around], pa.string())
+        return make_table(columns)
+
+    def segmented(self, layer: Layer | str | None = None) -> pa.Table:
+        """The test rows with spaces between their words: as predicted, and as the corpus has them."""
+        if self.target != SEGMENTATION:
+            raise NotApplicableError(f"Only the target {SEGMENTATION} gives segmented sentences.")
+        rows = self._rows[self._first]
+        gold, predicted = self._spans(self._predicted(self.layer(layer)))
+        texts = {"predicted": spell(self.store, rows, predicted[:, 2:]), "gold": spell(self.store, rows, gold[:, 2:])}
+        return pa.table({"row": rows, **texts})
+
+    def write_segmented(self, path: str | os.PathLike[str], layer: Layer | str | None = None) -> None:
+        """One test row a line, in UTF-8."""
+        lines, file = self.segmented(layer)["predicted"].to_pylist(), Path(path).expanduser()
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        except OSError as error:
+            raise RunError(f"Cannot write {file}: {error.strerror}. Choose another file.") from error
+
+    def layer(self, name: Layer | str | None = None) -> Layer:
+        """The layer with this name, or else the best."""
+        if name is not None:
+            return self.store.layer(name)
+        return self.store.layers[int(self.scores()["f1"].fill_null(-1).to_numpy().argmax())]
+
+    def _fit(self, layer: Layer) -> Arrays:
+        result = self._attempt(layer)
+        if not result["converged"]:
+            raise NotApplicableError(
+                f"The probe did not converge at layer {layer}, so it has no scores there. Give a larger --penalty "
+                f"than {self._options.penalty:g}."
+            )
+        return result
+
+    def _attempt(self, layer: Layer) -> Arrays:
+        def compute() -> Arrays:
+            examples, train = self.examples, self.split.train
+            # Segmentation must tag every token, but a massive one would rule the standardisation and the fit.
+            massive = np.logical_or.reduceat(self.store.left_out[examples.tokens], examples.offsets[:-1])
+            train = train if massive[train].all() else train[~massive[train]]
+            vectors, tasks = self._vectors(layer, train), [examples.label[train], self._control[train]]
+            test = self._vectors(layer, self.split.test)
+            try:
+                scores, control = fit_predict(vectors, tasks, test, len(examples.names), self._options.penalty)
+            except NotConvergedError:
+                return {"converged": np.array(False)}
+            predicted = examples.scheme.viterbi(scores, self._first) if examples.scheme else scores.argmax(1)
+            confidence = np.exp(scores[np.arange(len(scores)), predicted])
+            result = {"predicted": predicted, "confidence": confidence, "control": control.argmax(1)}
+            return result | {"converged": np.array(True)}
+
+        settings = [getattr(self._options, field.name) for field in fields(ProbeOptions)]
+        return self.store.cache.get("probe-fit", (self.target, str(layer), *settings), compute)
+
+    def _predicted(self, layer: Layer) -> Ints:
+        return self._fit(layer)["predicted"]
+
+    def _vectors(self, layer: Layer, chosen: Ints) -> Floats:
+        tokens = self.examples.tokens[members(self.examples.offsets, chosen)]
+        return group_means(self.store.vectors(layer), tokens, np.repeat(chosen, np.diff(self.examples.offsets)[chosen]))
+
+    @cached_property
+    def _control(self) -> Ints:
+        """A random label for each spelling, as common as the real ones (Hewitt and Liang 2019), or for each row."""
+        examples = self.examples
+        types = self.store.first_identical_row[examples.row] if examples.types is None else examples.types
+        random = np.random.default_rng([self._options.seed, 1])
+        labels: Ints = random.choice(examples.label[self.split.train], types.max() + 1)
+        return labels[types]
+
+    @cached_property
+    def _majority_scores(self) -> tuple[Floats, Floats]:
+        return self._measure(self._majority)
+
+    @cached_property
+    def _resamples(self) -> Floats:
+        return resamples(len(self._tested), self._options.seed)
+
+    def _score(self, layer: Layer) -> None:
+        result = self._attempt(layer)
+        if not result["converged"]:
+            self._lines[layer] = dict.fromkeys([*_MEASURES, "control_accuracy"], np.nan)
+            return
+        line = {"control_accuracy": np.mean(result["control"] == self._control[self.split.test])}
+        points, draws = (self._measure(result["predicted"], weights) for weights in (None, self._resamples))
+        for name, point, drawn in zip(_SCORES, points, draws, strict=True):
+            low, high = interval(drawn) if len(self._tested) > 1 else (np.nan, np.nan)
+            line |= {name: point, f"{name}_low": low, f"{name}_high": high}
+        self._lines[layer] = line
+
+    def _measure(self, predicted: Ints, weights: Floats | None = None) -> tuple[Floats, Floats]:
+        """Accuracy and F1: once, or for each resample."""
+        tally = self._label_tally(predicted).summed(weights)
+        accuracy = tally.pooled().recall[..., 0]
+        if self.examples.scheme is None:
+            return accuracy, tally.mean_f1
+        return accuracy, self._span_tally(predicted).summed(weights).pooled().mean_f1
+
+    def _label_tally(self, predicted: Ints) -> Tally:
+        lines = (np.stack([self._sentence, labels, self.split.test], 1) for labels in (self._gold, predicted))
+        return Tally.of(next(lines), next(lines), len(self._tested), len(self.examples.names))
+
+    def _span_tally(self, predicted: Ints) -> Tally:
+        if self.examples.scheme is None:
+            return self._label_tally(predicted)
+        return Tally.of(*self._spans(predicted), len(self._tested), len(self.examples.scheme.kinds))
+
+    def _spans(self, predicted: Ints) -> tuple[Ints, Ints]:
+        """The gold spans and the predicted ones, each as (sentence, kind, start, end)."""
+        scheme, extents, words = self.examples.scheme, self.examples.extents, self.examples.gold
+        assert scheme is not None
+
+        def spans(tags: Ints) -> Ints:
+            start, end, kind = scheme.spans(scheme.repair(tags, self._first), self._first).T
+            edges = (start, end) if extents is None else extents[self.split.test[[start, end]], [[0], [1]]]
+            return np.stack([self._sentence[start], kind, *edges], 1)
+
+        if words is None:
+            return spans(self._gold), spans(predicted)
+        start, end, row = words[np.isin(words[:, 2], self._rows)].T
+        sentence = np.searchsorted(self._tested, self.split.sentence[row])
+        return np.stack([sentence, np.zeros_like(row), start, end], 1), spans(predicted)

@@ -1,0 +1,1 @@
+"""Arrays, sampling, threads, progress and wording: helpers that know nothing of models or runs."""

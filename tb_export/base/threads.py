@@ -1,0 +1,70 @@
+"""Share the processor's cores among many small jobs."""
+
+import contextlib
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import threadpoolctl
+
+from tb_export.base.progress import Progress
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_MOST_THREADS = 8
+_blas = functools.cache(threadpoolctl.ThreadpoolController)
+_limits: list[Any] = []
+_limit_lock = threading.Lock()
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextlib.contextmanager
+def limit_blas_threads(threads: int = _MOST_THREADS) -> Iterator[None]:
+    """BLAS's limit holds for the whole process, so it is set by the first thread to enter and lifted by the last.
+
+    Besides suiting many small products, it keeps BLAS's idle threads from spinning just when a browser needs to draw.
+    """
+    with _limit_lock:
+        _limits.append(None if _limits else _blas().limit(limits=max(1, CORES // threads), user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = _MOST_THREADS
+) -> list[Result]:
+    """One item a core. For many small products this beats giving every core to each product.
+
+    The default number of threads bounds the memory of items that hold much. Those that hold little may take `CORES`.
+    """
+    pool = ThreadPoolExecutor(min(CORES, threads))
+    with limit_blas_threads(threads):
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def with_progress(
+    stage: str, progress: Progress, function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """`in_parallel`, counting the items that are done."""
+    done, lock = itertools.count(1), threading.Lock()
+
+    def counted(item: Item) -> Result:
+        result = function(item)
+        with lock:
+            progress(stage, next(done), len(items))
+        return result
+
+    progress(stage, 0, len(items))
+    return in_parallel(counted, items)

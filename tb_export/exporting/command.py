@@ -1,0 +1,158 @@
+"""Take each run of a command from its plan to its place in the logdir."""
+
+import contextlib
+from pathlib import Path
+
+from tb_export.base.progress import Progress
+from tb_export.corpus import Corpus
+from tb_export.errors import ExportError
+from tb_export.exporting.disk import check_disk, disk_needed
+from tb_export.exporting.finishing import complete_commit, finish
+from tb_export.exporting.jobs import Attempt, Job, command_key, find_attempt, inputs_digest, list_jobs
+from tb_export.exporting.kept_work import KeptWork
+from tb_export.exporting.model_stage import ModelStage, shared_page
+from tb_export.exporting.plan import Plan
+from tb_export.exporting.process_group import ProcessGroup
+from tb_export.model.loading.source import Checkpoint
+from tb_export.options.export import ExportOptions
+from tb_export.projector.checkpoint import CheckpointWriter
+from tb_export.store.groups import check_series, is_free, new_group
+from tb_export.store.manifest import CommandFacts
+from tb_export.store.names import check_name
+from tb_export.store.staging import Staging, check_destination, check_not_reserved, claim, leftovers_in
+
+
+class Command:
+    """Making one finds the runs that are finished already, and checks the others' names and their room on the disk.
+
+    Every process of the team makes the same calls, and only the leader looks at the logdir.
+    """
+
+    def __init__(
+        self,
+        plans: list[list[Plan]],
+        corpus: Corpus,
+        options: ExportOptions,
+        processes: ProcessGroup,
+        progress: Progress,
+    ) -> None:
+        self._processes, self._progress = processes, progress
+        self._logdir = options.logdir.expanduser()
+        self._joins_series = options.step is not None
+        self._page = shared_page(processes)
+        self.jobs = list_jobs(plans, options)
+        self._key: str | None = None
+        attempt = Attempt(1, {}, [])
+        if len(self.jobs) > 1:
+            self._key = key = processes.lead(lambda: command_key(self.jobs, corpus, options))
+            attempt = processes.lead(lambda: find_attempt(self.jobs, self._logdir, key, self._load_digest))
+        self._attempt, self._names = attempt.number, attempt.names
+        self._skipped = [self.jobs[place] for place in sorted(attempt.finished)]
+        self._waiting = [job for job in self.jobs if job not in self._skipped]
+        self._sizes = processes.lead(self._check_waiting)
+
+    def _load_digest(self, job: Job) -> str:
+        self._progress("Comparing the weights of finished runs", 0, 0)
+        return inputs_digest(job.plan, ModelStage(job.plan).fingerprint)
+
+    def _check_waiting(self) -> list[int]:
+        """Gives the disk that each waiting job needs."""
+        for job in self._waiting:
+            if self._joins_series:
+                check_name(job.name)
+                self._check_series(job, job.name)
+            elif not job.may_number and job.model not in self._names:
+                may_exist = job.grouped and is_free(self._logdir / job.name)
+                check_destination(self._logdir, job.name, may_exist)
+        sizes = [disk_needed(job.plan, self._page) for job in self._waiting]
+        # Which leftovers are this command's is known only once the weights are read, so here all of them count as free.
+        patterns = (".*.partial", "*/.*.partial", "*/*coder/.*.partial")
+        leftovers = [staging for pattern in patterns for staging in leftovers_in(self._logdir, pattern)]
+        check_disk(self._logdir, sum(sizes) - sum(staging.disk_used() for staging in leftovers))
+        return sizes
+
+    def _check_series(self, job: Job, name: str) -> None:
+        if (step := job.plan.options.step) is not None:
+            check_series(job.path(self._logdir, name).parent, step, job.plan.corpus.sha256)
+
+    def export(self, job: Job, checkpoint: CheckpointWriter | None, kept: KeptWork) -> Path:
+        """Gives the run's folder."""
+        if job in self._skipped:
+            path = job.path(self._logdir, self._names[job.model])
+            self._processes.lead(lambda: complete_commit(Staging(path.parent, path.name), job.plan.options.step))
+        else:
+            path = self._write(job, checkpoint, kept)
+        kept.staging = None
+        if _can_be_repeated(job.plan):
+            kept.runs.append(path)
+        return path
+
+    def _write(self, job: Job, checkpoint: CheckpointWriter | None, kept: KeptWork) -> Path:
+        processes, progress = self._processes, self._progress
+        progress("Loading the model", 0, 0)
+        stage = processes.privately(lambda: ModelStage(job.plan))
+        fingerprint = stage.fingerprint
+        if len(set(processes.each(lambda: fingerprint))) > 1:
+            raise ExportError(
+                "The processes have different models, corpora or options. Give each machine the same ones."
+            )
+        with contextlib.ExitStack() as claims:
+            staging = processes.lead(lambda: self._claim(job, fingerprint, claims))
+            kept.staging, kept.fingerprint = staging, fingerprint
+            needed = sum(self._sizes[self._waiting.index(job) :])
+            processes.lead(lambda: check_disk(staging.logdir, needed - staging.disk_used()))
+            notes = stage.extract(staging, processes, self._page, progress)
+            if self._skipped and job is self._waiting[0]:
+                notes.append(self._skipped_note())
+            processes.lead(
+                lambda: finish(job.plan, staging, notes, self._facts(job, fingerprint), checkpoint, progress)
+            )
+        return staging.destination
+
+    def _claim(self, job: Job, fingerprint: str, claims: contextlib.ExitStack) -> Staging:
+        name = job.name
+        if job.grouped:
+            name = self._group_name(job, fingerprint)
+            self._check_series(job, name)
+        path = job.path(self._logdir, name)
+        claims.callback(_remove_if_empty, path.parent, self._logdir)
+        held = claim(
+            path.parent,
+            path.name,
+            number_if_taken=job.may_number and not job.grouped,
+            fingerprint=fingerprint,
+            spared={other.name for other in self.jobs},
+            resumable=_can_be_repeated(job.plan),
+        )
+        return claims.enter_context(held)
+
+    def _group_name(self, job: Job, fingerprint: str) -> str:
+        if self._joins_series:
+            check_not_reserved(Staging(self._logdir, job.name), None)
+            return job.name
+        if job.model not in self._names:
+            self._names[job.model] = new_group(self._logdir, job.name, job.may_number, fingerprint)
+        return self._names[job.model]
+
+    def _facts(self, job: Job, fingerprint: str) -> CommandFacts | None:
+        if self._key is None:
+            return None
+        last = job is self._waiting[-1]
+        return CommandFacts(self._key, self._attempt, job.model, last, inputs_digest(job.plan, fingerprint))
+
+    def _skipped_note(self) -> str:
+        paths = [job.path(Path(), self._names[job.model]).as_posix() for job in self._skipped]
+        return f"Resumed an interrupted command, and skipped what it had finished: {', '.join(paths)}."
+
+
+def _can_be_repeated(plan: Plan) -> bool:
+    """A snapshot of a model in training cannot: its weights move on, and the training needs the disk."""
+    return plan.options.step is None or isinstance(plan.source.origin, Checkpoint)
+
+
+def _remove_if_empty(folder: Path, logdir: Path) -> None:
+    """A group whose first run failed must not keep its name."""
+    with contextlib.suppress(OSError):
+        while folder != logdir:
+            folder.rmdir()
+            folder = folder.parent

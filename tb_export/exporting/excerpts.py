@@ -1,0 +1,124 @@
+"""The part of a corpus that one run holds: all of it, a sample, or one side of its pairs."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tb_export.base.arrays import Ints
+from tb_export.corpus import Corpus
+from tb_export.corpus.names import free_name
+from tb_export.corpus.sheet import repeated, take_words
+
+
+@dataclass(frozen=True)
+class Excerpt(Corpus):
+    numbers: Ints
+    """Each row's number in the whole corpus."""
+    sha256: str
+    """Of the whole corpus's texts, so that a sample can be compared with a full run."""
+    sampled_from: int | None = None
+    """If it is a sample, how many rows it was drawn from."""
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Excerpt":
+        return cls(**vars(corpus), numbers=np.arange(len(corpus.rows)), sha256=_text_hash(corpus.rows))
+
+    def where(self, row: int) -> str:
+        return super().where(int(self.numbers[row]))
+
+    def take(self, rows: Ints) -> "Excerpt":
+        """Only these rows, which ascend."""
+        return replace(
+            self,
+            rows=self.rows.take(rows),
+            words=take_words(self.words, rows.astype(np.int64)),
+            numbers=self.numbers[rows],
+        )
+
+    def sources(self) -> "Excerpt":
+        """What an encoder reads: each text alone, with its target as a column."""
+        rows = self._alone("text", "text_pair", "target")
+        return replace(self, rows=rows, sha256=_text_hash(rows))
+
+    def targets(self) -> "Excerpt":
+        """What a decoder reads. Rows without a target have no text, and must be left out."""
+        rows = self._alone("text_pair", "text", "source")
+        return replace(self, rows=rows, words=None, sha256=_text_hash(self.rows, ("text_pair", "text")))
+
+    def pairs_apart(self) -> "Excerpt":
+        """A corpus with a row for each sentence of a pair, the second after the first."""
+        paired = self.rows["text_pair"].is_valid().to_numpy(zero_copy_only=False)
+        if not paired.any():
+            return self
+        origin = np.repeat(np.arange(len(paired)), 1 + paired)
+        is_second = np.diff(origin, prepend=-1) == 0
+        rows, side = self.rows.take(origin), free_name("side", self.rows.column_names)
+        columns = {
+            "row": pa.array(np.arange(len(rows)), pa.int32()),
+            "text": pc.if_else(is_second, rows["text_pair"], rows["text"]),
+            "text_pair": repeated(None, len(rows)),
+        }
+        rows = _replaced(rows, columns).append_column(side, pc.if_else(is_second, "text_pair", "text"))
+        words = self.words and _replaced(self.words, {"row": np.searchsorted(origin, self.words["row"].to_numpy())})
+        note = f"The model reads a pair's two sentences separately, so each is a row. The column {side!r} says which."
+        corpus = replace(self, rows=rows, words=words, notes=(*self.notes, note))
+        places = self.numbers[origin]
+        return replace(
+            corpus,
+            numbers=np.arange(len(rows)),
+            sha256=_text_hash(rows),
+            _sources=self._sources[places],
+            _lines=self._lines[places],
+        )
+
+    def prompted(self, prompt: str) -> "Excerpt":
+        """With a prompt before every text."""
+        if not prompt:
+            return self
+        rows = _replaced(self.rows, {"text": pc.binary_join_element_wise(prompt, self.rows["text"], "")})
+        words = self.words
+        if words is not None:
+            words = _replaced(words, {name: pc.add(words[name], len(prompt)) for name in ("start", "end")})
+        note = f"Every text starts with the model's default prompt, {prompt!r}."
+        return replace(self, rows=rows, words=words, sha256=_text_hash(rows), notes=(*self.notes, note))
+
+    def without_columns(self, names: tuple[str, ...]) -> "Excerpt":
+        """With these names freed for the run's own columns."""
+        taken = [*self.rows.column_names, *(self.words.column_names if self.words else ())]
+        moved = {name: free_name(f"corpus_{name}", taken) for name in names if name in taken}
+
+        def renamed(table: pa.Table) -> pa.Table:
+            return table.rename_columns([moved.get(name, name) for name in table.column_names])
+
+        notes = (
+            f"The column {old!r} is kept as {new!r}, because the model's predictions use that name."
+            for old, new in moved.items()
+        )
+        return replace(
+            self, rows=renamed(self.rows), words=self.words and renamed(self.words), notes=(*self.notes, *notes)
+        )
+
+    def _alone(self, text: str, other: str, name: str) -> pa.Table:
+        rows, names = self.rows, self.rows.column_names
+        if rows[other].null_count < len(rows):
+            rows = rows.append_column(
+                free_name(name, [*names, *(self.words.column_names if self.words else ())]), rows[other]
+            )
+        return _replaced(rows, {"text": rows[text], "text_pair": repeated(None, len(rows))})
+
+
+def _replaced(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    """With new values, of the old types, in some of its columns."""
+    return pa.table({name: columns.get(name, table[name]) for name in table.column_names}).cast(table.schema)
+
+
+def _text_hash(rows: pa.Table, columns: tuple[str, str] = ("text", "text_pair")) -> str:
+    digest = hashlib.sha256()
+    for start in range(0, len(rows), 10_000):
+        digest.update(msgspec.json.encode(rows.select(columns).slice(start, 10_000).to_pydict()))
+    return digest.hexdigest()

@@ -1,0 +1,124 @@
+"""The last stage of an export: tables, manifest, first measures and projector files, and then the commit."""
+
+import contextlib
+import dataclasses
+import importlib.metadata
+import shutil
+import uuid
+
+import msgspec
+import numpy as np
+import pyarrow.parquet as pq
+
+from tb_export.analysis.attention.syntax import syntax_table
+from tb_export.analysis.comparing.training import headline
+from tb_export.analysis.contextuality import curves as contextuality
+from tb_export.analysis.predictions.labels import label_map
+from tb_export.base.progress import Progress
+from tb_export.errors import NotApplicableError
+from tb_export.exporting.plan import Plan
+from tb_export.model.devices import device_name
+from tb_export.projector.checkpoint import CheckpointError, CheckpointWriter
+from tb_export.projector.events import scalars_file, write_scalars
+from tb_export.projector.files import write_events, write_projector
+from tb_export.projector.views import View
+from tb_export.store import manifest
+from tb_export.store.layout import LOGITS
+from tb_export.store.norms import find_outliers
+from tb_export.store.reader import Store
+from tb_export.store.staging import Staging, tidy
+
+
+def finish(
+    plan: Plan,
+    staging: Staging,
+    notes: list[str],
+    command: manifest.CommandFacts | None,
+    checkpoint: CheckpointWriter | None,
+    progress: Progress,
+) -> None:
+    progress("Measuring contextuality", 0, 0)
+    layout = staging.layout
+    rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
+    if plan.predictor:
+        rows, tokens = plan.predictor.tables(np.load(layout.extra(LOGITS)), plan.storage.original)
+    tables = {layout.rows: rows, layout.tokens: tokens} | (
+        {layout.source_tokens: plan.sources.tokens} if plan.sources else {}
+    )
+    for path, table in tables.items():
+        with path.open("wb") as file:
+            pq.write_table(table, file)
+    np.save(layout.corpus_rows, plan.corpus.numbers[plan.tokenized.source_rows])
+    outliers = find_outliers(tokens, plan.layers, lambda layer: np.load(layout.vectors(layer), mmap_mode="r"))
+    np.save(layout.outliers, outliers)
+    views, view_notes = plan.views(outliers)
+    facts = _describe(plan, staging, views, [*plan.notes, *notes, *view_notes], command)
+    manifest.write_manifest(layout, facts)
+    shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
+    store = Store(layout.root.absolute())
+    scalars = _measure(store)
+
+    progress("Writing the projector's files", 0, 0)
+    try:
+        write_projector(store, views, checkpoint if plan.options.sizes.checkpoint else None)
+    except CheckpointError as error:
+        write_projector(store, views, None)
+        note = f"TensorFlow {error}, so the tensors have no checkpoint index. The projector opens them anyway."
+        manifest.write_manifest(layout, msgspec.structs.replace(facts, notes=[*facts.notes, note]))
+    write_events(layout, ["projector", "transformer"])
+    staging.commit()
+    if plan.options.step is not None:
+        write_scalars(staging.logdir, plan.options.step, scalars)
+
+
+def _measure(store: Store) -> dict[str, float]:
+    """Fill the cache with what the panels show first. Gives a snapshot's scalars."""
+    contextuality.measure(store, contextuality.Settings())
+    if store.manifest.snapshot:
+        return headline(store)
+    with contextlib.suppress(NotApplicableError):
+        syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
+    return {}
+
+
+def complete_commit(staging: Staging, step: int | None) -> None:
+    """Take the steps after a run's rename, in case its export stopped among them."""
+    tidy(staging)
+    if step is not None and not scalars_file(staging.logdir, step).exists():
+        write_scalars(staging.logdir, step, headline(Store(staging.destination)))
+
+
+def _describe(
+    plan: Plan, staging: Staging, views: list[View], notes: list[str], command: manifest.CommandFacts | None
+) -> manifest.Manifest:
+    source, architecture, corpus, step = plan.source, plan.architecture, plan.corpus, plan.options.step
+    options = dataclasses.asdict(plan.options) | dataclasses.asdict(plan.options.sizes)
+    options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}
+    series = staging.logdir.relative_to(plan.options.logdir.expanduser()).as_posix()
+    return manifest.Manifest(
+        format=manifest.FORMAT,
+        model=manifest.ModelFacts(
+            source.name,
+            source.config.model_type,
+            source.revision,
+            architecture.depth,
+            architecture.heads,
+            architecture.stack,
+        ),
+        corpus=manifest.CorpusFacts(corpus.name, corpus.description, corpus.sha256, corpus.sampled_from),
+        rows=len(plan.tokenized.rows),
+        tokens=len(plan.tokenized.tokens),
+        widths={str(layer): width for layer, width in plan.storage.widths.items()},
+        attention_layers=plan.blocks,
+        options={name: value for name, value in options.items() if name not in ("logdir", "name")},
+        device=device_name(plan.device),
+        versions={name: importlib.metadata.version(name) for name in ("tb-export", "torch", "transformers")},
+        notes=notes,
+        tensors=[manifest.TensorFacts(view.name, view.shape[0], len(view.rows), view.sampled) for view in views],
+        snapshot=None if step is None else manifest.SnapshotFacts(series, step),
+        predictions=plan.predictor.facts if plan.predictor else None,
+        extras=list(plan.storage.extras),
+        embedding=plan.embedding,
+        id=uuid.uuid4().hex,
+        command=command,
+    )

@@ -1,0 +1,95 @@
+"""A classification head's logits, turned into columns of the rows or of the tokens."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.analysis.predictions.decisions import class_scores, decisions_table, prediction_columns
+from tb_export.analysis.predictions.labels import CORRECT, PREDICTION, Labelling, label_map, read_labels
+from tb_export.base.arrays import Flags, Floats, Ints, members, offsets_of
+from tb_export.errors import ModelError, NotApplicableError
+from tb_export.exporting.stack_inputs import StackInput
+from tb_export.options.export import ExportOptions
+from tb_export.schema.words import in_words, word_firsts
+from tb_export.store.manifest import PredictionFacts
+from tb_export.tokens.tokenize import Tokenized
+
+
+@dataclass(frozen=True)
+class Predictor:
+    facts: PredictionFacts
+    tokenized: Tokenized
+    corpus_rows: Ints
+    deciding: Flags | None  # for a tagger, the input's pieces that start a word; the word takes their label
+    counts: Ints  # decisions in each row
+    gold: Labelling | None = None
+    notes: tuple[str, ...] = ()
+    unstored: "Predictor | None" = None  # for the rows that are classified although their vectors are not kept
+
+    @property
+    def unit(self) -> str:
+        return self.facts.unit
+
+    @property
+    def labelled(self) -> pa.Table:
+        """The table that holds the gold labels."""
+        return self.tokenized.rows if self.unit == "row" else self.tokenized.tokens
+
+    def tables(self, logits: Floats, original: Ints) -> tuple[pa.Table, pa.Table]:
+        """The rows and the tokens, one of them with the predictions. Only `original` rows have logits of their own."""
+        if not np.isfinite(logits).all():
+            raise ModelError(
+                "The model's head gives NaN or infinite logits. Check its weights, or pass --no-predictions."
+            )
+        offsets = offsets_of(self.counts * (original == np.arange(len(original))))
+        logits = logits.reshape(-1, len(self.facts.labels))[members(offsets, original)]
+        columns = prediction_columns(class_scores(logits, self.facts), self.facts)
+        table = self.labelled
+        if self.unit == "word":
+            word = pa.array(np.cumsum(word_firsts(table)) - 1, mask=~in_words(table))
+            columns = {name: values.take(word) for name, values in columns.items()}
+        if self.gold:
+            columns[CORRECT] = self.gold.correct(columns[PREDICTION])
+        for name, values in columns.items():
+            table = table.append_column(name, values)
+        return (table, self.tokenized.tokens) if self.unit == "row" else (self.tokenized.rows, table)
+
+    def decisions(self, logits: Floats) -> pa.Table:
+        """From the (decision, label) logits of every row."""
+        rows, tokens = self.tables(logits, np.arange(len(self.counts)))
+        return decisions_table(rows, tokens, self.corpus_rows, self.facts, lambda: logits)
+
+
+def plan_predictor(config: Any, unit: Literal["row", "word"], reading: StackInput, options: ExportOptions) -> Predictor:
+    labels, problem = [str(config.id2label[n]) for n in range(config.num_labels)], getattr(config, "problem_type", None)
+    apart = problem == "multi_label_classification" or len(labels) == 1
+    facts = PredictionFacts(unit, labels, "value" if problem == "regression" else "sigmoid" if apart else "softmax")
+    predictor = _unlabelled(facts, reading)
+    tables = [predictor.labelled]
+    if reading.unstored:
+        predictor = replace(predictor, unstored=(unstored := _unlabelled(facts, reading.unstored)))
+        tables.append(unstored.labelled)
+    try:
+        every_label = pa.concat_tables(tables, promote_options="default")
+        gold = read_labels(every_label, facts, options.label_column, label_map(options.label_map))
+    except NotApplicableError:
+        if options.label_column or options.label_map:
+            raise
+        return predictor
+    if gold.question:
+        return replace(predictor, notes=(gold.question,))
+    gold = replace(gold, cells=predictor.labelled[gold.column])
+    return replace(predictor, gold=gold, notes=(gold.description,) if gold.by_number else ())
+
+
+def _unlabelled(facts: PredictionFacts, reading: StackInput) -> Predictor:
+    tokenized = reading.tokenized
+    deciding, counts = None, np.ones(len(tokenized.rows), np.int64)
+    if facts.unit == "word":
+        first = word_firsts(tokenized.tokens)
+        counts = np.add.reduceat(first, tokenized.token_offsets[:-1], dtype=np.int64)
+        token = np.repeat(tokenized.token_offsets[:-1], np.diff(tokenized.input_offsets)) + tokenized.inputs["unit"]
+        deciding = first[token] & (np.diff(token, prepend=-1) > 0)
+    return Predictor(facts, tokenized, reading.corpus.numbers[tokenized.source_rows], deciding, counts)

@@ -1,0 +1,1 @@
+"""Find a model and its tokenizer, and load its weights."""

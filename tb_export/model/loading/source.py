@@ -1,0 +1,246 @@
+"""A model given by hub name, by folder or as an object: its configuration, its tokenizer and its weights."""
+
+import copy
+import functools
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import transformers
+
+from tb_export.errors import ModelError
+from tb_export.model.loading import adapters
+from tb_export.model.loading.adapters import Adapter
+from tb_export.model.loading.hub import cached_revision, explained, find_file, locate
+from tb_export.model.loading.sentence_head import (
+    SentenceHead,
+    is_sentence_transformer,
+    read_sentence_head,
+    split_sentence_transformer,
+)
+from tb_export.tokens.vocabulary import listed_as_special
+
+# Weights that no hidden state depends on.
+_UNUSED_WEIGHTS = ("pooler.", "mask_emb")
+
+# Their targets are tokenised as their sources are, and their decoders start from one fixed token.
+_ENCODER_DECODERS = ("t5", "mt5", "umt5", "bart")
+
+Unit = Literal["row", "word"]
+_HEADS: dict[Unit, str] = {"row": "ForSequenceClassification", "word": "ForTokenClassification"}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Weights that are still to be read."""
+
+    location: str  # a folder, or a hub name
+    config: Any  # of the whole model
+    loading: dict[str, Any]  # `revision` and `trust_remote_code`, for every `from_pretrained`
+    adapter: Adapter | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model's configuration and tokenizer, before any weights are read."""
+
+    name: str  # a hub name, or a folder's own name: never a path of this machine
+    revision: str | None  # the commit of a model from the hub
+    origin: Checkpoint | transformers.PreTrainedModel  # a loaded model keeps its head
+    config: Any  # of the part that reads text
+    tokenizer: Any
+    sentence_head: SentenceHead | None = None
+
+    @property
+    def is_multimodal(self) -> bool:
+        return self.config is not self.origin.config
+
+    @property
+    def classifies(self) -> Unit | None:
+        """What the model's classification head labels, if it has one."""
+        if self.sentence_head or self.is_multimodal:
+            return None
+        names = self.config.architectures or ()
+        if not isinstance(self.origin, Checkpoint):
+            names = [kind.__name__ for kind in type(self.origin).__mro__]
+        return next((unit for unit, end in _HEADS.items() for name in names if name.endswith(end)), None)
+
+    def body(self, model: Any) -> Any:
+        """A model of this source without its head, and without the parts that read images or sound."""
+        return model.base_model.get_decoder().base_model if self.is_multimodal else model.base_model
+
+
+def find_model(
+    model: Any, tokenizer: Any, trust_remote_code: bool, two_stacks: bool = False, revision: str | None = None
+) -> Source:
+    """`two_stacks` says that the caller can run an encoder-decoder."""
+    model, head = _unwrapped(model), None
+    if is_sentence_transformer(model):
+        model, own_tokenizer, head = split_sentence_transformer(model)
+        model, tokenizer = _unwrapped(model), tokenizer or own_tokenizer
+    is_named = isinstance(model, str | os.PathLike)
+    if not (is_named or isinstance(model, transformers.PreTrainedModel)):
+        raise ModelError(
+            f"The model is a {type(model).__name__}. Pass a hub name, a folder, a transformers PreTrainedModel or a "
+            "SentenceTransformer."
+        )
+    location = os.fspath(model) if is_named else model.name_or_path
+    folder = Path(location).expanduser()
+    is_local = not is_named or folder.is_dir()
+    if revision and is_local:
+        raise ModelError(f"--revision chooses among a hub model's versions, and {location} is local. Leave it out.")
+
+    origin, commit = model, None
+    if is_named:
+        home, loading = locate(model, revision), {"revision": revision, "trust_remote_code": trust_remote_code}
+        with explained(location):
+            origin, head = _find_checkpoint(home, loading), read_sentence_head(home, **loading)
+        commit = None if is_local else cached_revision(location, revision)
+        if tokenizer is None:
+            has_own = not origin.adapter or find_file(home, "tokenizer_config.json", revision)
+            tokenizer = _load_tokenizer(home, loading) if has_own else _load_tokenizer(origin.location, origin.loading)
+    config = origin.config
+    if config.is_encoder_decoder and not (two_stacks and config.model_type in _ENCODER_DECODERS):
+        remedy = "T5, BART, " * two_stacks + "an encoder such as BERT or a decoder such as GPT-2"
+        raise ModelError(
+            f"{location or config.model_type} is an encoder-decoder ({config.model_type}) that cannot be used here. "
+            f"Choose {remedy}."
+        )
+
+    if tokenizer is None and not location:
+        raise ModelError("This model was built in memory, so its tokenizer cannot be looked up. Pass tokenizer=.")
+    if tokenizer is None or isinstance(tokenizer, str | os.PathLike):
+        tokenizer = _load_tokenizer(locate(tokenizer or location), {"trust_remote_code": trust_remote_code})
+    if head:
+        head, tokenizer = head.with_tokenizer(tokenizer)
+    name = folder.resolve().name if location and folder.is_dir() else location
+    text_config = getattr(config, "text_config", None) or config
+    return Source(name or config.model_type, commit, origin, text_config, tokenizer, head)
+
+
+def _find_checkpoint(location: str, loading: dict[str, Any]) -> Checkpoint:
+    revision = loading["revision"]
+    if not find_file(location, "config.json", revision) and find_file(location, adapters.CONFIG_FILE, revision):
+        adapter = Adapter.read(location, revision)
+        base_name, base_revision = adapter.settings.base_model_name_or_path, adapter.settings.revision
+        try:
+            base = _find_checkpoint(locate(base_name, base_revision), loading | {"revision": base_revision})
+        except ModelError as error:
+            raise ModelError(
+                f"{location} holds only adapters, and the model that its {adapters.CONFIG_FILE} names cannot be "
+                f"loaded. {error}"
+            ) from error
+        return replace(base, config=adapter.configured(base.config), adapter=adapter)
+    config = transformers.AutoConfig.from_pretrained(location, **loading)
+    if any(name.endswith("EncoderModel") for name in config.architectures or ()):
+        config.is_encoder_decoder = False  # sentence-t5 and GTR keep T5's setting, but none of its decoder
+    return Checkpoint(location, config, loading)
+
+
+def _load_tokenizer(home: str, loading: dict[str, Any]) -> Any:
+    load = functools.partial(transformers.AutoTokenizer.from_pretrained, home, **loading)
+    with explained(home):
+        tokenizer = load()
+        # Converting a SentencePiece file, transformers 5.17 would also start a new word after each of these pieces.
+        is_unigram = tokenizer.is_fast and type(tokenizer.backend_tokenizer.model).__name__ == "Unigram"
+        if is_unigram and (plain := listed_as_special(tokenizer)):
+            really = [index for index in tokenizer.all_special_ids if index not in plain]
+            tokenizer = load(extra_special_tokens=tokenizer.convert_ids_to_tokens(really))
+    # Without its files, transformers builds a tokenizer that knows only the special tokens.
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        raise ModelError(
+            f"{home} has no tokenizer files. Save the tokenizer there with save_pretrained, or pass --tokenizer."
+        )
+    return tokenizer
+
+
+def _unwrapped(model: Any) -> Any:
+    """The model inside DistributedDataParallel, torch.compile or PEFT."""
+    while isinstance(model, torch.nn.Module):
+        if type(model).__name__ == "FullyShardedDataParallel" or any(map(_is_shard, model.parameters())):
+            raise ModelError(
+                "This model's weights are sharded among processes, so no one of them can run it. "
+                "Export its checkpoints instead: tb-export --model OUTPUT_DIR corpus.tsv"
+            )
+        if getattr(model, "is_quantized", False):
+            raise ModelError(
+                "This model's weights are quantised, so they cannot be copied for the export. Export its checkpoints "
+                "instead, which for LoRA are applied to the full weights: tb-export --model OUTPUT_DIR corpus.tsv"
+            )
+        if hasattr(type(model), "active_peft_config"):
+            adapters.refuse_virtual_tokens(model.active_peft_config, "This model")
+        inner = [child for name, child in model.named_children() if name in ("module", "_orig_mod")]
+        inner += [peft(model)] if (peft := getattr(type(model), "get_base_model", None)) else []
+        if isinstance(model, transformers.PreTrainedModel) or not inner:
+            break
+        model = inner[0]
+    return model
+
+
+def _is_shard(weight: torch.Tensor) -> bool:
+    return hasattr(weight, "ds_id") or hasattr(weight, "device_mesh")  # DeepSpeed's, or a DTensor
+
+
+def build_skeleton(source: Source) -> Any:
+    """The body's modules, for their shapes. No weights are read or allocated."""
+    origin = source.origin
+    if not isinstance(origin, Checkpoint):
+        return source.body(origin)
+    with explained(origin.location), torch.device("meta"):
+        config, kind = copy.deepcopy(origin.config), _body_class(origin.config)
+        if kind is not transformers.AutoModel:
+            return source.body(kind(config))
+        return source.body(kind.from_config(config, trust_remote_code=origin.loading["trust_remote_code"]))
+
+
+def read_checkpoint(source: Source, with_head: bool, dtype: Any) -> Any:
+    """The model on the CPU, with eager attention. `dtype` is as in `from_pretrained`."""
+    origin, head = source.origin, source.classifies if with_head else None
+    assert isinstance(origin, Checkpoint)
+    kind = getattr(transformers, f"AutoModel{_HEADS[head]}") if head else _body_class(origin.config)
+    model, absent = read_as(origin, kind, dtype=dtype, attn_implementation="eager")
+    if not head:
+        model, whole = source.body(model), model
+        prefix = next(name for name, module in whole.named_modules() if module is model)
+        absent = [key for key in absent if key.startswith(prefix) and not any(map(key.__contains__, _UNUSED_WEIGHTS))]
+    if absent:
+        remedy = " If only its head is missing, pass --no-predictions." if head else ""
+        raise ModelError(
+            f"{len(absent)} of the weights of {origin.location} are missing or misshapen, such as {absent[0]}, so its "
+            "vectors would be random. Check that config.json belongs to this checkpoint, and save it with "
+            f"save_pretrained.{remedy}"
+        )
+    return model
+
+
+def read_as(checkpoint: Checkpoint, kind: Any, **settings: Any) -> tuple[Any, list[str]]:
+    """A model of this class, or of the one that its adapters need, and the weights that were left random."""
+    adapter = checkpoint.adapter
+    with explained(checkpoint.location):
+        model, report = (getattr(transformers, adapter.model_class) if adapter else kind).from_pretrained(
+            checkpoint.location,
+            config=copy.deepcopy(checkpoint.config),
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            use_kernels=False,  # they would be downloaded, and would replace the model's own modules
+            **checkpoint.loading,
+            **settings,
+        )
+    absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if not adapter:
+        return model, sorted(absent)
+    with explained(adapter.location):
+        return adapter.apply(model), sorted(absent - adapter.shapes.keys())
+
+
+def _body_class(config: Any) -> Any:
+    """The class that `config.architectures` names, if it has no head. AutoModel knows one class for each family."""
+    for name in config.architectures or ():
+        named = (
+            getattr(transformers, name, None) if name.endswith(("Model", "Encoder")) and "Head" not in name else None
+        )
+        if getattr(named, "config_class", None) is type(config):
+            return named
+    return transformers.AutoModel

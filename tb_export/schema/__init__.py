@@ -1,0 +1,1 @@
+"""What a run's tables and arrays mean: columns, layer names, kinds of token and bins of attention."""

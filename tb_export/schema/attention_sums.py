@@ -1,0 +1,53 @@
+"""Attention summed over the whole corpus, in bins fine enough that every head statistic follows from them.
+
+A (query, key) cell falls into a bin by its offset, by whether it crosses the boundary of a pair, and by its key's kind.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tb_export.base.arrays import Floats
+from tb_export.schema.kinds import Kind
+
+SINGLE, SAME_SENTENCE, OTHER_SENTENCE = RELATIONS = range(3)
+# Each kind again, for a row's first token: a decoder rests its attention there, whatever the token is.
+_KINDS = 2 * len(Kind)
+
+
+def bin_shape(length: int) -> tuple[int, int, int]:
+    """(offset, relation, kind), for rows of up to this many tokens."""
+    return 2 * length - 1, len(RELATIONS), _KINDS
+
+
+def cell_bins(position: Any, segment: Any, kind: Any, length: int) -> Any:
+    """(row, query, key) flat indices into `bin_shape(length)`, from int64 (row, token) arrays or tensors."""
+    offset = position[:, None, :] - position[:, :, None] + length - 1
+    paired = segment.any(1)[:, None, None]
+    relation = paired * (SAME_SENTENCE + (segment[:, None, :] != segment[:, :, None]))
+    return (offset * len(RELATIONS) + relation) * _KINDS + (kind + len(Kind) * (position == 0))[:, None, :]
+
+
+@dataclass(frozen=True)
+class AttentionSums:
+    mass: Floats  # (layer, head, offset, relation, kind): the attention that fell into each bin
+    cells: Floats  # (offset, relation, kind): how many cells did
+    entropy: Floats  # (layer, head), summed over queries
+
+    @property
+    def length(self) -> int:
+        return (len(self.cells) + 1) // 2
+
+    def in_float32(self) -> "AttentionSums":
+        return AttentionSums(*(array.astype(np.float32, copy=False) for array in vars(self).values()))
+
+    def merge(self, other: "AttentionSums") -> "AttentionSums":
+        """Both together, in float64. The wider one's arrays may be reused."""
+        wide, narrow = (self, other) if self.length >= other.length else (other, self)
+        total = AttentionSums(*(array.astype(np.float64, copy=False) for array in vars(wide).values()))
+        middle = slice(wide.length - narrow.length, wide.length + narrow.length - 1)
+        total.mass[:, :, middle] += narrow.mass
+        total.cells[middle] += narrow.cells
+        total.entropy[:] += narrow.entropy
+        return total
