@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tb_export.analysis.attention.head_statistics import heads_table
-from tb_export.analysis.attention.maps import Map, RowAttention, Switches, top_table
+from tb_export.analysis.attention.maps import Map, RowAttention, top_table
+from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.attention.syntax import syntax_table
 from tb_export.analysis.columns import Where, tokens_where
 from tb_export.analysis.comparing.comparison import Comparison

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.attention.head_statistics import STATISTICS, heads_table
-from tb_export.analysis.attention.maps import RowAttention, Switches, top_table
+from tb_export.analysis.attention.maps import RowAttention, top_table
+from tb_export.analysis.attention.switches import Switches
 from tb_plugin.query import Query
 
 _MOST_PIXELS = 2_900_000

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tb_export.analysis.attention.axes import Axis
+from tb_export.analysis.attention.switches import Switches
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.threads import in_parallel, limit_blas_threads
 from tb_export.errors import RunError
@@ -27,21 +28,6 @@ Source = Callable[[int, Heads], Floats]
 
 
 @dataclass(frozen=True)
-class Switches:
-    hide_special: bool = False  # and renormalise each query over the keys that remain
-    hide_first: bool = False  # likewise for the first token, which is a decoder's attention sink
-    words: bool = False  # sum over a key's pieces, and average over a query's (Clark et al. 2019)
-    rollout: bool = False  # attention back to the input through every block so far (Abnar and Zuidema 2020)
-    unusual: bool = False  # minus what the head does on average over the corpus
-    gradients: bool = False  # times the gradient of the predicted class's logit
-    cross: bool = False  # a decoder's attention to its source
-
-    @property
-    def signed(self) -> bool:
-        return self.unusual or self.gradients
-
-
-@dataclass(frozen=True)
 class Map:
     labels: list[str]
     positions: list[int]  # of each label's first token in the row
@@ -54,8 +40,6 @@ class Map:
 class RowAttention:
     def __init__(self, store: Store, row: int, switches: Switches) -> None:
         self.store, self.row, self.switches = store, row, switches
-        if (switches.gradients or switches.cross) and (switches.rollout or switches.unusual):
-            raise RunError("Rollout and the unusual apply to plain self-attention. Switch them off.")
         read = store.gradients if switches.gradients else store.cross_attention if switches.cross else store.attention
         self._maps: NDArray[Any] = read(row)
         self._tokens = store.row_tokens(row)

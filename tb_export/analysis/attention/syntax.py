@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tb_export.analysis.attention.maps import RowAttention, Switches, widened
+from tb_export.analysis.attention.maps import RowAttention, widened
+from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.attention.trees import Trees, read_trees
 from tb_export.analysis.tables import make_table
 from tb_export.analysis.vectors.pooling import group_sums

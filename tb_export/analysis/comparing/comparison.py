@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.attention.maps import Map, RowAttention, Switches
+from tb_export.analysis.attention.maps import Map, RowAttention
+from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.columns import column_codes
 from tb_export.analysis.comparing import change
 from tb_export.analysis.comparing.alignment import Units, align

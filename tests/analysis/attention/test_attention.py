@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tb_export
-from tb_export.analysis.attention.maps import RowAttention, Switches, strongest, widened
+from tb_export.analysis.attention.maps import RowAttention, strongest, widened
+from tb_export.analysis.attention.switches import Switches
 from tb_export.errors import RunError
 from tests.support.models import ENGLISH, Direct
 
