@@ -43,8 +43,8 @@ from tb_export.store.reader import Store
 class Run:
     """A finished export.
 
-    Every measure over the corpus leaves out the massive tokens, whose norms would rule it. `include_massive=True`
-    counts them, as older papers did.
+    Measures count the ordinary tokens: those that are not special, unknown or massive. Tables are pyarrow's. In them
+    `layer` is a string, and a value that is undefined is null, with the reason in the column `note`.
     """
 
     def __init__(self, path: Path) -> None:
@@ -67,12 +67,19 @@ class Run:
 
     @property
     def rows(self) -> pa.Table:
-        """row, sentence_id, lang, text, text_pair, then the corpus's own columns."""
+        """The corpus: `row`, `sentence_id`, `lang`, `text`, `text_pair`, and then its own columns."""
         return self.store.rows
 
     @property
     def tokens(self) -> pa.Table:
-        """row, position, token, token_id, word, start, end, segment, special, unknown, massive and more."""
+        """Every token in corpus order. A token's index is its place in this table.
+
+        `row` and `position` say where it stands, and `segment` is 1 in a pair's second sentence. `token` and `token_id`
+        are its label and id. `word` is the word that it belongs to, which is number `word_index` of its row. `start`
+        and `end` are its span in the text. `special`, `unknown` and `massive` flag the tokens that measures leave out,
+        and `typed` a special token that was in the text. `kind` is 0 for a word, 1 for punctuation, 2 for a class
+        token, 3 for a separator and 4 for other special tokens. The corpus's own columns for words follow.
+        """
         return self.store.tokens
 
     @property
@@ -104,54 +111,126 @@ class Run:
         raise NotApplicableError(f"No {wanted} lies beside this run. Export T5 or BART on a corpus with a text_pair.")
 
     def embeddings(self, layer: Layer | str) -> NDArray[np.float32]:
-        """(token, dim), in the order of `tokens`. Read-only, and read from disk as it is used."""
+        """Every token's vector at one layer.
+
+        Args:
+            layer: A stored layer: a number, or "lookup".
+
+        Returns:
+            A read-only (token, dim) array in the order of `tokens`, which is read from disk as it is used.
+        """
         return self.store.vectors(layer).astype(np.float32, copy=False)
 
     def sentence_embeddings(
         self, layer: Layer | str | None = None, *, include_massive: bool = False
     ) -> NDArray[np.float32]:
-        """(row, dim), in the order of `rows`: the mean of each row's ordinary tokens, or NaN if it has none.
+        """A vector for each row: the mean of its ordinary tokens, or NaN if it has none.
 
-        Without a layer, it is a sentence-embedding model's own embedding, or for any other model the last layer's mean.
+        Args:
+            layer: A stored layer. Default: a sentence-embedding model's own embedding, or else the last layer.
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            A (row, dim) array in the order of `rows`.
         """
         return sentence_vectors(self.store.including_massive(include_massive), layer)
 
     def norms(self) -> pa.Table:
-        """One row per layer: the median norm, and the largest norm of each kind of token as a multiple of it."""
+        """The norms of the vectors, by layer.
+
+        Returns:
+            For each `layer`: the `median_norm`, how many `massive_tokens` pass 3 times that, and as multiples of it
+            `largest_ordinary`, `largest_massive` and `largest_special`.
+        """
         return norms_table(self.store)
 
     def massive_tokens(self) -> pa.Table:
-        """One row per massive token, the largest first, with its context and the layer where its norm peaks."""
+        """The massive tokens, the largest first.
+
+        Returns:
+            Each one's `index`, `row`, `position`, `token` and `lang`; its `text`, with what comes `before` and `after`;
+            and the `layer` where it stands out most, with its `norm` there and that norm's `ratio` to the median.
+        """
         return massive_table(self.store)
 
     def attention(self, row: int, layer: int | str) -> NDArray[np.float32]:
-        """(head, query, key) in block `layer`, which counts from 1."""
+        """One row's attention in one block.
+
+        Args:
+            row: A row, counted from 0.
+            layer: A block, counted from 1.
+
+        Returns:
+            A (head, query, key) array.
+        """
         return np.asarray(self.store.attention(row)[self.store.attention_layer(layer)], np.float32)
 
     def cross_attention(self, row: int, layer: int | str) -> NDArray[np.float32]:
-        """(head, query, key) in a decoder's block, where the keys are the tokens of the row's source."""
+        """A decoder's attention to the source of one row.
+
+        Args:
+            row: A row, counted from 0.
+            layer: A block, counted from 1.
+
+        Returns:
+            A (head, query, key) array whose keys are the source's tokens.
+        """
         return np.array(self.store.cross_attention(row)[self.store.attention_layer(layer)], np.float32)
 
     def gradients(self, row: int, layer: int | str) -> NDArray[np.float32]:
-        """(head, query, key): attention times the gradient of the predicted class's logit with respect to it."""
+        """Attention times the gradient of the predicted class's logit, in a run exported with `gradients=True`.
+
+        Args:
+            row: A row, counted from 0.
+            layer: A block, counted from 1.
+
+        Returns:
+            A (head, query, key) array.
+        """
         return np.array(self.store.gradients(row)[self.store.attention_layer(layer)])
 
     def attention_view(self, row: int, layer: int | str, head: int | None = None, **switches: bool) -> Map:
-        """One map as the attention panel draws it, with its labels.
+        """One attention map as the panel draws it.
 
-        Without a head it is the mean over heads. The switches are `hide_special`, `hide_first`, `words`, `rollout`,
-        `unusual`, `gradients` and `cross`.
+        Args:
+            row: A row, counted from 0.
+            layer: A block, counted from 1.
+            head: A head, counted from 1. Default: the mean over heads.
+            switches: Set any of these to True. `hide_special` and `hide_first` drop special tokens or the first token,
+                and renormalise. `words` merges pieces into words. `rollout` follows attention back to the input.
+                `unusual` subtracts the head's corpus mean. `gradients` and `cross` show those maps instead.
+
+        Returns:
+            The (query, key) `values`, with the queries' `labels` and `positions`.
         """
         return RowAttention(self.store, row, Switches(**switches)).map(layer, head)
 
     def top_attended(
         self, row: int, layer: int | str | None = None, head: int | None = None, **switches: bool
     ) -> pa.Table:
-        """For each token, the 5 tokens it attends to most: in one head, or in every head of one layer or of all."""
+        """The five tokens that each token of a row attends to most.
+
+        Args:
+            row: A row, counted from 0.
+            layer: A block, counted from 1. Default: every block.
+            head: A head, counted from 1. Default: every head.
+            switches: As in `attention_view`.
+
+        Returns:
+            For each `row`, `layer`, `head`, `position` and `token`: `top_1`, `top_2`, `top_3`, `top_4` and `top_5`,
+            each written as token{position} (share).
+        """
         return top_table(RowAttention(self.store, row, Switches(**switches)), layer, head)
 
     def heads(self) -> pa.Table:
-        """A line for each head: entropy, mean distance, and where its attention goes, over the whole corpus."""
+        """What each head does, on average over every query of the corpus.
+
+        Returns:
+            For each `layer` and `head`: its `entropy` in nats; its mean `distance` in tokens, and
+            `distance_without_sinks`, where the first token and special tokens count as 0; and its share of attention on
+            `self`, `previous`, `next`, `nearby` (within 3 tokens), `same_sentence`, `other_sentence`, `first_token`,
+            `class_token`, `separator` and `punctuation`.
+        """
         return heads_table(self.store.attention_sums)
 
     def contextuality(
@@ -163,9 +242,21 @@ class Run:
         *,
         include_massive: bool = False,
     ) -> pa.Table:
-        """A line for each layer: anisotropy, self-similarity, intra-sentence similarity and MEV, raw and adjusted.
+        """How much vectors depend on their context, by layer (Ethayarajh 2019).
 
-        `by` measures each value of a column on its own. `spread` adds the quartiles over types or rows.
+        Args:
+            by: A column, each of whose values is measured as a corpus of its own.
+            standardised: First give every dimension mean 0 and variance 1.
+            spread: Add each measure's quartiles over word types or rows, with the endings `_q1` and `_q3`.
+            min_contexts: The fewest different rows that a word type must occur in.
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer`: `anisotropy`, the mean cosine between tokens of different rows; `self_similarity`, between
+            a word type's occurrences; `intra_similarity`, between a token and its row's mean; and maximum explainable
+            variance as `mev`, `mev_centred` and `mev_truncated_svd`. A name that ends in `_baseline` is that MEV over
+            all tokens, and one in `_adjusted` has its baseline or the anisotropy subtracted. `tokens` and `types` say
+            how many were counted.
         """
         store = self.store.including_massive(include_massive)
         return curves_table(store, Settings(standardised, min_contexts), by, spread)
@@ -178,15 +269,44 @@ class Run:
         *,
         include_massive: bool = False,
     ) -> pa.Table:
-        """A line for each type at a layer, by default the last, the most context-dependent first."""
+        """Each word type's contextuality at one layer, the most context-dependent first.
+
+        Args:
+            layer: A stored layer. Default: the last.
+            standardised: First give every dimension mean 0 and variance 1.
+            min_contexts: The fewest different rows that a word type must occur in.
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            The `token`, `token_id` and `layer`; how many `occurrences` it has in how many `rows`; and its
+            `self_similarity`, `mev`, `mev_centred` and `mev_truncated_svd`, each also `_adjusted`, as in
+            `contextuality`.
+        """
         return words_table(self.store.including_massive(include_massive), Settings(standardised, min_contexts), layer)
 
     def dimensions(self, top: int = 5, *, include_massive: bool = False) -> pa.Table:
-        """For each layer, the dimensions that add most to its anisotropy."""
+        """The dimensions that add most to each layer's anisotropy (Timkey and van Schijndel 2021).
+
+        Args:
+            top: How many to list for each layer.
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer` and `rank`: the `dimension`, counted from 0; its `contribution` to the layer's
+            `anisotropy`, and the `share` that this is; and the `cumulative` contribution of the ranks so far.
+        """
         return dimensions_table(self.store.including_massive(include_massive), Settings(), top)
 
     def find(self, text: str, row: int | None = None) -> list[int]:
-        """The indices of the first token, word or phrase that reads `text`, in one row or in any."""
+        """Find the first word, token or phrase with some text.
+
+        Args:
+            text: What to look for, in its exact case.
+            row: The row to look in. Default: any.
+
+        Returns:
+            The indices of its tokens.
+        """
         indices: list[int] = find_text(self.store, text, row).tolist()
         return indices
 
@@ -204,10 +324,23 @@ class Run:
         plus: int | Sequence[int] = (),
         include_massive: bool = False,
     ) -> pa.Table:
-        """The exact nearest tokens to a token, or to the mean of several, at a layer or at "all"; by default the last.
+        """The exact nearest tokens to a token, or to the mean of several.
 
-        `where` fixes columns, `other` names columns that must differ from the query's, and `minus` and `plus` make the
-        query an analogy.
+        Args:
+            index: The query's token or tokens, as `find` gives them.
+            layer: A stored layer, or "all". Default: the last.
+            k: How many neighbours to list for each layer.
+            metric: "cosine", whose distance is 1 − cosine, or "euclidean".
+            where: The value or values that a neighbour must have in each column, such as {"lang": "ja"}.
+            other: Columns in which a neighbour must differ from the query, such as ["row"].
+            space: How the vectors are transformed first: "raw", "centred", "language-centred" or "standardised".
+            minus: Tokens whose mean is subtracted from the query, for an analogy.
+            plus: Tokens whose mean is added to it.
+            include_massive: Also count massive tokens in those means and in the means of `space`.
+
+        Returns:
+            For each `layer` and `rank`: the neighbour's `distance`, `index`, `token`, `row`, `position` and `lang`, and
+            its `text` with what comes `before` and `after`.
         """
         search = Search(index, minus, plus, k, metric, space, where or {}, other)
         store = self.store.including_massive(include_massive)
@@ -223,7 +356,19 @@ class Run:
         *,
         include_massive: bool = False,
     ) -> NDArray[np.float32]:
-        """(token, 2) places on the geometry panel's map. Tokens outside `where`, or outside a sample, get NaN."""
+        """Each token's place on the geometry panel's map.
+
+        Args:
+            layer: A stored layer: a number, or "lookup".
+            method: "pca", "tsne" or "umap". The last two place an even sample of 3,000 tokens.
+            metric: "cosine", which first gives the vectors unit length, or "euclidean".
+            space: How the vectors are transformed first: "raw", "centred", "language-centred" or "standardised".
+            where: The value or values that a token must have in each column to be on the map.
+            include_massive: Also fit the map on the massive tokens.
+
+        Returns:
+            A (token, 2) array, with NaN for the tokens that are not placed.
+        """
         chosen = np.flatnonzero(tokens_where(self.store, where or {}))
         layouts = Layouts(self.store.including_massive(include_massive), chosen, space, metric)
         return layouts.places(layer, method).astype(np.float32, copy=False)
@@ -236,19 +381,55 @@ class Run:
         *,
         include_massive: bool = False,
     ) -> pa.Table:
-        """A line for each layer and column: the share of a token's 10 neighbours that have its value, and chance."""
+        """Neighbour purity: how many of a token's 10 nearest neighbours share its language, or another column.
+
+        Args:
+            columns: The columns to score. Default: lang, row, phrase, token, and the corpus's own that have few values.
+            space: How the vectors are transformed first: "raw", "centred", "language-centred" or "standardised".
+            queries: The most tokens whose neighbours are found. Past it, they are an even sample.
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer` and `column`: the `purity`, what `chance` would give, the number of `queries`, and for
+            phrases their `source`.
+        """
         return structure.structure_table(self.store.including_massive(include_massive), columns, space, queries)
 
     def purity_by_length(self, space: SpaceName = "raw", *, include_massive: bool = False) -> pa.Table:
-        """The purity of `row`, for each layer and each band of row lengths."""
+        """The neighbour purity of `row`, in up to 8 bands of row length.
+
+        Args:
+            space: How the vectors are transformed first: "raw", "centred", "language-centred" or "standardised".
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer` and band: its mean `length`, the `purity`, what `chance` would give, the `most` that rows
+            so short allow, and the number of `queries`.
+        """
         return structure.length_table(self.store.including_massive(include_massive), space)
 
     def language_variance(self, *, include_massive: bool = False) -> pa.Table:
-        """A line for each layer: the share of its variance that lies between the languages' means."""
+        """How much of the variance lies between the languages' means.
+
+        Args:
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer`: that `share`, and what `chance` would give.
+        """
         return translations.variance_table(self.store.including_massive(include_massive))
 
     def retrieval(self, *, include_massive: bool = False) -> pa.Table:
-        """A line for each layer and pair of languages: how often a row's nearest row is its translation."""
+        """How well sentences find their translations by cosine.
+
+        Args:
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer`, `source` language and `target` language: the `accuracy`, `accuracy_centred` after
+            subtracting each language's mean, and `chance`; `parallel`, the mean cosine between the offsets to
+            translations, and `parallel_chance` for offsets to other sentences; and how many `sentences` were queries.
+        """
         return translations.retrieval_table(self.store.including_massive(include_massive))
 
     def alignment(
@@ -260,40 +441,107 @@ class Run:
         *,
         include_massive: bool = False,
     ) -> pa.Table:
-        """The cosine of each token of a row with each token of its translation, with the mutual best matches."""
+        """The cosine between each token of a row and each token of another.
+
+        Args:
+            row: A row, counted from 0.
+            layer: A stored layer: a number, or "lookup".
+            other_row: Default: the row's first translation.
+            space: How the vectors are transformed first: "raw", "centred", "language-centred" or "standardised".
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `row`, `position` and `token`, and each `other_row`, `other_position` and `other_token`: their
+            `cosine`, and whether they are `mutual` best matches.
+        """
         return translations.alignment_table(self.store.including_massive(include_massive), row, layer, other_row, space)
 
     def cka(self, *, include_massive: bool = False) -> pa.Table:
-        """Linear CKA between every two layers."""
+        """Linear centred kernel alignment between every two layers (Kornblith et al. 2019).
+
+        Args:
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `layer` and `other_layer`: the `cka`, and how many `tokens` were compared.
+        """
         return cka_table(self.store.including_massive(include_massive))
 
     def save_selection(self, index: Sequence[int], name: str | None = None) -> Path:
-        """Write these tokens, at every layer, as a run for the stock projector beside this one. Gives its folder."""
+        """Write some tokens, at every layer, as a run for the stock projector beside this one.
+
+        Args:
+            index: The indices of 2 to 100,000 tokens.
+            name: The new run's name. Default: RUN-selection.
+
+        Returns:
+            Its folder.
+        """
         from tb_export.projector.selection import write_selection
 
         return self.path.parent / write_selection(self.store, token_indices(self.store, index), name)
 
     def probe(self, target: str, *, include_massive: bool = False, **options: Any) -> pa.Table:
-        """A line for each layer: how well a linear probe reads a column, or "segmentation", beside its baselines.
+        """How well a linear classifier reads a property from each layer.
 
-        The options are those of `tb-export probe`, such as `train_lang="en"`.
+        Args:
+            target: A column of the rows or of the words, such as "upos", or "segmentation".
+            include_massive: Also count the massive tokens.
+            options: Those of `tb-export probe`, such as `train_lang="en"`.
+
+        Returns:
+            For each `layer`: `accuracy` and `f1`, with 95% intervals from `_low` to `_high`; the baselines
+            `majority_accuracy`, `majority_f1`, `lookup_accuracy` and `lookup_f1`; `control_accuracy` on random labels;
+            and `selectivity`, the accuracy minus that.
         """
         return self.probe_details(target, include_massive=include_massive, **options).scores()
 
     def probe_details(self, target: str, *, include_massive: bool = False, **options: Any) -> Probe:
-        """The same probe, with its scores by label, confusion matrix, errors and segmented sentences."""
+        """The same probe, with its scores by label, its confusion matrix and its errors.
+
+        Args:
+            target: A column of the rows or of the words, such as "upos", or "segmentation".
+            include_massive: Also count the massive tokens.
+            options: As in `probe`.
+        """
         return Probe(self.store.including_massive(include_massive), target, ProbeOptions(**options))
 
     def syntax(self, relation: str | None = None, top: int | None = 1) -> pa.Table:
-        """The `top` heads, or all, for each dependency relation and direction, beside the best fixed offset."""
+        """How well each head finds the treebank's dependency relations (Clark et al. 2019).
+
+        Args:
+            relation: One relation, such as "obj". Default: all of them.
+            top: How many heads to list for each, or None for all.
+
+        Returns:
+            For each `relation`, `direction` and `rank`: the head's `layer`, `head` and `accuracy` on that many `arcs`;
+            the best fixed `offset` and its `offset_accuracy`; and the `rows` that were scored.
+        """
         return syntax_table(self.store, relation, top)
 
     def predictions(self, label_column: str | None = None, label_map: str | LabelMap | None = None) -> pa.Table:
-        """A line for each row, or each word of a tagger's run: the gold label if any, prediction and confidence."""
+        """A classifier's prediction for each row of the corpus, or a tagger's for each word.
+
+        Args:
+            label_column: The column of gold labels. Default: the export's.
+            label_map: The model's label for each of that column's values, as a dict or as "0=NEGATIVE,1=POSITIVE".
+
+        Returns:
+            The `row`, which is null if its vectors were not kept; its `text` and `text_pair`, or a word's `position`,
+            `before`, `text` and `after`; and the `gold` label if known, the `prediction` and its `confidence`.
+        """
         return Predictions(self.store, label_column, label_map).listing()
 
     def confusion(self, label_column: str | None = None, label_map: str | LabelMap | None = None) -> pa.Table:
-        """A line for each gold label and each predicted one. `label_map` gives the model's label for each value."""
+        """The confusion matrix of those predictions.
+
+        Args:
+            label_column: The column of gold labels. Default: the export's.
+            label_map: The model's label for each of that column's values, as a dict or as "0=NEGATIVE,1=POSITIVE".
+
+        Returns:
+            For each `gold` label and each `predicted` one: their `count`, and its `share` of the gold label's.
+        """
         return Predictions(self.store, label_column, label_map).confusion()
 
     def snapshots(self) -> list["Run"]:
@@ -301,7 +549,16 @@ class Run:
         return [Run(path) for path in series_of(self.store)]
 
     def steps(self, *, include_massive: bool = False) -> pa.Table:
-        """A line for each step of the series and each layer: contextuality, attention entropy and accuracy."""
+        """How the model changed over the snapshots of this run's series.
+
+        Args:
+            include_massive: Also count the massive tokens.
+
+        Returns:
+            For each `step` and `layer`: `anisotropy`, `self_similarity_adjusted`, `intra_similarity_adjusted` and
+            `mev_adjusted`, as in `contextuality`; the mean `attention_entropy`; and the model's `accuracy` and mean
+            `confidence`, with `accuracy_low` and `accuracy_high` if it was scored on a sample.
+        """
         return steps_table(open_series(self.store, include_massive))
 
     def summary(self) -> str:
@@ -310,16 +567,23 @@ class Run:
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:
-    """Open the run in this folder."""
+    """Open a finished run.
+
+    Args:
+        path: Its folder.
+    """
     return Run(Path(path).expanduser())
 
 
 def compare(
     a: Run | str | os.PathLike[str], b: Run | str | os.PathLike[str], *, include_massive: bool = False
 ) -> Comparison:
-    """Compare two runs of one corpus, given as runs or as folders. Each table is computed when it is asked for.
+    """Compare two runs of one corpus. Differences are b minus a, and each table is computed when it is asked for.
 
-    A token that is massive in either run is left out, unless `include_massive` is set.
+    Args:
+        a: The run to start from, or its folder.
+        b: The other run, or its folder.
+        include_massive: Also count the tokens that are massive in either run.
     """
     first, second = (run if isinstance(run, Run) else open_run(run) for run in (a, b))
     return Comparison(first.store.including_massive(include_massive), second.store.including_massive(include_massive))

@@ -51,7 +51,7 @@ class AblateOptions(CorpusOptions):
     """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
 
     precision: Precision = ExportOptions.precision
-    """The precision of the model's matrix products while measuring. Training is in float32."""
+    """The precision of the model's matrix multiplications while measuring. Training is in float32."""
 
     trust_remote_code: bool = False
     """Run Python code that comes with the model or the tagger."""

@@ -105,7 +105,7 @@ class ExportOptions(CorpusOptions):
     """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
 
     precision: Precision = "float32"
-    """The precision of the model's matrix products. tf32 needs an NVIDIA GPU."""
+    """The precision of the model's matrix multiplications. tf32 needs an NVIDIA GPU."""
 
     store: Literal["float32", "float16"] = "float32"
     """The type that vectors are stored in. float16 halves their size."""
