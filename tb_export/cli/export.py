@@ -53,7 +53,7 @@ def export(
     from tb_export.exporting.process_group import torchrun_group
 
     tune_process()
-    with torchrun_group() as processes, _stopping_in_order(in_team=processes.size > 1), ProgressDisplay() as display:
+    with torchrun_group() as processes, _stopping_in_order(with_peers=processes.size > 1), ProgressDisplay() as display:
         progress = freeing_between_stages(display.update) if processes.leads else ignore_progress
         for run in export_each(model, corpus, tokenizer, options, progress, processes):
             display.pause()
@@ -66,12 +66,12 @@ def export(
 
 
 @contextlib.contextmanager
-def _stopping_in_order(in_team: bool) -> Iterator[None]:
+def _stopping_in_order(with_peers: bool) -> Iterator[None]:
     """Say what was kept after Ctrl-C, and after the SIGTERM of Slurm, or of torchrun when another process has died."""
     with contextlib.ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():
             earlier = signal.signal(signal.SIGTERM, _terminate)
-            if not in_team:  # torchrun's signal may come as late as the error that reports the lost process
+            if not with_peers:  # torchrun's signal may come as late as the error that reports the lost process
                 handlers.callback(signal.signal, signal.SIGTERM, earlier)
         try:
             yield

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from tb_export.base.wording import counted
 from tb_export.cli.terminal import print_messages, print_table
 from tb_export.errors import ExportError
 from tb_export.options.geometry import NeighbourOptions
@@ -49,7 +50,7 @@ def neighbours(
         include_massive=options.include_massive,
     )
     (first,) = context_table(opened.store, np.array(index[:1])).to_pylist()
-    print_messages(f"Query: {len(index)} token(s) from row {first['row']}, position {first['position']}.")
+    print_messages(f"Query: {counted(len(index), 'token')} from row {first['row']}, position {first['position']}.")
     if not len(table):
         print_messages("No other token is left to compare with. Check the values of --where, and --other.")
     context = [f"{line['before']}«{line['text']}»{line['after']}" for line in table.to_pylist()]
