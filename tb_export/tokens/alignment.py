@@ -30,7 +30,7 @@ def _fold(text: str) -> str:
 
 
 def _surface(piece: str, space_marker: str) -> str:
-    return piece.removeprefix("##").removesuffix("</w>").removesuffix("tb_export").lstrip(space_marker)
+    return piece.removeprefix("##").removesuffix("</w>").removesuffix("@@").lstrip(space_marker)
 
 
 def _unknown_surfaces(tokenizer: Any, text: str, plain_specials: bool) -> list[str]:

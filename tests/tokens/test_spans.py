@@ -159,3 +159,12 @@ def test_rewritten_punctuation_is_not_looked_for_in_later_words(cut, tokenizer_o
 )
 def test_published_tokenizers(cut, pretrained, name, text, words):
     assert column(cut([text], hf.AutoTokenizer.from_pretrained(pretrained(name)), unit="word"), "source") == words
+
+
+def test_pieces_that_end_in_a_continuation_mark_are_found_without_offsets(cut, tmp_path):
+    (tmp_path / "vocab.txt").write_text("a 1\nb@@ 1\nc@@ 1\nd 1\n")
+    (tmp_path / "bpe.codes").write_text("")
+    tokenizer = hf.PhobertTokenizer(str(tmp_path / "vocab.txt"), str(tmp_path / "bpe.codes"))
+    result = cut(["a bcd"], tokenizer)
+    assert column(result, "token") == ["a", "b@@", "c@@", "d"]
+    assert column(result, "source") == ["a", "b", "c", "d"]
