@@ -8,17 +8,15 @@ import pyarrow as pa
 
 from tb_export.base.arrays import Flags, Ints, codes
 from tb_export.errors import RunError
+from tb_export.schema.columns import Role, with_role
 from tb_export.store.reader import Store
-
-_NOT_FOR_GROUPING = ("text", "text_pair", "token_id", "start", "end", "kind", "typed", "word_index")
 
 # For each column, the value or values that it must have.
 Where = Mapping[str, Any]
 
 
-def column_names(store: Store) -> list[str]:
-    names = dict.fromkeys([*store.rows.column_names, *store.tokens.column_names])
-    return [name for name in names if name not in _NOT_FOR_GROUPING]
+def column_names(store: Store, role: Role = Role.GROUPING) -> list[str]:
+    return with_role(dict.fromkeys([*store.rows.column_names, *store.tokens.column_names]), role)
 
 
 def column_codes(store: Store, name: str) -> tuple[Ints, list[str]]:

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from tb_export.base.wording import counted
 from tb_export.corpus.ids import sentence_ids
-from tb_export.corpus.names import ROW_COLUMNS, free_name
+from tb_export.corpus.names import free_name
 from tb_export.corpus.sheet import Numbers, Origin, Sheet, repeated, take_words
 from tb_export.corpus.spellings import unify_languages
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
+from tb_export.schema.columns import ROW_COLUMNS
 
 
 @dataclass(frozen=True)

@@ -25,14 +25,6 @@ LANG_NAMES = ("lang", "language")
 ID_NAMES = ("sentenceid", "sentid")
 WORD_LIST_NAMES = ("tokens", "words")
 
-ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
-# The names of the token table, and of the projector's metadata.
-RESERVED_NAMES = frozenset(
-    {*ROW_COLUMNS, "row", "token", "token_id", "word", "word_index", "start", "end", "position", "segment"}
-    | {"special", "unknown", "typed", "kind", "layer", "context", "part", "index", "__next__", "__seq_next__"}
-    | {"boundaries_seen", "massive"}
-)
-
 _LANGUAGE = re.compile(
     r"(?:(?:text|sentence|translation)[ ._-])?"
     r"(?P<tag>(?P<base>[a-z]+)(?:[_-](?:[a-z]{2}|han[st]|latn|cyrl|arab|deva|jpan))?)"

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.corpus.names import RESERVED_NAMES, ROW_COLUMNS, free_name
+from tb_export.corpus.names import free_name
 from tb_export.corpus.roles import Roles, find_roles
 from tb_export.corpus.sheet import MAX_ROW_CHARACTERS, Sheet, is_filled, repeated, row_too_long, take_words
 from tb_export.corpus.spellings import look_alikes
 from tb_export.corpus.token_lists import read_token_lists
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
+from tb_export.schema.columns import ROW_COLUMNS, Role, with_role
 
 
 def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
@@ -66,7 +67,7 @@ def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
 
 def _own_columns(sheet: Sheet, roles: Roles) -> tuple[dict[str, pa.ChunkedArray], list[str]]:
     written = [" ".join(name.split()) for name in sheet.table.column_names]
-    reserved = RESERVED_NAMES | set(sheet.words.column_names if sheet.words else ())
+    reserved = {*with_role(written, Role.RESERVED), *(sheet.words.column_names if sheet.words else ())}
     own: dict[str, pa.ChunkedArray] = {}
     notes = []
     for place, (name, cells) in enumerate(zip(written, sheet.table.columns, strict=True)):

@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 
-from tb_export.corpus.names import RESERVED_NAMES, WORD_LIST_NAMES, fold, free_name, text_choices
+from tb_export.corpus.names import WORD_LIST_NAMES, fold, free_name, text_choices
 from tb_export.corpus.records import cell_text
 from tb_export.corpus.roles import asked_column
 from tb_export.corpus.sheet import Sheet
 from tb_export.corpus.words import with_words
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
+from tb_export.schema.columns import Role, has_role
 
 
 def read_token_lists(sheet: Sheet, options: CorpusOptions) -> Sheet:
@@ -41,7 +42,7 @@ def read_token_lists(sheet: Sheet, options: CorpusOptions) -> Sheet:
             )
         if not odd and any(rows):
             taken.add(name)
-            kept_as = free_name(f"corpus_{name}", names) if name in RESERVED_NAMES else name
+            kept_as = free_name(f"corpus_{name}", names) if has_role(name, Role.RESERVED) else name
             # A row without tags has blank ones, and a blank word has no place in the text.
             labels[kept_as] = [
                 values[place] if values else ""

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tb_export.analysis.predictions.labels import COLUMNS
 from tb_export.base.arrays import Flags, Ints, first_identical
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.sampling import even_sample, sentence_groups
@@ -23,6 +22,7 @@ from tb_export.model.loading.source import Source, find_model
 from tb_export.model.memory import free_memory
 from tb_export.options.export import ExportOptions
 from tb_export.projector.views import View, plan_views
+from tb_export.schema.columns import PREDICTION_COLUMNS
 from tb_export.schema.layers import Layer, level
 from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.manifest import EmbeddingFacts
@@ -112,7 +112,9 @@ def plan_export(
                 f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
             )
         progress("Tokenising", 0, 0)
-        for reading in stack_inputs(source, whole.without_columns(COLUMNS) if predicts else whole, own, bool(predicts)):
+        for reading in stack_inputs(
+            source, whole.without_columns(PREDICTION_COLUMNS) if predicts else whole, own, bool(predicts)
+        ):
             predictor = plan_predictor(source.config, predicts, reading, own) if predicts else None
             plans.append(_plan(source, reading, predictor, own, device))
     return plans

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.predictions.decisions import class_scores, decisions_table, prediction_columns
-from tb_export.analysis.predictions.labels import CORRECT, PREDICTION, Labelling, label_map, read_labels
+from tb_export.analysis.predictions.labels import Labelling, label_map, read_labels
 from tb_export.base.arrays import Flags, Floats, Ints, members, offsets_of
 from tb_export.errors import ModelError, NotApplicableError
 from tb_export.exporting.stack_inputs import StackInput
 from tb_export.options.export import ExportOptions
+from tb_export.schema.columns import CORRECT, PREDICTION
 from tb_export.schema.words import in_words, word_firsts
 from tb_export.store.manifest import PredictionFacts
 from tb_export.tokens.tokenize import Tokenized

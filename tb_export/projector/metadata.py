@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from tb_export.analysis.contexts import contexts
 from tb_export.base.arrays import Ints, codes
 from tb_export.base.wording import visible
+from tb_export.schema.columns import Role, with_role
 from tb_export.schema.layers import Layer
 from tb_export.store.reader import Store
 
@@ -30,8 +31,6 @@ _JS_NUMBER = re.compile(
 )
 # Numbers that JavaScript prints as they are written, provided that they have at most 15 digits.
 _UNCHANGED = re.compile(r"0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,5}[1-9](?:[0-9]*[1-9])?")
-
-_TOKEN_DETAILS = ("token_id", "start", "end", "typed", "kind", "word_index", "unknown")
 
 
 def cell(text: str, never_a_number: bool = False) -> str:
@@ -90,8 +89,8 @@ def token_metadata(store: Store, index: Ints) -> Metadata:
     columns = {name: tokens[name] for name in ("token", "word")}
     columns |= {name: rows[name] for name in ("lang", "sentence_id", "row")}
     columns |= {"position": tokens["position"], "segment": tokens["segment"], "special": pa.array(special)}
-    for table, left_out in ((tokens, _TOKEN_DETAILS), (rows, ("text", "text_pair"))):
-        columns |= {name: table[name] for name in table.column_names if name not in (*columns, *left_out)}
+    for table in (tokens, rows):
+        columns |= {name: table[name] for name in with_role(table.column_names, Role.PROJECTOR) if name not in columns}
     context = [f"{before}«{text}»{after}" for before, text, after in contexts(store, index, _CONTEXT)]
     return Metadata(columns | {"context": pa.array(context)})
 
@@ -100,7 +99,7 @@ def sentence_metadata(store: Store, row_numbers: Ints) -> Metadata:
     rows = store.rows.take(row_numbers)
     text = pc.coalesce(pc.binary_join_element_wise(rows["text"], rows["text_pair"], " | "), rows["text"])
     columns = {"text": text} | {name: rows[name] for name in ("lang", "sentence_id", "row")}
-    columns |= {name: rows[name] for name in rows.column_names if name not in (*columns, "text_pair")}
+    columns |= {name: rows[name] for name in with_role(rows.column_names, Role.PROJECTOR)}
     return Metadata(columns | {"context": pc.binary_join_element_wise("«", text, "»", "")})
 
 

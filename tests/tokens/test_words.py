@@ -3,8 +3,8 @@ import pytest
 import transformers as hf
 
 from tb_export.corpus import read_corpus
-from tb_export.corpus.names import RESERVED_NAMES
 from tb_export.options.export import CorpusOptions
+from tb_export.schema.columns import Role, with_role
 from tests.support.models import FAMILIES, SENTENCES, Direct
 from tests.tokens.views import SCHEMES, column, ids, own_tokens, read_metadata
 
@@ -145,7 +145,7 @@ def test_corpus_columns_named_like_ours_are_kept_under_another_name(export):
     plain = export(["a " * 9], max_length=8, layers="1")
     ours = {*plain.tokens.column_names, *plain.rows.column_names}
     ours |= set(read_metadata(plain.path / "projector/layer_01.tsv")[0])
-    assert ours <= RESERVED_NAMES
+    assert set(with_role(ours, Role.RESERVED)) == ours
     names = sorted(ours - {"text", "text_pair", "lang", "sentence_id"})
     run = export([{"text": "a " * 9} | {name: f"my {name}" for name in names}], max_length=8, layers="1")
     assert run.tokens.equals(plain.tokens)

@@ -17,7 +17,6 @@ from tb_export.analysis.comparing.alignment import Units, align
 from tb_export.analysis.contextuality import curves as contextuality
 from tb_export.analysis.geometry.cka import MOST_TOKENS, linear_cka
 from tb_export.analysis.geometry.purity import structure_table
-from tb_export.analysis.predictions.labels import PREDICTION
 from tb_export.analysis.tables import make_table, notes
 from tb_export.analysis.vectors.reading import Reader, blocks
 from tb_export.base.arrays import Floats, Ints, codes
@@ -25,6 +24,7 @@ from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.sampling import even_pick
 from tb_export.base.threads import in_parallel, with_progress
 from tb_export.errors import NotApplicableError, RunError
+from tb_export.schema.columns import PREDICTION
 from tb_export.schema.layers import LOOKUP, Layer, level
 from tb_export.store.cache import Arrays
 from tb_export.store.layout import CROSS

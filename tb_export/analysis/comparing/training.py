@@ -10,8 +10,8 @@ from tb_export.analysis.attention.head_statistics import heads_table
 from tb_export.analysis.comparing.comparison import Comparison
 from tb_export.analysis.contextuality.curves import Settings, curves_table
 from tb_export.analysis.predictions.accuracy import Predictions
-from tb_export.analysis.predictions.labels import CONFIDENCE
 from tb_export.errors import NotApplicableError
+from tb_export.schema.columns import CONFIDENCE
 from tb_export.store.reader import Store
 
 MEASURES = ("anisotropy", "self_similarity_adjusted", "intra_similarity_adjusted", "mev_adjusted")

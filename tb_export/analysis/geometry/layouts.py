@@ -6,6 +6,7 @@ import sys
 import tempfile
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,6 @@ class Layouts:
         self._store, self._space, self._metric = store, space, metric
         self._placed = index
         self.fitted = store.without_outliers(index)
-        self.left_out = len(index) - len(self.fitted)
         self._key = (digest(self.fitted), space, metric)
         self._require("pca")
 
@@ -66,6 +66,20 @@ class Layouts:
             found = self._store.cache.get(method, key, lambda: self._nonlinear(layer, method, index, progress))
             places[index] = found["places"]
         return places
+
+    def summary(self, layer: Layer | str, places: Floats) -> dict[str, Any]:
+        """For a result of `places`: its token counts, the bounds of the fitted ones, and the plane's variance share."""
+        placed = int(np.count_nonzero(~np.isnan(places[:, 0])))
+        counts = {"placed": placed, "fitted": len(self.fitted), "outliers": len(self._placed) - len(self.fitted)}
+        return {"share": float(self.plane(layer)["share"]), "extent": extent(places[self.fitted])} | counts
+
+    def paths(self, index: Ints, progress: Progress) -> Floats:
+        """(layer, token, 2): these tokens on every layer's plane."""
+        steps: list[Floats] = []
+        for layer in self._store.layers:
+            progress("Laying out every layer", len(steps), len(self._store.layers))
+            steps.append(self.project(layer, index))
+        return np.stack(steps)
 
     def project(self, layer: Layer | str, index: Ints) -> Floats:
         """Any tokens on a layer's plane."""
@@ -141,6 +155,11 @@ class Layouts:
                 places = result["places"] - result["places"].mean(0)
         places /= np.sqrt(np.mean(np.vecdot(places, places))).clip(1e-30)
         return {"places": (places @ _turn(places, start)).astype("f4")}
+
+
+def extent(places: Floats) -> list[float]:
+    """The least x and y, and then the greatest."""
+    return [float(end(places[:, axis])) for end in (np.nanmin, np.nanmax) for axis in (0, 1)]
 
 
 def _principal_plane(scatter: Floats, count: int) -> tuple[Floats, float]:

@@ -16,6 +16,7 @@ from tb_export.base.sampling import even_pick
 from tb_export.base.threads import with_progress
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.geometry import SpaceName
+from tb_export.schema.columns import Role
 from tb_export.schema.layers import Layer
 from tb_export.store.reader import Store
 
@@ -24,7 +25,6 @@ NEIGHBOURS = 10
 QUERIES = 2500
 
 _ALWAYS = ("lang", "row", PHRASE, "token")
-_NOT_BY_DEFAULT = ("sentence_id", "position", "special", "unknown", "massive", "word", "word_id", "head", "part")
 _MOST_VALUES = 50
 _LENGTH_BANDS = 8
 
@@ -63,7 +63,7 @@ def structure_table(
     progress: Progress = ignore_progress,
 ) -> pa.Table:
     if columns is None:
-        own = [name for name in column_names(store) if name not in (*_ALWAYS, *_NOT_BY_DEFAULT)]
+        own = [name for name in column_names(store, Role.PURITY) if name not in _ALWAYS]
         columns = [*_ALWAYS, *(name for name in own if 1 < len(column_codes(store, name)[1]) <= _MOST_VALUES)]
     asked, nearest = find_neighbours(store, space, queries, progress)
     tables, count = [], len(store.layers)

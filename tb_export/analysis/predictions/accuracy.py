@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from tb_export.analysis.contexts import around
 from tb_export.analysis.predictions.decisions import CORPUS_ROW, SENTENCE, decisions_table
-from tb_export.analysis.predictions.labels import CONFIDENCE, PREDICTION, Labelling, LabelMap, label_map, read_labels
+from tb_export.analysis.predictions.labels import Labelling, LabelMap, label_map, read_labels
 from tb_export.analysis.tables import make_table
 from tb_export.base.arrays import Flags, Ints
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
+from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.store.layout import LOGITS
 from tb_export.store.manifest import PredictionFacts
 from tb_export.store.reader import Store

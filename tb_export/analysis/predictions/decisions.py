@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import scipy.special
 
-from tb_export.analysis.predictions.labels import CONFIDENCE, PREDICTION
 from tb_export.analysis.vectors.pooling import group_sums
 from tb_export.base.arrays import Floats, Ints
+from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.schema.words import word_firsts
 from tb_export.store.manifest import PredictionFacts
 

@@ -8,17 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.errors import ExportError, NotApplicableError
+from tb_export.schema.columns import Role, with_role
 from tb_export.store.manifest import PredictionFacts
-
-PREDICTION, CONFIDENCE, CORRECT = COLUMNS = ("prediction", "confidence", "correct")
 
 _ROW_LABELS = ("label", "labels", "gold_label", "gold", "class", "quality", "sentiment", "target")
 _WORD_LABELS = ("tag", "ner", "ner_tags", "pos_tags", "upos", "xpos", "label")
-_NOT_LABELS = (
-    *COLUMNS,
-    *("row", "sentence_id", "text", "text_pair", "part", "position", "token", "token_id", "word", "word_index"),
-    *("start", "end", "segment", "special", "unknown", "typed", "kind"),
-)
 # How data sets mark a row that has no label.
 _UNLABELLED = ("", "-", "-1", "-100", "_")
 MOST_LABELS = 500
@@ -71,7 +65,7 @@ def label_map(choice: str | Mapping[str, str | None] | None) -> dict[str, str | 
 
 
 def label_columns(table: pa.Table) -> list[str]:
-    texts = [field.name for field in table.schema if field.name not in _NOT_LABELS and pa.types.is_string(field.type)]
+    texts = with_role([field.name for field in table.schema if pa.types.is_string(field.type)], Role.GOLD)
     return [name for name in texts if pc.count_distinct(table[name]).as_py() <= MOST_LABELS]
 
 

@@ -1,6 +1,7 @@
 """What a probe learns from: a run's words or rows, each with its tokens and its label."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -11,13 +12,10 @@ from tb_export.base.threads import in_parallel
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.probe import SEGMENTATION
+from tb_export.schema.columns import Role
 from tb_export.store.reader import Store
 
 MOST_LABELS = 300
-
-# What the export itself numbers or spells, which is no property of the text to look for.
-_BOOKKEEPING = ("row", "sentence_id", "part", "token", "word", "position", "special", "unknown", "word_id", "head")
-_BOOKKEEPING_FLAGS = ("segment", "boundaries_seen", "massive")
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,13 @@ def offsets_at(first: Flags) -> Ints:
 
 def probe_columns(store: Store) -> list[str]:
     """The columns worth offering: the corpus's own, with a number of values that a probe can take."""
-    names = [name for name in column_names(store) if name not in (*_BOOKKEEPING, *_BOOKKEEPING_FLAGS)]
-    values = dict(zip(names, in_parallel(lambda name: set(column_codes(store, name)[1]) - {""}, names), strict=True))
-    most = {
-        name: min(MOST_LABELS, len(store.rows if name in store.rows.column_names else store.tokens) // 2)
-        for name in names
-    }
-    return [name for name in names if 1 < len(values[name]) <= most[name]]
+
+    def suits(name: str) -> bool:
+        table = store.rows if name in store.rows.column_names else store.tokens
+        return 1 < len(set(column_codes(store, name)[1]) - {""}) <= min(MOST_LABELS, len(table) // 2)
+
+    names = column_names(store, Role.PROBE)
+    return list(compress(names, in_parallel(suits, names)))
 
 
 def column_examples(store: Store, target: str) -> Examples:

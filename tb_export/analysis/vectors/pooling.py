@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from tb_export.base.arrays import Floats, Ints
 
@@ -19,3 +20,10 @@ def group_means(vectors: Floats, index: Ints, group: Ints) -> Floats:
     """(group, dim): the mean of `vectors[index]` for each distinct value of `group`, in ascending order."""
     _, group, sizes = np.unique(group, return_inverse=True, return_counts=True)
     return group_sums(vectors, index, group, len(sizes), (1 / sizes[group]).astype(np.float32))
+
+
+def means_or_nan(vectors: Floats, index: Ints, group: Ints, groups: int) -> NDArray[np.float32]:
+    """Like `group_means`, for the groups 0 to `groups` − 1, with NaN for an empty one."""
+    means = np.full((groups, vectors.shape[1]), np.nan, np.float32)
+    means[np.unique(group)] = group_means(vectors, index, group)
+    return means

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_export.analysis.vectors.pooling import group_means
+from tb_export.analysis.vectors.pooling import means_or_nan
 from tb_export.schema.layers import Layer
 from tb_export.store.layout import EMBEDDINGS
 from tb_export.store.reader import Store
@@ -15,6 +15,4 @@ def sentence_vectors(store: Store, layer: Layer | str | None) -> NDArray[np.floa
         return store.row_vectors(EMBEDDINGS, store.manifest.embedding.width)
     vectors = store.vectors(store.layers[-1] if layer is None else layer)
     index = np.flatnonzero(store.ordinary)
-    means = np.full((store.manifest.rows, vectors.shape[1]), np.nan, np.float32)
-    means[np.unique(store.token_rows[index])] = group_means(vectors, index, store.token_rows[index])
-    return means
+    return means_or_nan(vectors, index, store.token_rows[index], store.manifest.rows)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from tb_export.analysis.predictions.labels import CONFIDENCE, PREDICTION
 from tb_export.base.arrays import codes
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import numbers
 from tb_export.reports.matrices import draw_matrix
 from tb_export.reports.report import Report, at_layer
 from tb_export.run import Run
+from tb_export.schema.columns import CONFIDENCE, PREDICTION
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
