@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tb_export.ablation.passage import COMMON_SHARE, Passage
+from tb_export.ablation.passage import Passage
 from tb_export.ablation.word_classes import ADJECTIVE, ADVERB, ENTITIES, NOUN, OTHER, PARTS_OF_SPEECH, VERB, Need
 from tb_export.base.arrays import Ints, positions_in
 from tb_export.errors import ExportError, NotApplicableError
@@ -39,12 +39,11 @@ class Context:
 
 @dataclass(frozen=True)
 class Damage:
-    description: str
     apply: Callable[[Context], Ints]
     needs: Need | None = None
 
 
-def _shuffle(what: str, within: str | None = None) -> Callable[[Context], Ints]:
+def _shuffle(what: str, within: str | None = None) -> Damage:
     """Put the words, trigrams or sentences in random order, each staying inside its trigram or sentence."""
 
     def apply(context: Context) -> Ints:
@@ -53,37 +52,32 @@ def _shuffle(what: str, within: str | None = None) -> Callable[[Context], Ints]:
         rank = context.random.permutation(count)[units[what]]
         return context.words[np.lexsort((rank, units[within] if within else np.zeros(count)))]
 
-    return apply
+    return Damage(apply)
 
 
-def _keep(description: str, needs: Need, *classes: int) -> Damage:
-    return Damage(description, lambda c: c.words[np.isin(c.tags[needs][c.words], classes)], needs)
+def _keep(needs: Need, *classes: int) -> Damage:
+    return Damage(lambda context: context.words[np.isin(context.tags[needs][context.words], classes)], needs)
 
 
+# Each has its description in analysis/ablation/descriptions.py.
 DAMAGES = {
-    UNTOUCHED: Damage("The context as it is", lambda c: c.words),
-    EMPTY: Damage("No context", lambda c: c.words[:0]),
-    "shuffle-words": Damage("All words shuffled", _shuffle("words")),
-    "shuffle-trigrams": Damage("All trigrams shuffled", _shuffle("trigrams")),
-    "shuffle-words-in-sentences": Damage("Words shuffled within sentences", _shuffle("words", "sentences")),
-    "shuffle-trigrams-in-sentences": Damage("Trigrams shuffled within sentences", _shuffle("trigrams", "sentences")),
-    "shuffle-within-trigrams": Damage("Words shuffled within trigrams", _shuffle("words", "trigrams")),
-    "shuffle-sentences": Damage("Sentences shuffled", _shuffle("sentences")),
-    "older-text": Damage("Replaced with the text before it", lambda c: c.older),
-    "nouns": _keep("Only nouns", PARTS_OF_SPEECH, NOUN),
-    "nouns-verbs": _keep("Only nouns and verbs", PARTS_OF_SPEECH, NOUN, VERB),
-    "nouns-verbs-adjectives": _keep("Only nouns, verbs and adjectives", PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE),
-    "content-words": _keep("Only nouns, verbs, adjectives and adverbs", PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE, ADVERB),
-    "function-words": _keep("Only function words, numbers and punctuation", PARTS_OF_SPEECH, OTHER),
-    "entities": _keep("Only named entities", ENTITIES, 1),
-    "common-words": Damage(
-        f"Only the commonest words, which make up {COMMON_SHARE:.0%} of the corpus",
-        lambda c: c.words[c.passage.common[c.words]],
-    ),
-    "rare-words": Damage(
-        f"Only the rarest words, which make up {1 - COMMON_SHARE:.0%} of the corpus",
-        lambda c: c.words[~c.passage.common[c.words]],
-    ),
+    UNTOUCHED: Damage(lambda context: context.words),
+    EMPTY: Damage(lambda context: context.words[:0]),
+    "shuffle-words": _shuffle("words"),
+    "shuffle-trigrams": _shuffle("trigrams"),
+    "shuffle-words-in-sentences": _shuffle("words", "sentences"),
+    "shuffle-trigrams-in-sentences": _shuffle("trigrams", "sentences"),
+    "shuffle-within-trigrams": _shuffle("words", "trigrams"),
+    "shuffle-sentences": _shuffle("sentences"),
+    "older-text": Damage(lambda context: context.older),
+    "nouns": _keep(PARTS_OF_SPEECH, NOUN),
+    "nouns-verbs": _keep(PARTS_OF_SPEECH, NOUN, VERB),
+    "nouns-verbs-adjectives": _keep(PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE),
+    "content-words": _keep(PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE, ADVERB),
+    "function-words": _keep(PARTS_OF_SPEECH, OTHER),
+    "entities": _keep(ENTITIES, 1),
+    "common-words": Damage(lambda context: context.words[context.passage.common[context.words]]),
+    "rare-words": Damage(lambda context: context.words[~context.passage.common[context.words]]),
 }
 
 

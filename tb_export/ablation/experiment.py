@@ -1,23 +1,18 @@
 """An ablation from start to finish: check, damage, measure, commit."""
 
-import contextlib
-import dataclasses
-import importlib.metadata
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tb_export.ablation.damages import choose_damages
-from tb_export.ablation.material import Material, tagger_classes
+from tb_export.ablation.material import Material
 from tb_export.ablation.tagging import Tagger
-from tb_export.ablation.targets import Measures, Slots, TargetMeter
+from tb_export.ablation.targets import TargetMeter
 from tb_export.ablation.tuning import fine_tune
 from tb_export.ablation.windows import make_frame
 from tb_export.analysis.ablation.result import Ablation
@@ -25,9 +20,10 @@ from tb_export.base.arrays import Floats
 from tb_export.base.progress import MODEL_STAGE, Progress, ignore_progress
 from tb_export.base.wording import counted
 from tb_export.corpus import CorpusSource, read_corpus
-from tb_export.errors import ExportError, ModelError, RunError
+from tb_export.errors import ModelError
 from tb_export.model.architecture import describe
 from tb_export.model.devices import check_precision, choose_device, computing_on, device_name
+from tb_export.model.forward import Forward, Inputs
 from tb_export.model.loading.source import find_model
 from tb_export.model.loading.task_heads import is_causal, load_with_head, use_sdpa
 from tb_export.model.loading.weights import load_weights
@@ -35,8 +31,10 @@ from tb_export.model.memory import memory_explained
 from tb_export.options.ablate import AblateOptions
 from tb_export.projector.files import write_events
 from tb_export.store.ablation import FIXED, FORMAT, TRAINED, Folder, Record
+from tb_export.store.files import write_errors_explained, write_json, write_table
 from tb_export.store.names import default_name
-from tb_export.store.staging import Staging, check_destination, claim
+from tb_export.store.provenance import library_versions, options_from, recorded_options
+from tb_export.store.staging import building, check_destination
 
 
 def ablate(
@@ -64,14 +62,15 @@ def ablate(
         progress: Called with a stage's name, and how much of its total is done.
         options: Any other option of `tb-export ablate`, such as `ablations="shuffle-words,nouns"` or `windows=100`.
 
+    Returns:
+        The result, which is also in its own folder under `logdir`.
+
     Raises:
         ExportError: With the cause and the remedy. Nothing is left half-written.
     """
-    known = [field.name for field in dataclasses.fields(AblateOptions)]
-    if unknown := [name for name in options if name not in known]:
-        raise ExportError(f"ablate() has no option {unknown[0]!r}. Its options are {', '.join(known)}.")
-    taggers = tagger if isinstance(tagger, list | tuple) else [] if tagger is None else [tagger]
-    chosen = AblateOptions(logdir=Path(logdir), name=name, **options)
+    chosen = options_from(AblateOptions, "ablate", logdir=Path(logdir), name=name, **options)
+    taggers = tagger if isinstance(tagger, list | tuple) else [tagger]
+    taggers = [one for one in taggers if one is not None]
     return Experiment(model, corpus, tokenizer, taggers, train, chosen, progress).run()
 
 
@@ -88,152 +87,124 @@ class Experiment:
         options: AblateOptions,
         progress: Progress,
     ) -> None:
-        self._options, self._progress = options, progress
-        with _writing(options.logdir.expanduser()) as logdir:
-            check_destination(logdir, options.name)
+        self._options = options
+        self._progress = progress
+        self._logdir = options.logdir.expanduser()
+        with write_errors_explained("ablation", self._logdir):
+            check_destination(self._logdir, options.name)
         progress("Reading the corpus", 0, 0)
-        self.corpus = read_corpus(corpus, options)
-        self._train = None if train is None else read_corpus(train, options)
+        corpora = [read_corpus(text, options) for text in (corpus, train) if text is not None]
         self._device = choose_device(options.device)
         check_precision(options.precision, self._device)
-        self.source = source = find_model(model, tokenizer, options.trust_remote_code, revision=options.revision)
-        if source.config.is_encoder_decoder:
-            raise ModelError(
-                f"{source.name} is an encoder-decoder. Ablate an encoder such as BERT, or GPT-2 or its like."
-            )
-        self._architecture, self._causal = describe(source), is_causal(source.config)
-        if self._train and not self._causal:
+        self._source = source = find_model(model, tokenizer, options.trust_remote_code, revision=options.revision)
+        self._architecture = describe(source)
+        self._causal = is_causal(source.config)
+        if train is not None and not self._causal:
             raise ModelError(f"--train needs a causal model such as GPT-2, which {source.name} is not. Leave it out.")
         limit = self._architecture.length_limit
-        self._frame = frame = make_frame(source.tokenizer, self._causal, limit, options.context, options.targets)
-        self._slots = Slots(slice(frame.context, frame.context + frame.targets), frame.types)
+        self._frame = make_frame(source.tokenizer, self._causal, limit, options.context, options.targets)
         self._taggers = [Tagger(tagger, options.trust_remote_code) for tagger in taggers]
         progress("Cutting the windows", 0, 0)
-        wanted = [(self.corpus, options.windows), (self._train, options.train_windows)]
-        self._materials = [
-            Material.of(text, source.tokenizer, frame, count, options.seed) for text, count in wanted if text
-        ]
-        known = set.intersection(*(set(material.tags) for material in self._materials))
-        known |= {tagger_classes(tagger)[0] for tagger in self._taggers}
+        wanted = zip(corpora, (options.windows, options.train_windows), strict=False)
+        materials = [Material(text, source.tokenizer, self._frame, count, options.seed) for text, count in wanted]
+        self._test = materials[0]
+        self._train = None if train is None else materials[1]
+        known = set.intersection(*(set(material.tags) for material in materials))
+        known |= {tagger.need for tagger in self._taggers}
         self._names, self._skipped = choose_damages(options.ablations, known)
+        self._notes: list[str] = []
 
     def run(self) -> Ablation:
         options = self._options
-        name = options.name or default_name(self.source.name, f"{self.corpus.name}-ablation")
-        with _writing(options.logdir.expanduser()) as logdir, claim(logdir, name, options.name is None) as staging:
-            remedies = "use a smaller --context and --targets, or a smaller model"
-            with memory_explained(f"running {self.source.name}", self._device, remedies), computing_on(self._device):
-                results = self._measure()
-            _commit(staging, *results)
+        name = options.name or default_name(self._source.name, f"{self._test.corpus.name}-ablation")
+        remedies = "use a smaller --context and --targets, or a smaller model"
+        with building("ablation", self._logdir, name, number_if_taken=options.name is None) as staging:
+            with memory_explained(f"running {self._source.name}", self._device, remedies), computing_on(self._device):
+                self._write(Folder(staging.layout.root))
+            write_events(staging.layout, ["transformer"])
         return Ablation(staging.destination)
 
-    def _measure(self) -> tuple[Record, dict[str, Floats], pa.Table]:
-        for material in self._materials:
+    def _write(self, folder: Folder) -> None:
+        for material in filter(None, (self._test, self._train)):
             material.tag(self._taggers, self._names, self._device, self._progress)
-        inputs = self._materials[0].inputs(self._names)
-        ids, masks = inputs.ids, inputs.masks
-        if ids.max() >= self._architecture.vocabulary_size:
-            raise ModelError(f"The tokenizer does not fit {self.source.name}. Use the one that it was trained with.")
+        self._notes += [note for tagger in self._taggers for note in tagger.notes]
+        inputs, texts = self._test.inputs(self._names)
+        self._architecture.check_ids(inputs.ids)
         self._progress("Loading the model", 0, 0)
-        held_in = "float32" if self._train else self._options.precision  # training needs every bit of the weights
-        model = load_with_head(self.source, "AutoModelForCausalLM", self._device, held_in) if self._causal else None
-        scores = model is not None
-        if self._train and not scores:
+        precision = "float32" if self._train else self._options.precision  # training needs every bit of the weights
+        model = load_with_head(self._source, "AutoModelForCausalLM", self._device, precision) if self._causal else None
+        has_head = model is not None
+        if self._train and not has_head:
             raise ModelError(
-                f"--train needs the language-model head that {self.source.name} lacks. Load it with its head."
+                f"--train needs the language-model head that {self._source.name} lacks. Load it with its head."
             )
-        model = model if scores else use_sdpa(load_weights(self.source, self._device, precision=held_in))
-        notes = [note for tagger in self._taggers for note in tagger.notes]
-
-        def measure(subject: Any, columns: slice, stage: str) -> tuple[Measures, float]:
-            meter = TargetMeter(subject, self._architecture, self._slots, scores, self._options.precision)
-            notes.extend(meter.prepare(ids[0, 0]))
-            done, total, began = 0, int(masks[:, columns].sum()), time.perf_counter()
-
-            def advance(tokens: int) -> None:
-                nonlocal done
-                self._progress(stage, done := done + tokens, total)
-
-            advance(0)
-            return meter.measure(ids[:, columns], masks[:, columns], advance), time.perf_counter() - began
-
-        fixed, seconds = measure(model, slice(None), MODEL_STAGE)
-        measures = {"distance": fixed.distance} | ({FIXED: fixed.loss} if scores else {})
+        if not has_head:
+            model = use_sdpa(load_weights(self._source, self._device, precision=precision))
+        forward = Forward(model, self._architecture)
+        loss, distance, seconds = self._measure(forward, inputs, MODEL_STAGE)
+        measures = {"distance": distance, FIXED: loss} if has_head else {"distance": distance}
         if self._train:
-            copies = enumerate(self._names)
-            losses = [
-                measure(self._tuned(model, name), slice(at, at + 1), f"Testing {name}")[0].loss for at, name in copies
-            ]
+            losses = [self._trained_loss(forward, self._train, inputs, index) for index in range(len(self._names))]
             measures[TRAINED] = np.concatenate(losses, 1)
-        return self._record(scores, int(masks.sum()), seconds, notes), measures, inputs.texts
+        write_json(folder.record, self._record(has_head, int(inputs.mask.sum()), seconds))
+        np.savez(folder.measures, allow_pickle=False, **measures)
+        write_table(folder.texts, texts)
 
-    def _tuned(self, model: Any, name: str) -> Any:
-        def advance(step: int, steps: int) -> None:
-            self._progress(f"Training {name} ({self._names.index(name) + 1} of {len(self._names)})", step, steps)
+    def _measure(self, forward: Forward, inputs: Inputs, stage: str) -> tuple[Floats, Floats, float]:
+        """What `TargetMeter.measure` gives, and the seconds that it took."""
+        targets = self._frame.target_positions
+        precision = self._options.precision
+        self._notes += forward.warm_up(inputs[0, :1, targets], precision, pack_for=len(self._frame.types))
+        total = int(inputs.mask.sum())
+        began = time.perf_counter()
+        meter = TargetMeter(forward, targets, precision)
+        loss, distance = meter.measure(inputs, lambda done: self._progress(stage, done, total))
+        return loss, distance, time.perf_counter() - began
 
+    def _trained_loss(self, forward: Forward, train: Material, inputs: Inputs, index: int) -> Floats:
+        """Under one ablation, of a copy of the model that is trained under it."""
+        name = self._names[index]
+        advance = partial(self._progress, f"Training {name} ({index + 1} of {len(self._names)})")
         advance(0, 0)
-        inputs = self._materials[1].inputs([name])
-        return fine_tune(model, inputs.ids[:, 0], inputs.masks[:, 0], self._slots.targets, self._options, advance)
+        examples, _ = train.inputs([name])
+        tuned = fine_tune(forward, examples[:, 0], self._frame.target_positions, self._options, advance)
+        return self._measure(tuned, inputs[:, index : index + 1], f"Testing {name}")[0]
 
-    def _record(self, scores: bool, tokens: int, seconds: float, device_notes: list[str]) -> Record:
-        options, windows, notes = self._options, self._materials[0].windows, list(self.corpus.notes)
-        if len(windows.all) < options.windows:
-            notes.append(f"The corpus has room for {len(windows.all):,} of the {options.windows:,} windows.")
-        if len(self.corpus.rows["lang"].unique()) > 1:
+    def _record(self, has_head: bool, tokens: int, seconds: float) -> Record:
+        corpus, windows = self._test.corpus, self._test.windows.all
+        notes = list(corpus.notes)
+        if len(windows) < self._options.windows:
+            notes.append(f"The corpus has room for {len(windows):,} of the {self._options.windows:,} windows.")
+        if len(corpus.rows["lang"].unique()) > 1:
             notes.append("The rows are read as one running text, though they are in several languages.")
-        if not scores:
+        if not has_head:
             lacks = "has no language-model head" if self._causal else "is not causal"
-            notes.append(f"{self.source.name} {lacks}, so only the movement of its vectors is measured.")
+            notes.append(f"{self._source.name} {lacks}, so only the movement of its vectors is measured.")
         if self._train:
-            taught = self._materials[1].windows
-            notes.append(f"Each copy was trained on {counted(len(taught.all), 'window')} of {self._train.name}.")
-            if shared := sum(window.target_text in taught.passage.text for window in windows.all):
+            training = self._train.windows
+            size = counted(len(training.all), "window")
+            notes.append(f"Each copy was trained on {size} of {self._train.corpus.name}.")
+            if shared := sum(window.target_text in training.passage.text for window in windows):
                 notes.append(
                     f"The targets of {counted(shared, 'window')} are in the training corpus too, "
                     "which flatters the copies."
                 )
         return Record(
             format=FORMAT,
-            model=self.source.name,
-            revision=self.source.revision,
-            corpus=self.corpus.name,
-            train=self._train.name if self._train else None,
+            model=self._source.name,
+            revision=self._source.revision,
+            corpus=corpus.name,
+            train=self._train.corpus.name if self._train else None,
             taggers=[tagger.source.name for tagger in self._taggers],
             context=self._frame.context,
             targets=self._frame.targets,
-            windows=len(windows.all),
+            windows=len(windows),
             ablations=self._names,
             skipped=self._skipped,
             tokens=tokens,
             seconds=seconds,
-            options={key: value for key, value in dataclasses.asdict(options).items() if key not in ("logdir", "name")},
+            options=recorded_options(self._options),
             device=device_name(self._device),
-            versions={
-                library: importlib.metadata.version(library) for library in ("tb-export", "torch", "transformers")
-            },
-            notes=[*notes, *dict.fromkeys(device_notes)],
+            versions=library_versions(),
+            notes=[*notes, *dict.fromkeys(self._notes)],
         )
-
-
-@contextlib.contextmanager
-def _writing(logdir: Path) -> Iterator[Path]:
-    try:
-        yield logdir
-    except OSError as error:
-        raise RunError(
-            f"Cannot write the ablation in {logdir}: {error.strerror or error}. Check the free space and the "
-            "permissions there, or choose another --logdir."
-        ) from error
-
-
-def _commit(staging: Staging, record: Record, measures: dict[str, Floats], texts: pa.Table) -> None:
-    staging.clear()
-    folder = Folder(staging.layout.root)
-    folder.root.mkdir()
-    folder.record.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-    np.savez(folder.measures, allow_pickle=False, **measures)
-    with folder.texts.open("wb") as file:
-        pq.write_table(texts, file)
-    write_events(staging.layout, ["transformer"])
-    staging.layout.pending_events.rename(folder.events)
-    staging.commit()

@@ -8,14 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tb_export.analysis.ablation.descriptions import COMMON_SHARE
 from tb_export.base.arrays import Flags, Ints, codes, offsets_of
 from tb_export.corpus import Corpus
 from tb_export.options.export import ExportOptions
 from tb_export.tokens.text import SPACE, UNSPACED, character_class, classify
 from tb_export.tokens.tokenize import tokenize
-
-# The paper's common words are the fewest types that make up this share of the text.
-COMMON_SHARE = 0.8
 
 _FULL_STOPS = (".", "!", "?")
 _WIDE_STOPS = ("。", "！", "？")
@@ -26,7 +24,7 @@ _NO_LIMIT = 2**30
 
 @dataclass(frozen=True)
 class Passage:
-    """Each array has an element a word."""
+    """Each array has one entry per word."""
 
     text: str  # the rows, joined by spaces unless their script has none
     start: Ints
@@ -67,7 +65,9 @@ def read_passage(corpus: Corpus, tokenizer: Any) -> Passage:
 
     sides = zip(tokenized.rows["text"].to_pylist(), tokenized.rows["text_pair"].to_pylist(), strict=True)
     texts = [text or "" for pair in sides for text in pair]
-    joined, origins, last = [], np.zeros(len(texts), np.int64), ""
+    joined = []
+    origins = np.zeros(len(texts), np.int64)
+    last = ""
     for index, text in enumerate(texts):
         gap = _gap(last, text.strip())
         origins[index] = len(gap) - (len(text) - len(text.lstrip()))
@@ -76,18 +76,16 @@ def read_passage(corpus: Corpus, tokenizer: Any) -> Passage:
     origins += offsets_of(np.array([len(text) for text in joined]))[:-1]
     start, end = start + origins[unit], end + origins[unit]
 
-    text, opens = "".join(joined), np.diff(unit, prepend=-1) != 0
+    text = "".join(joined)
+    opens = np.diff(unit, prepend=-1) != 0
     if corpus.words is None:
         heads = np.flatnonzero(_word_starts(words["word"], opens | (start > np.roll(end, 1)), classify(text)[start]))
-        start, end, pieces, opens = (
-            start[heads],
-            np.maximum.reduceat(end, heads),
-            np.add.reduceat(pieces, heads),
-            opens[heads],
-        )
-    spelled = pa.chunked_array(
-        [[text[low:high] for low, high in zip(start.tolist(), end.tolist(), strict=True)]], pa.string()
-    )
+        start = start[heads]
+        end = np.maximum.reduceat(end, heads)
+        pieces = np.add.reduceat(pieces, heads)
+        opens = opens[heads]
+    spans = zip(start.tolist(), end.tolist(), strict=True)
+    spelled = pa.chunked_array([[text[low:high] for low, high in spans]], pa.string())
     if corpus.words is None:
         opens[1:] |= _ends_sentence(spelled, start[1:] > end[:-1])
     tags = words.select(corpus.words.drop_columns(["row", "start", "end"]).column_names if corpus.words else [])
@@ -99,7 +97,8 @@ def _word_starts(words: pa.ChunkedArray, after_space: Flags, classes: Ints) -> F
     alone = (classes == UNSPACED) | pc.is_in(words, pa.array(_WIDE_MARKS)).to_numpy()
     opens = after_space | alone | np.roll(alone, 1)
     core = ~pc.match_substring_regex(words, _PUNCTUATION).to_numpy()
-    stretch, seen = np.cumsum(opens) - 1, offsets_of(core * 1)
+    stretch = np.cumsum(opens) - 1
+    seen = offsets_of(core.astype(np.int64))
     edges = seen[np.append(np.flatnonzero(opens), len(opens))]
     starts: Flags = (seen[:-1] == edges[stretch]) | (seen[:-1] == edges[stretch + 1])  # no core before it, or none left
     return starts

@@ -4,45 +4,40 @@ import copy
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
 import transformers
 
-from tb_export.base.arrays import Flags, Ints
+from tb_export.base.arrays import Ints
+from tb_export.model.forward import Forward, Inputs
 from tb_export.model.memory import BatchSplitter
 from tb_export.model.random_state import random_state_kept
 from tb_export.options.ablate import AblateOptions
 
-_UNSCORED = -100
 _MAX_GRADIENT_NORM = 1.0
 
 
 def fine_tune(
-    model: Any, ids: Ints, masks: Flags, targets: slice, options: AblateOptions, advance: Callable[[int, int], None]
-) -> Any:
-    """A trained copy. The arrays are (window, slot), and only the targets that are measured count towards the loss.
+    original: Forward, inputs: Inputs, targets: slice, options: AblateOptions, advance: Callable[[int, int], None]
+) -> Forward:
+    """A trained copy. The inputs are (window, position), and only the targets that are measured count in the loss.
 
     The recipe is the default of transformers' Trainer, which itself always takes GPU 0 and spreads over all the others.
     """
-    labels, scored = np.full(ids.shape, _UNSCORED), slice(targets.start + 1, targets.stop)
-    labels[:, scored] = ids[:, scored]
-    columns = {"input_ids": ids, "attention_mask": masks, "labels": labels}
-    tuned = copy.deepcopy(model).requires_grad_(True).train()
-    tuned.loss_type = "ForCausalLM"  # GPT-2 names none, and transformers warns before it takes this one
-    weights = list(tuned.parameters())
+    tuned = Forward(copy.deepcopy(original.model).requires_grad_(True).train(), original.architecture)
+    weights = list(tuned.model.parameters())
 
     def accumulate(batch_size: int, windows: Ints) -> None:
         """Adds this part's share of the batch's gradient: all of it, or none if memory runs out."""
-        inputs = {name: torch.from_numpy(values[windows].astype(np.int64)) for name, values in columns.items()}
-        loss = tuned(**{name: values.to(model.device) for name, values in inputs.items()}).loss
+        logits = tuned.plain(inputs[windows]).logits[:, targets][:, :-1]
+        answers = tuned.tensor(inputs.ids[windows, targets][:, 1:])
+        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), answers.flatten())
         gradients = torch.autograd.grad(loss * len(windows) / batch_size, weights, allow_unused=True)
         for weight, gradient in zip(weights, gradients, strict=True):
             if gradient is not None:
                 weight.grad = gradient if weight.grad is None else weight.grad.add_(gradient)
 
-    batches = _shuffled_batches(len(ids), options)
+    batches = _shuffled_batches(len(inputs.ids), options)
     optimizer = torch.optim.AdamW(weights, options.learning_rate, weight_decay=0)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, len(batches))
     splitter = BatchSplitter()
@@ -55,7 +50,8 @@ def fine_tune(
             schedule.step()
             optimizer.zero_grad()
             advance(step + 1, len(batches))
-    return tuned.eval()
+    tuned.model.eval()
+    return tuned
 
 
 def _shuffled_batches(windows: int, options: AblateOptions) -> list[Ints]:

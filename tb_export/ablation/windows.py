@@ -21,25 +21,29 @@ _WORDS_TO_A_SPACE = 8
 
 @dataclass(frozen=True)
 class Frame:
-    """Every input has these slots: opening tokens, a gap, the context, the targets, closing tokens.
+    """Every input has these parts: opening tokens, a gap, the context, the targets, closing tokens.
 
     What an ablation deletes widens the gap, so the targets never move.
     """
 
     opening: list[int]
     closing: list[int]
-    types: Ints  # (slot,)
+    types: Ints  # the token type at each position
     filler: int
     masked: bool  # whether the gap is hidden from the model
-    context: int  # slots before the targets
+    context: int  # positions before the targets
     targets: int
 
     @property
     def room(self) -> int:
         return self.context - len(self.opening)
 
+    @property
+    def target_positions(self) -> slice:
+        return slice(self.context, self.context + self.targets)
+
     def fill(self, context: list[int], targets: list[int]) -> tuple[Ints, Flags]:
-        """(slot,) ids, and which of them the model may see."""
+        """The input's ids, and which of them the model may see."""
         gap = self.room - len(context)
         ids = np.array([*self.opening, *[self.filler] * gap, *context, *targets, *self.closing])
         mask = np.ones(len(ids), bool)
@@ -49,12 +53,10 @@ class Frame:
 
 def make_frame(tokenizer: Any, causal: bool, limit: int | None, context: int | None, targets: int | None) -> Frame:
     sample = tokenizer("a", return_special_tokens_mask=True, return_token_type_ids=True)
-    ids, types, text = (
-        sample["input_ids"],
-        sample["token_type_ids"],
-        np.flatnonzero(np.equal(sample["special_tokens_mask"], 0)),
-    )
-    opening, closing = ids[: text[0]], [] if causal else ids[text[-1] + 1 :]
+    ids, types = sample["input_ids"], sample["token_type_ids"]
+    text = np.flatnonzero(np.equal(sample["special_tokens_mask"], 0))
+    opening = ids[: text[0]]
+    closing = [] if causal else ids[text[-1] + 1 :]
     if causal and not opening:
         # Heads rest their attention on the first position. Left empty, it would pass for lost information.
         opening = [mark for mark in (tokenizer.bos_token_id, tokenizer.eos_token_id) if mark is not None][:1]
@@ -66,13 +68,13 @@ def make_frame(tokenizer: Any, causal: bool, limit: int | None, context: int | N
             f"--context {context} and --targets {targets} are more than the {most:,} tokens that the model reads. "
             "Lower one of them."
         )
-    slot_types = np.array([types[text[0]]] * (context + targets) + types[len(types) - len(closing) :])
+    token_types = np.array([types[text[0]]] * (context + targets) + types[len(types) - len(closing) :])
     # GPT-2 reads badly after a masked gap, which doubles what the context seems to be worth. After blank lines it
     # reads as it does at the start of a text.
     blank = tokenizer("\n", add_special_tokens=False)["input_ids"][-1:]
     masked = not (causal and blank and tokenizer.decode(blank) == "\n")
     # RoBERTa gives no position to its padding token, so a masked gap holds another.
-    return Frame(opening, closing, slot_types, ids[text[-1]] if masked else blank[0], masked, context, targets)
+    return Frame(opening, closing, token_types, ids[text[-1]] if masked else blank[0], masked, context, targets)
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,10 @@ class Windows:
     """Up to `count` windows, evenly spread, whose targets do not overlap."""
 
     def __init__(self, passage: Passage, tokenizer: Any, frame: Frame, count: int, seed: int, name: str) -> None:
-        self.passage, self.frame, self._tokenizer, self._seed = passage, frame, tokenizer, seed
+        self.passage = passage
+        self.frame = frame
+        self._tokenizer = tokenizer
+        self._seed = seed
         # Byte-level tokenizers need the space before a text's first word, and SentencePiece adds its own.
         self._lead = " " if self._encode("a") + self._encode(" b") == self._encode("a b") else ""
         self._before = offsets_of(passage.pieces)
@@ -129,7 +134,9 @@ class Windows:
 
     def _tokens(self, words: Ints) -> list[int]:
         text = self.passage.write(words)
-        return self._encode(self._lead * bool(self.passage.after_space[words[0]]) + text) if text else []
+        if not text:
+            return []
+        return self._encode(self._lead + text if self.passage.after_space[words[0]] else text)
 
     def _encode(self, text: str) -> list[int]:
         ids: list[int] = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]

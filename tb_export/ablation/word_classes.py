@@ -26,10 +26,7 @@ def read_tags(labels: Sequence[str]) -> tuple[Need, Ints] | None:
     classes = [next((kind for kind, tags in _CLASSES.items() if re.fullmatch(tags, tag)), OTHER) for tag in bare]
     if NOUN in classes:
         return PARTS_OF_SPEECH, np.array(classes)
-    if (
-        "O" in labels
-        and any(_PREFIX.match(label) or label in "BI" for label in labels if label)
-        and not _PHRASES & {*bare}
-    ):
+    has_prefixes = any(_PREFIX.match(label) or label in "BI" for label in labels if label)
+    if "O" in labels and has_prefixes and not _PHRASES.intersection(bare):
         return ENTITIES, np.array([label not in ("O", "") for label in labels], np.int64)
     return None

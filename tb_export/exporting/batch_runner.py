@@ -3,9 +3,8 @@
 import contextlib
 import os
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from functools import partial, reduce
 
 import numpy as np
 
@@ -16,10 +15,12 @@ from tb_export.exporting.plan import Plan
 from tb_export.exporting.predictor import Predictor
 from tb_export.model.capture import Capture
 from tb_export.model.devices import count_workers, start_workers
-from tb_export.model.memory import BatchSplitter, free_host_memory, free_memory, memory_explained
+from tb_export.model.forward import Inputs
+from tb_export.model.memory import BatchSplitter, Result, free_host_memory, free_memory, memory_explained
 from tb_export.schema.attention_sums import AttentionSums
+from tb_export.store.layout import ATTENTION
 from tb_export.store.writer import Captured, StoreWriter
-from tb_export.tokens.batches import plan_batches
+from tb_export.tokens.batches import assemble, plan_batches
 
 # A batch's checksum and attention sums.
 Outcome = tuple[int, AttentionSums]
@@ -28,80 +29,89 @@ Outcome = tuple[int, AttentionSums]
 _GPU_SHARE = 0.8
 # A host that runs out swaps or kills the process, where a GPU raises an error that we can act on.
 _HOST_SHARE = 0.5
+# Packing the weights takes as long as it saves in about this many batches, and a second copy of them.
+_BATCHES_WORTH_PACKING = 16
 
 
 class BatchRunner:
-    def __init__(self, plan: Plan, writer: StoreWriter) -> None:
+    """Making one loads the weights."""
+
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._writer = writer
-        with self._memory_explained("loading"):
-            self._capture = Capture(plan)
+        is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
+        ids = np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side])
+        with _memory_explained(plan, "loading"):
+            self._capture = Capture(plan.source, plan.architecture, plan.device, plan.settings)
+            source = Inputs.longest_row(plan.sources) if plan.sources else None
+            self._capture.warm_up(Inputs.longest_row(plan.tokenized), source, plan.batch_tokens if is_long else None)
+            self.fingerprint = self._capture.fingerprint(np.unique(ids))
         self.notes = self._capture.notes
-        """For the summary."""
 
-    def fingerprint(self) -> str:
-        with self._memory_explained("loading"):
-            return self._capture.fingerprint()
-
-    def batches(self, rows: Ints) -> list[Ints]:
+    def batches(self, rows: Ints, lengths: Ints) -> list[Ints]:
         """They depend on the plan and the model alone, so that an export can resume on another machine."""
-        return plan_batches(rows, self._plan.lengths, self._plan.batch_tokens, self._capture.may_pad)
+        return plan_batches(rows, lengths, self._plan.batch_tokens, self._capture.forward.may_pad)
 
     def classify(self, predictor: Predictor, progress: Progress) -> Floats:
         """The (decision, label) logits of rows that are not stored."""
-        plan = self._plan
-        lengths, offsets = np.diff(predictor.tokenized.input_offsets), offsets_of(predictor.counts)
-        batches = plan_batches(np.arange(len(lengths)), lengths, plan.batch_tokens, self._capture.may_pad)
-        count, splitter = self._divide_memory(batches, lengths, np.zeros_like(lengths))
+        lengths = np.diff(predictor.tokenized.input_offsets)
+        batches = self.batches(np.arange(len(lengths)), lengths)
+
+        def classify(rows: Ints) -> Floats:
+            batch = assemble(predictor.tokenized, rows)
+            return self._capture.classify(batch, predictor.deciding_in(batch))
 
         def too_long(row: int) -> CorpusError:
             return CorpusError(
                 f"A row of {lengths[row]:,} tokens, which is predicted but not stored, needs more memory than is free "
-                f"on {plan.device}. Use a smaller --max-length, or --no-predictions."
+                f"on {self._plan.device}. Use a smaller --max-length, or --no-predictions."
             )
 
-        classify = partial(splitter.run, partial(self._capture.classify, predictor), too_long=too_long)
-        with self._memory_explained("running"), start_workers(plan.device, count, self._tf32) as pool:
-            logits = np.empty((offsets[-1], len(predictor.facts.labels)), np.float32)
-            for done, parts in enumerate(pool.map(classify, batches)):
+        offsets = offsets_of(predictor.counts)
+        logits = np.empty((offsets[-1], len(predictor.facts.labels)), np.float32)
+        with contextlib.closing(self._map(classify, batches, lengths, np.zeros_like(lengths), too_long)) as results:
+            for done, parts in enumerate(results):
                 logits[members(offsets, batches[done])] = np.concatenate(parts)
                 progress("Predicting the other rows", done + 1, len(batches))
         return logits
 
-    def run(self, batches: list[Ints]) -> Generator[Outcome, None, None]:
-        """Outcomes in order, so that sums do not depend on which worker was quicker."""
+    def run(self, batches: list[Ints], writer: StoreWriter) -> Generator[list[Outcome], None, None]:
+        """For each batch, the outcomes of the parts that it ran in."""
         plan = self._plan
-        count, splitter = self._divide_memory(batches, plan.lengths, self._result_sizes())
+        keeps_maps = plan.storage.ragged[ATTENTION].sizes > 0
 
-        def run_batch(rows: Ints) -> Outcome:
-            return reduce(together, splitter.run(self._store, rows, plan.too_long))
+        def store(rows: Ints) -> Outcome:
+            batch = assemble(plan.tokenized, rows)
+            sources = assemble(plan.sources, rows) if plan.sources else None
+            deciding = plan.predictor.deciding_in(batch) if plan.predictor else None
+            captured = self._capture.run(batch, plan.storage.copies[rows], keeps_maps[rows], sources, deciding)
+            if not captured.finite:
+                raise _not_finite(plan, captured)
+            return writer.write(captured), captured.sums
 
-        with self._memory_explained("running"), start_workers(plan.device, count, self._tf32) as pool:
-            pending: deque[Future[Outcome]] = deque()
+        result_sizes = np.sum([array.stride * array.sizes for array in plan.storage.ragged.values()], axis=0)
+        result_sizes += np.diff(plan.tokenized.token_offsets) * sum(a.stride for a in plan.storage.vectors.values())
+        return self._map(store, batches, plan.lengths, result_sizes, plan.too_long)
+
+    def _map(
+        self,
+        step: Callable[[Ints], Result],
+        batches: list[Ints],
+        lengths: Ints,
+        result_sizes: Ints,
+        too_long: Callable[[int], CorpusError],
+    ) -> Generator[list[Result], None, None]:
+        """Results in order, so that sums do not depend on which worker was quicker. Sizes are in bytes for each row."""
+        plan = self._plan
+        count, splitter = self._divide_memory(batches, lengths, result_sizes)
+        tf32 = plan.options.precision == "tf32"
+        with _memory_explained(plan, "running"), start_workers(plan.device, count, tf32) as pool:
+            pending: deque[Future[list[Result]]] = deque()
             for rows in batches:
-                pending.append(pool.submit(run_batch, rows))
+                pending.append(pool.submit(splitter.run, step, rows, too_long))
                 if len(pending) > 2 * count:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
-
-    @property
-    def _tf32(self) -> bool:
-        return self._plan.options.precision == "tf32"
-
-    def _memory_explained(self, activity: str) -> contextlib.AbstractContextManager[None]:
-        plan = self._plan
-        halves = plan.options.precision in ("bfloat16", "float16")
-        remedies = "choose a smaller model" if halves else "halve the weights' size with --precision bfloat16"
-        return memory_explained(f"{activity} {plan.source.name}", plan.device, remedies)
-
-    def _result_sizes(self) -> Ints:
-        """The bytes that each row brings to the host."""
-        storage = self._plan.storage
-        token_size = sum(storage.widths.values()) * np.dtype(storage.dtype).itemsize
-        extras = sum(extra.sizes * np.dtype(extra.dtype).itemsize for extra in storage.extras.values())
-        sizes: Ints = np.diff(storage.token_offsets) * token_size + 2 * storage.map_sizes + extras
-        return sizes
 
     def _divide_memory(self, batches: list[Ints], lengths: Ints, result_sizes: Ints) -> tuple[int, BatchSplitter]:
         """The number of workers, and what keeps the batches of each within its share of the memory."""
@@ -126,19 +136,15 @@ class BatchRunner:
 
         return count, BatchSplitter(share_taken, 1)
 
-    def _store(self, rows: Ints) -> Outcome:
-        captured = self._capture.run(rows, self._writer.copies[rows], self._writer.keeps_maps(rows))
-        if not captured.finite:
-            raise _not_finite(self._plan, captured)
-        return self._writer.write(captured), captured.sums
 
-
-def together(first: Outcome | None, second: Outcome) -> Outcome:
-    return second if first is None else (first[0] + second[0], first[1].merge(second[1]))
+def _memory_explained(plan: Plan, activity: str) -> contextlib.AbstractContextManager[None]:
+    is_half = plan.options.precision in ("bfloat16", "float16")
+    remedies = "choose a smaller model" if is_half else "halve the weights' size with --precision bfloat16"
+    return memory_explained(f"{activity} {plan.source.name}", plan.device, remedies)
 
 
 def _not_finite(plan: Plan, captured: Captured) -> ModelError:
-    owners = np.repeat(captured.rows, np.diff(plan.storage.token_offsets)[captured.rows])
+    owners = np.repeat(captured.rows, np.diff(plan.tokenized.token_offsets)[captured.rows])
     bad = [~np.isfinite(vectors).all(1) for vectors in captured.vectors]
     first = int(np.argmax([tokens.any() for tokens in bad]))
     place = f"at layer {plan.layers[first]} for {plan.where(int(owners[bad[first].argmax()]))}"

@@ -14,9 +14,11 @@ from tb_export.base.progress import ignore_progress
 from tb_export.base.wording import visible
 from tb_export.corpus import Corpus, CorpusSource, read_corpus
 from tb_export.errors import ExportError
-from tb_export.exporting.pipeline import export_each, export_options
+from tb_export.exporting.pipeline import export_each
+from tb_export.options.export import ExportOptions
 from tb_export.store.groups import is_free, new_group, snapshot_name
 from tb_export.store.names import check_local, default_name, numbered
+from tb_export.store.provenance import options_from
 from tb_export.store.staging import check_destination
 
 _SNAPSHOTS = 10
@@ -50,7 +52,7 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
             raise ExportError("ExportCallback takes its steps from the Trainer. Use every= to space them.")
         if logdir is not None:
             check_local(logdir)
-        self._options = export_options(options)
+        self._options = options_from(ExportOptions, "export", **options)
         self._corpus: Corpus = read_corpus(corpus, self._options)
         self._logdir, self._name, self._tokenizer, self._every = logdir, name, tokenizer, every
         self._last_step: int | None = None

@@ -25,7 +25,7 @@ from tb_export.store.staging import Staging, check_destination, check_not_reserv
 class Command:
     """Making one finds the runs that are finished already, and checks the others' names and their room on the disk.
 
-    Every process of the team makes the same calls, and only the leader looks at the logdir.
+    Every process makes the same calls, and only the leader looks at the logdir.
     """
 
     def __init__(

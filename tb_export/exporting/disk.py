@@ -22,7 +22,7 @@ from tb_export.schema.kinds import Kind
 from tb_export.store.norms import text_tokens
 from tb_export.store.reader import Store
 from tb_export.store.staging import leftovers_in
-from tb_export.store.writer import HEADER, StoreWriter
+from tb_export.store.writer import HEADER
 from tb_export.tokens.batches import plan_batches, plan_shards
 
 # Bytes of what is too small to work out.
@@ -60,10 +60,8 @@ def parquet_bytes(table: pa.Table) -> pa.Buffer:
 
 def disk_needed(plan: Plan, shared_page: int | None = None) -> int:
     """Bytes. `shared_page` is the size of a page, if several processes write the run."""
-    writer, store = StoreWriter(plan.storage), _PlannedStore(plan)
-    arrays = writer.size() + 2 * HEADER + 8 * len(store.rows) + len(store.tokens)
-    if shared_page:
-        arrays += writer.fragments_size(shared_page)
+    store = _PlannedStore(plan)
+    arrays = plan.storage.size(shared_page) + 2 * HEADER + 8 * len(store.rows) + len(store.tokens)
     measures = _sums_size(plan) + _records_size(plan) + _cache_size(plan)
     notes = sum(len(note.encode()) for note in (*plan.notes, plan.corpus.description))
     return _RUN + notes + arrays + measures + _tables_size(plan, store) + _projector_size(plan, store)
@@ -78,9 +76,6 @@ class _PlannedStore(Store):
             self.rows, tokens = predictor.tables(_stand_in_logits(predictor), np.arange(len(self.rows)))
         self._stored_tokens = tokens
         self.outliers = np.zeros(len(tokens), bool)
-
-    def tables(self) -> list[pa.Table]:
-        return [self.rows, self._stored_tokens]
 
 
 def _stand_in_logits(predictor: Predictor) -> Floats:
@@ -99,7 +94,8 @@ def _decision_slack(predictor: Predictor | None) -> int:
 
 
 def _tables_size(plan: Plan, store: _PlannedStore) -> int:
-    tables, slack = store.tables(), 0
+    tables = [store.rows, store._stored_tokens]
+    slack = 0
     if plan.sources:
         tables.append(plan.sources.tokens)
     if predictor := plan.predictor:
@@ -113,23 +109,24 @@ def _tables_size(plan: Plan, store: _PlannedStore) -> int:
 
 
 def _sums_size(plan: Plan) -> int:
-    heads = plan.blocks * plan.architecture.heads
-    longest = int(np.diff(plan.storage.token_offsets).max())
-    return 3 * _ARRAY + 4 * ((heads + 1) * math.prod(bin_shape(longest)) + heads)
+    longest = int(np.diff(plan.tokenized.token_offsets).max())
+    return 3 * _ARRAY + 4 * ((plan.all_heads + 1) * math.prod(bin_shape(longest)) + plan.all_heads)
 
 
 def _records_size(plan: Plan) -> int:
     """Whether the model allows padding, and so where its shards end, is not known yet."""
-    rows, lengths = np.unique(plan.storage.original), plan.lengths
-    ways = (plan_shards(plan_batches(rows, lengths, plan.batch_tokens, pad), lengths) for pad in (True, False))
+    rows = np.unique(plan.storage.original)
+    ways = (
+        plan_shards(plan_batches(rows, plan.lengths, plan.batch_tokens, pad), plan.lengths) for pad in (True, False)
+    )
     tokens = plan.tokenized.tokens.select(["kind", "segment"]).combine_chunks()
     return max(sum(_record_size(plan, np.concatenate(shard), tokens) for shard in shards) for shards in ways)
 
 
 def _record_size(plan: Plan, rows: Ints, tokens: pa.Table) -> int:
     """It holds the bins of the attention sums that the shard's tokens reach as keys."""
-    lengths = plan.storage.token_offsets[rows + 1] - plan.storage.token_offsets[rows]
-    kind, segment = (column.to_numpy() for column in tokens.take(members(plan.storage.token_offsets, rows)).columns)
+    lengths = plan.tokenized.token_offsets[rows + 1] - plan.tokenized.token_offsets[rows]
+    kind, segment = (column.to_numpy() for column in tokens.take(members(plan.tokenized.token_offsets, rows)).columns)
     before = positions_in(lengths)
     after = np.repeat(lengths - 1, lengths) - before
     paired = np.repeat(np.maximum.reduceat(segment, offsets_of(lengths)[:-1]) > 0, lengths)
@@ -140,20 +137,19 @@ def _record_size(plan: Plan, rows: Ints, tokens: pa.Table) -> int:
         keys = groups == group
         offsets = int(before[keys].max() + after[keys].max()) + 1
         bins += 2 * offsets if paired[keys][0] else offsets  # within the sentence, and from the other one
-    heads = plan.blocks * plan.architecture.heads
-    return 7 * _ARRAY + 8 * len(rows) + 4 * (heads * (bins + 1) + math.prod(bin_shape(int(lengths.max()))))
+    return 7 * _ARRAY + 8 * len(rows) + 4 * (plan.all_heads * (bins + 1) + math.prod(bin_shape(int(lengths.max()))))
 
 
 def _cache_size(plan: Plan) -> int:
     """The measures that an export leaves in the cache: contextuality, and a treebank's syntax scores."""
-    tokens, widths = plan.tokenized.tokens, plan.storage.widths
+    tokens, widths = plan.tokenized.tokens, plan.widths
     counts = np.unique(tokens["token_id"].to_numpy()[text_tokens(tokens)], return_counts=True)[1]
     types = int(np.sum(counts >= MIN_CONTEXTS))
     layer = 200 + 4 * types * (1 + len(VARIANTS)) + 8 * max(widths.values())
     size = 9 * _ARRAY + 24 * types + len(widths) * layer
     if "deprel" in tokens.column_names:
         relations = [str(name) for name in tokens["deprel"].unique().to_pylist()]
-        relation = 36 + 4 * max(map(len, relations)) + 16 * plan.blocks * plan.architecture.heads
+        relation = 36 + 4 * max(map(len, relations)) + 16 * plan.all_heads
         size += 5 * _ARRAY + (1 + len(relations)) * relation
     return size
 
@@ -161,8 +157,8 @@ def _cache_size(plan: Plan) -> int:
 def _projector_size(plan: Plan, store: Store) -> int:
     views = plan.views()[0]
     # The layers' tensors share their points.
-    alike = {(view.points, view.rows.tobytes()): view for view in views}
-    metadata = {points: _metadata_size(plan, store, view) for points, view in alike.items()}
+    distinct = {(view.points, view.rows.tobytes()): view for view in views}
+    metadata = {points: _metadata_size(plan, store, view) for points, view in distinct.items()}
     special = store.tokens["special"].to_numpy()
     size = 0
     for view in views:

@@ -2,13 +2,11 @@
 
 import contextlib
 import dataclasses
-import importlib.metadata
 import shutil
 import uuid
 
 import msgspec
 import numpy as np
-import pyarrow.parquet as pq
 
 from tb_export.analysis.attention.syntax import syntax_table
 from tb_export.analysis.comparing.training import headline
@@ -23,8 +21,10 @@ from tb_export.projector.events import scalars_file, write_scalars
 from tb_export.projector.files import write_events, write_projector
 from tb_export.projector.views import View
 from tb_export.store import manifest
-from tb_export.store.layout import LOGITS
+from tb_export.store.files import write_json, write_table
+from tb_export.store.layout import ATTENTION, LOGITS
 from tb_export.store.norms import find_outliers
+from tb_export.store.provenance import library_versions, recorded_options
 from tb_export.store.reader import Store
 from tb_export.store.staging import Staging, tidy
 
@@ -42,18 +42,16 @@ def finish(
     rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
     if plan.predictor:
         rows, tokens = plan.predictor.tables(np.load(layout.extra(LOGITS)), plan.storage.original)
-    tables = {layout.rows: rows, layout.tokens: tokens} | (
-        {layout.source_tokens: plan.sources.tokens} if plan.sources else {}
-    )
-    for path, table in tables.items():
-        with path.open("wb") as file:
-            pq.write_table(table, file)
+    write_table(layout.rows, rows)
+    write_table(layout.tokens, tokens)
+    if plan.sources:
+        write_table(layout.source_tokens, plan.sources.tokens)
     np.save(layout.corpus_rows, plan.corpus.numbers[plan.tokenized.source_rows])
     outliers = find_outliers(tokens, plan.layers, lambda layer: np.load(layout.vectors(layer), mmap_mode="r"))
     np.save(layout.outliers, outliers)
     views, view_notes = plan.views(outliers)
     facts = _describe(plan, staging, views, [*plan.notes, *notes, *view_notes], command)
-    manifest.write_manifest(layout, facts)
+    write_json(layout.manifest, facts)
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
     store = Store(layout.root.absolute())
     scalars = _measure(store)
@@ -64,7 +62,7 @@ def finish(
     except CheckpointError as error:
         write_projector(store, views, None)
         note = f"TensorFlow {error}, so the tensors have no checkpoint index. The projector opens them anyway."
-        manifest.write_manifest(layout, msgspec.structs.replace(facts, notes=[*facts.notes, note]))
+        write_json(layout.manifest, msgspec.structs.replace(facts, notes=[*facts.notes, note]))
     write_events(layout, ["projector", "transformer"])
     staging.commit()
     if plan.options.step is not None:
@@ -91,8 +89,9 @@ def complete_commit(staging: Staging, step: int | None) -> None:
 def _describe(
     plan: Plan, staging: Staging, views: list[View], notes: list[str], command: manifest.CommandFacts | None
 ) -> manifest.Manifest:
-    source, architecture, corpus, step = plan.source, plan.architecture, plan.corpus, plan.options.step
-    options = dataclasses.asdict(plan.options) | dataclasses.asdict(plan.options.sizes)
+    source, architecture, corpus = plan.source, plan.architecture, plan.corpus
+    step = plan.options.step
+    options = recorded_options(plan.options) | dataclasses.asdict(plan.options.sizes)
     options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}
     series = staging.logdir.relative_to(plan.options.logdir.expanduser()).as_posix()
     return manifest.Manifest(
@@ -108,16 +107,16 @@ def _describe(
         corpus=manifest.CorpusFacts(corpus.name, corpus.description, corpus.sha256, corpus.sampled_from),
         rows=len(plan.tokenized.rows),
         tokens=len(plan.tokenized.tokens),
-        widths={str(layer): width for layer, width in plan.storage.widths.items()},
-        attention_layers=plan.blocks,
-        options={name: value for name, value in options.items() if name not in ("logdir", "name")},
+        widths={str(layer): width for layer, width in plan.widths.items()},
+        attention_layers=plan.settings.blocks,
+        options=options,
         device=device_name(plan.device),
-        versions={name: importlib.metadata.version(name) for name in ("tb-export", "torch", "transformers")},
+        versions=library_versions(),
         notes=notes,
         tensors=[manifest.TensorFacts(view.name, view.shape[0], len(view.rows), view.sampled) for view in views],
         snapshot=None if step is None else manifest.SnapshotFacts(series, step),
         predictions=plan.predictor.facts if plan.predictor else None,
-        extras=list(plan.storage.extras),
+        extras=[name for name in plan.storage.ragged if name != ATTENTION],
         embedding=plan.embedding,
         id=uuid.uuid4().hex,
         command=command,

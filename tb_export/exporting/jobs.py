@@ -1,6 +1,5 @@
 """The runs that one command writes: where each goes, and which of them an interrupted attempt has finished."""
 
-import contextlib
 import dataclasses
 import hashlib
 import zlib
@@ -8,18 +7,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import pyarrow as pa
 
 from tb_export.corpus import Corpus
-from tb_export.errors import RunError
 from tb_export.exporting.disk import parquet_bytes
 from tb_export.exporting.plan import Plan
 from tb_export.model.loading.source import Checkpoint, Source
 from tb_export.options.export import ExportOptions
 from tb_export.store.groups import snapshot_name
 from tb_export.store.layout import Layout
-from tb_export.store.manifest import CommandFacts, read_manifest
+from tb_export.store.manifest import CommandFacts, find_manifest
 from tb_export.store.names import default_name, names_in_use
 
 # Enough for a Pythia step, and for the start of a commit.
@@ -120,7 +117,8 @@ def find_attempt(jobs: list[Job], logdir: Path, key: str, digest_of: Callable[[J
     found: dict[tuple[int, str], dict[int, CommandFacts]] = {}
     for place, job in enumerate(jobs):
         for name in names_in_use(logdir, job.name):
-            facts = _facts(job.path(logdir, name))
+            manifest = find_manifest(Layout(job.path(logdir, name)))
+            facts = manifest.command if manifest else None
             if facts and facts.key == key and facts.model == job.model:
                 found.setdefault((job.model, name), {})[place] = facts
     everything = [facts for runs in found.values() for facts in runs.values()]
@@ -137,9 +135,3 @@ def find_attempt(jobs: list[Job], logdir: Path, key: str, digest_of: Callable[[J
             attempt.finished.extend(runs)
     # If the checkpoints that were still to come have been deleted, nothing is left to resume.
     return fresh if len(attempt.finished) == len(jobs) else attempt
-
-
-def _facts(run: Path) -> CommandFacts | None:
-    with contextlib.suppress(RunError, OSError, msgspec.MsgspecError):  # no run, or a damaged one
-        return read_manifest(Layout(run)).command
-    return None

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tb_export.base.wording import size_text
-from tb_export.errors import CorpusError, ExportError, ModelError, RunError
+from tb_export.errors import CorpusError, ExportError, ModelError
+from tb_export.store.files import write_errors_explained
 from tb_export.store.staging import Staging
 
 
@@ -45,13 +46,8 @@ def saying_what_is_kept(logdir: Path) -> Iterator[KeptWork]:
     """The advice ends the message of an ExportError, and is a note on any other exception."""
     kept = KeptWork()
     try:
-        try:
+        with write_errors_explained("run", logdir):
             yield kept
-        except OSError as error:
-            raise RunError(
-                f"Cannot write the run in {logdir}: {error.strerror or error}. "
-                "Check the free space and the permissions there, or choose another --logdir."
-            ) from error
     except BaseException as error:
         with contextlib.suppress(OSError):  # a disk that cannot be read must not hide the first error
             _add_advice(error, kept.advice(error))

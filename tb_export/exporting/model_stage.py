@@ -7,16 +7,16 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tb_export.base.arrays import Ints
 from tb_export.base.progress import MODEL_STAGE, Progress
 from tb_export.errors import RunError
-from tb_export.exporting.batch_runner import BatchRunner, Outcome, together
+from tb_export.exporting.batch_runner import BatchRunner
 from tb_export.exporting.plan import Plan
 from tb_export.exporting.process_group import ProcessGroup
 from tb_export.schema.attention_sums import AttentionSums
+from tb_export.store.files import write_table
 from tb_export.store.flushing import Flusher
 from tb_export.store.shards import Record
 from tb_export.store.staging import Staging
@@ -37,17 +37,16 @@ class ModelStage:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._writer = StoreWriter(plan.storage)
-        self._runner = BatchRunner(plan, self._writer)
-        self._tokens = np.diff(plan.storage.token_offsets) * self._writer.copies
+        self._runner = BatchRunner(plan)
+        self._tokens = np.diff(plan.tokenized.token_offsets) * plan.storage.copies
         # Each row's place in the order of running, the longest first. A shard is known by its first row's place.
         self._places = np.argsort(np.argsort(-plan.lengths, kind="stable"))
-        self.fingerprint = _fingerprint(plan, self._runner.fingerprint())
+        self.fingerprint = _fingerprint(plan, self._runner.fingerprint)
         """It changes with anything that changes what this stage writes, or where."""
 
     def extract(self, staging: Staging, processes: ProcessGroup, page: int | None, progress: Progress) -> list[str]:
         """Fill the store with vectors and attention, and return any notes for the summary."""
-        self._writer.open(staging.layout.root, page)
+        self._writer = StoreWriter(self._plan.storage, staging.layout, page)
         finished, shares = processes.lead(lambda: self._prepare(staging, processes.size))
         processes.each(lambda: self._run(staging, shares[processes.rank], progress))
         added = [shard for share in shares for shard in share]
@@ -64,22 +63,21 @@ class ModelStage:
 
         Gives the numbers of the finished shards, and each process's share of the rest.
         """
-        log, writer = staging.log, self._writer
-        if log.belongs_to(self.fingerprint) and writer.exists():
-            writer.write_indices()  # no checksum covers them
-        else:
-            log.clear()
+        log = staging.log
+        if not (log.belongs_to(self.fingerprint) and self._writer.exists()):
             staging.clear()
-            writer.create()
+            self._writer.create()
             log.begin(self.fingerprint)
-        waiting, finished = writer.copies > 0, []
+        self._writer.write_indices()  # even when resuming, since no checksum covers them
+        waiting = self._plan.storage.copies > 0
+        finished = []
         for shard in log.shards():
             if record := self._settle(log.read(shard)):
                 waiting[record.rows] = False
                 finished.append(shard)
             else:
                 log.forget(shard)
-        shards = plan_shards(self._runner.batches(np.flatnonzero(waiting)), self._plan.lengths)
+        shards = plan_shards(self._runner.batches(np.flatnonzero(waiting), self._plan.lengths), self._plan.lengths)
         return finished, share_out(shards, self._plan.lengths, processes)
 
     def _settle(self, record: Record | None) -> Record | None:
@@ -98,27 +96,31 @@ class ModelStage:
     def _run(self, staging: Staging, shards: list[Shard], progress: Progress) -> None:
         if not staging.log.belongs_to(self.fingerprint):
             raise RunError(f"This machine does not see the files in {staging.folder}. Use a shared --logdir.")
-        done, total = 0, self._tokens_in(shards)
+        done = 0
+        total = self._tokens_in(shards)
         progress(MODEL_STAGE, done, total)
-        outcomes = self._runner.run([batch for shard in shards for batch in shard])
+        outcomes = self._runner.run([batch for shard in shards for batch in shard], self._writer)
         with Flusher() as flusher, contextlib.closing(outcomes):
             for shard in shards:
-                outcome = None
+                checksum = 0
+                sums: list[AttentionSums] = []
                 for rows in shard:
-                    outcome = together(outcome, next(outcomes))
+                    checksums, parts = zip(*next(outcomes), strict=True)
+                    checksum += sum(checksums)
+                    sums = [reduce(AttentionSums.merge, [*sums, *parts])]
                     done += int(self._tokens[rows].sum())
                     flusher.add(self._writer.bulky_files, evict=True)
                     if rows is shard[-1]:
-                        self._record(staging, shard, outcome, flusher)
+                        self._record(staging, shard, checksum, sums[0], flusher)
                     progress(MODEL_STAGE, done, total)
 
-    def _record(self, staging: Staging, shard: Shard, outcome: Outcome, flusher: Flusher) -> None:
+    def _record(self, staging: Staging, shard: Shard, checksum: int, sums: AttentionSums, flusher: Flusher) -> None:
         flusher.check()
-        log, number, rows = staging.log, self._number(shard), np.concatenate(shard)
-        checksum, sums = outcome
-        log.write(number, Record(rows, checksum, sums, self._writer.take_fragments(rows)))
+        number = self._number(shard)
+        rows = np.concatenate(shard)
+        staging.log.write(number, Record(rows, checksum, sums, self._writer.take_fragments(rows)))
         # What failed to reach the disk may still be read back from memory, so a checksum would not find it.
-        flusher.add([*self._writer.files, *log.files(number)], on_failure=partial(log.forget, number))
+        flusher.add([*self._writer.files, *staging.log.files(number)], on_failure=partial(staging.log.forget, number))
 
     def _gather(self, staging: Staging, finished: list[int], added: list[int], shared: bool) -> None:
         """Complete what several processes wrote, and add up the shards' attention sums."""
@@ -137,26 +139,22 @@ class ModelStage:
 
     def _classify_unstored(self, staging: Staging, progress: Progress) -> None:
         """Predict the rows that a classifier is scored on, beyond the sample whose vectors are stored."""
-        plan, path = self._plan, staging.layout.unstored_decisions
+        path = staging.layout.unstored_decisions
         path.unlink(missing_ok=True)  # an interrupted export's
-        if not (predictor := plan.predictor and plan.predictor.unstored):
-            return
-        logits = self._runner.classify(predictor, progress)
-        with path.open("wb") as file:
-            pq.write_table(predictor.decisions(logits), file)
+        if predictor := self._plan.predictor and self._plan.predictor.unstored:
+            write_table(path, predictor.decisions(self._runner.classify(predictor, progress)))
 
 
 def _fingerprint(plan: Plan, weights: str) -> str:
     """The device and the batches are no part of it, so a smaller --batch-tokens or another machine can resume."""
-    storage, options = plan.storage, plan.options
-    arrays: list[NDArray[Any]] = [storage.map_sizes, *(extra.sizes for extra in storage.extras.values())]
+    arrays: list[NDArray[Any]] = [array.offsets for array in plan.storage.ragged.values()]
     for side in filter(None, (plan.tokenized, plan.sources)):
         arrays += [side.inputs, side.input_offsets, side.token_offsets]
         arrays += [side.tokens[name].to_numpy() for name in ("kind", "segment")]
     if plan.predictor and plan.predictor.deciding is not None:
         arrays.append(plan.predictor.deciding)
-    settings = weights, storage.widths, storage.dtype, list(storage.extras), options.precision, options.unit
-    digest = hashlib.sha256(repr((settings, plan.architecture.stack, list(map(len, arrays)))).encode())
+    facts = weights, plan.settings, plan.widths, list(plan.storage.ragged), plan.architecture.stack
+    digest = hashlib.sha256(repr((facts, list(map(len, arrays)))).encode())
     for array in arrays:
         digest.update(array.tobytes())
     return digest.hexdigest()

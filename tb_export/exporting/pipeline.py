@@ -1,10 +1,9 @@
 """The export: plan, run, commit."""
 
-import dataclasses
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -12,7 +11,6 @@ from tb_export.analysis.summary import unknown_warning
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.wording import visible
 from tb_export.corpus import Corpus, CorpusSource, read_corpus
-from tb_export.errors import ExportError
 from tb_export.exporting.checkpoints import find_checkpoints
 from tb_export.exporting.kept_work import saying_what_is_kept
 from tb_export.exporting.process_group import ALONE, ProcessGroup
@@ -20,6 +18,7 @@ from tb_export.options.export import ExportOptions
 from tb_export.projector.checkpoint import start_tensorflow
 from tb_export.run import Run
 from tb_export.store.layout import Layout
+from tb_export.store.provenance import options_from
 from tb_export.store.staging import check_destination
 
 Folder = str | os.PathLike[str]
@@ -78,20 +77,13 @@ def export(
         ExportError: With the cause and the remedy. No run is left half-written, and the same call resumes from
             the finished shards. Any other exception says so in a note.
     """
-    chosen = export_options(options | {"logdir": Path(logdir), "name": name, "step": step})
+    chosen = options_from(ExportOptions, "export", logdir=Path(logdir), name=name, step=step, **options)
     if step is not None and _rank() > 0:
         return None
     *_, run = export_each([model], corpus, tokenizer, chosen, progress)
     if warning := unknown_warning(run.rows, run.tokens):
         warnings.warn(visible(warning), stacklevel=2)
     return run
-
-
-def export_options(given: Mapping[str, Any]) -> ExportOptions:
-    known = [field.name for field in dataclasses.fields(ExportOptions)]
-    if unknown := sorted(given.keys() - known):
-        raise ExportError(f"export() has no option {unknown[0]!r}. Its options are {', '.join(known)}.")
-    return ExportOptions(**given)
 
 
 def _rank() -> int:
@@ -107,7 +99,7 @@ def export_each(
     progress: Progress,
     processes: ProcessGroup = ALONE,
 ) -> Iterator[Run]:
-    """The runs of each model, given to the team's leader. All of them are checked before the first one runs."""
+    """The runs of each model, given to the leading process. All of them are checked before the first one runs."""
     logdir = options.logdir.expanduser()
     with saying_what_is_kept(logdir) as kept:
         processes.lead(lambda: _check_early(logdir, options.name if len(models) == 1 else None, options.step))

@@ -1,11 +1,13 @@
 """Everything about an export that can be known, and checked, before the weights are read."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import torch
 
-from tb_export.base.arrays import Flags, Ints, first_identical
+from tb_export.base.arrays import Flags, Ints, first_identical, offsets_of
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.sampling import even_sample, sentence_groups
 from tb_export.base.wording import size_text
@@ -16,48 +18,104 @@ from tb_export.exporting.excerpts import Excerpt
 from tb_export.exporting.predictor import Predictor, plan_predictor
 from tb_export.exporting.process_group import ALONE, ProcessGroup
 from tb_export.exporting.stack_inputs import StackInput, stack_inputs
-from tb_export.model.architecture import Architecture
+from tb_export.model.capture import CaptureSettings
 from tb_export.model.devices import check_precision, choose_device, default_batch_tokens
 from tb_export.model.loading.source import Source, find_model
 from tb_export.model.memory import free_memory
 from tb_export.options.export import ExportOptions
 from tb_export.projector.views import View, plan_views
 from tb_export.schema.columns import PREDICTION_COLUMNS
-from tb_export.schema.layers import Layer, level
-from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
+from tb_export.schema.layers import Layer
+from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.manifest import EmbeddingFacts
 from tb_export.store.norms import text_tokens
-from tb_export.store.writer import Extra, StoragePlan
-from tb_export.tokens.tokenize import Tokenized
-
-if TYPE_CHECKING:
-    import torch
+from tb_export.store.writer import Array, StoragePlan
 
 
-@dataclass(frozen=True)
-class Plan:
-    corpus: Excerpt
+@dataclass(frozen=True, kw_only=True)
+class Plan(StackInput):
+    """One run: what a stack of the model reads, how it is run, and what is kept."""
+
     options: ExportOptions
     source: Source
-    architecture: Architecture
-    device: "torch.device"
-    batch_tokens: int
-    layers: list[Layer]
-    blocks: int  # the blocks that have to run
-    tokenized: Tokenized
-    sources: Tokenized | None  # for a decoder, what the encoder reads, row for row
+    device: torch.device
     predictor: Predictor | None
-    embedding: EmbeddingFacts | None
-    storage: StoragePlan
-    notes: list[str]
 
-    def where(self, row: int) -> str:
-        return self.corpus.where(int(self.tokenized.source_rows[row]))
+    def __post_init__(self) -> None:
+        self.architecture.check_ids(self.tokenized.inputs["id"])
+        check_precision(self.options.precision, self.device)
+        # The part that grows with the square of the length. A model too large in itself fails when it loads.
+        longest = int(self.lengths.max())
+        if self.memory_for(longest) - longest * self.memory_for(1) > free_memory(self.device):
+            raise self.too_long(int(self.lengths.argmax()))
 
     @property
+    def layers(self) -> list[Layer]:
+        return list(self.widths)
+
+    @property
+    def settings(self) -> CaptureSettings:
+        options = self.options
+        by_word = options.unit == "word"
+        predicts = self.predictor is not None
+        return CaptureSettings(self.layers, options.precision, options.store, by_word, predicts, options.gradients)
+
+    @property
+    def all_heads(self) -> int:
+        """Of the blocks whose attention is kept."""
+        return self.settings.blocks * self.architecture.heads
+
+    @property
+    def batch_tokens(self) -> int:
+        default = default_batch_tokens(self.device, self.architecture.width, len(self.tokenized.inputs))
+        return self.options.batch_tokens or default
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.corpus.notes, *self.tokenized.notes, *(self.predictor.notes if self.predictor else ())]
+
+    @cached_property
     def lengths(self) -> Ints:
         """The pieces that the model reads for each row."""
         return np.diff(self.tokenized.input_offsets + (self.sources.input_offsets if self.sources else 0))
+
+    @cached_property
+    def embedding(self) -> EmbeddingFacts | None:
+        if not (head := self.source.sentence_head):
+            return None
+        width = head.embedding_width(self.architecture.depth, self.architecture.last_width)
+        return EmbeddingFacts(width, head.description)
+
+    @cached_property
+    def storage(self) -> StoragePlan:
+        tokenized, sources = self.tokenized, self.sources
+        original = first_identical(tokenized.inputs, tokenized.input_offsets)
+        lengths = np.diff(tokenized.token_offsets)
+        # For each kind of map, its type and the keys of each row.
+        maps = {ATTENTION: ("float16", lengths)}
+        if sources:
+            both = np.stack([original, first_identical(sources.inputs, sources.input_offsets)], 1)
+            original = first_identical(both, np.arange(len(both) + 1))
+            maps[CROSS] = "float16", np.diff(sources.token_offsets)
+        if self.options.gradients:
+            maps[GRADIENTS] = "float32", lengths
+        queries = self.all_heads * lengths
+        cost = queries * sum(keys * np.dtype(dtype).itemsize for dtype, keys in maps.values())
+        sample = even_sample(sentence_groups(tokenized.rows), cost, self.options.sizes.attention_budget * 1e9)
+        rows = np.arange(len(original))
+        kept = np.isin(rows, original[sample])
+        ragged = {name: Array(dtype, offsets_of(queries * keys * kept)) for name, (dtype, keys) in maps.items()}
+        if self.predictor:
+            logits = self.predictor.counts * len(self.predictor.facts.labels)
+            ragged[LOGITS] = Array("float32", offsets_of(logits * (original == rows)))
+        if self.embedding:
+            ragged[EMBEDDINGS] = Array("float32", offsets_of(self.embedding.width * (original == rows)))
+        dtype = self.options.store
+        vectors = {layer: Array(dtype, tokenized.token_offsets, width) for layer, width in self.widths.items()}
+        return StoragePlan(vectors, ragged, original)
+
+    def where(self, row: int) -> str:
+        return self.corpus.where(int(self.tokenized.source_rows[row]))
 
     def memory_for(self, length: int) -> int:
         """Gradients need what each block computed on the way, and a gradient beside each map."""
@@ -73,7 +131,7 @@ class Plan:
 
     def views(self, outliers: Flags | None = None) -> tuple[list[View], list[str]]:
         """The projector's tensors, and notes on them. Until the model has run, no token is known to be an outlier."""
-        tokens, widths = self.tokenized.tokens, self.storage.widths
+        tokens, widths = self.tokenized.tokens, self.widths
         if self.options.step is not None:  # the projector reads every tensor of every run when it starts
             widths = {self.layers[-1]: widths[self.layers[-1]]}
         ordinary = text_tokens(tokens) if outliers is None else text_tokens(tokens) & ~outliers
@@ -92,100 +150,28 @@ def plan_export(
     progress: Progress = ignore_progress,
 ) -> list[Plan]:
     """A plan for each run that the model gives: one for each of its stacks, at each of a folder's checkpoints."""
-    device, whole = choose_device(options.device, processes.local_rank), Excerpt.of(corpus)
+    device = choose_device(options.device, processes.local_rank)
+    whole = Excerpt.of(corpus)
     steps = {options.step: (model, tokenizer)}
     if checkpoints := find_checkpoints(model):
         if options.step is not None:
             raise ExportError(f"The checkpoints in {checkpoints.folder} have steps of their own. Leave out --step.")
         steps = {step: (path, tokenizer or checkpoints.tokenizer_for(step)) for step, path in checkpoints.steps.items()}
     plans = []
-    for step, (weights, words) in steps.items():
-        source, own = (
-            find_model(weights, words, options.trust_remote_code, two_stacks=True, revision=options.revision),
-            replace(options, step=step),
-        )
-        source = replace(source, name=checkpoints.folder.name) if checkpoints else source
-        predicts = options.predictions and not source.config.is_encoder_decoder and source.classifies
-        if not predicts and (options.gradients or options.label_column or options.label_map):
+    for step, (model, tokenizer) in steps.items():
+        options = replace(options, step=step)
+        source = find_model(model, tokenizer, options.trust_remote_code, two_stacks=True, revision=options.revision)
+        if checkpoints:
+            source = replace(source, name=checkpoints.folder.name)
+        unit = source.classifies if options.predictions and not source.config.is_encoder_decoder else None
+        if not unit and (options.gradients or options.label_column or options.label_map):
             raise ModelError(
                 "--gradients, --label-column and --label-map need the predictions of a classification head on one "
                 f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
             )
         progress("Tokenising", 0, 0)
-        for reading in stack_inputs(
-            source, whole.without_columns(PREDICTION_COLUMNS) if predicts else whole, own, bool(predicts)
-        ):
-            predictor = plan_predictor(source.config, predicts, reading, own) if predicts else None
-            plans.append(_plan(source, reading, predictor, own, device))
+        excerpt = whole.without_columns(PREDICTION_COLUMNS) if unit else whole
+        for stack in stack_inputs(source, excerpt, options, bool(unit)):
+            predictor = plan_predictor(source.config, unit, stack, options) if unit else None
+            plans.append(Plan(**vars(stack), options=options, source=source, device=device, predictor=predictor))
     return plans
-
-
-def _storage(
-    reading: StackInput,
-    blocks: int,
-    predictor: Predictor | None,
-    embedding: EmbeddingFacts | None,
-    options: ExportOptions,
-) -> StoragePlan:
-    tokenized, sources = reading.tokenized, reading.sources
-    original = first_identical(tokenized.inputs, tokenized.input_offsets)
-    if sources:
-        both = np.stack([original, first_identical(sources.inputs, sources.input_offsets)], 1)
-        original = first_identical(both, np.arange(len(both) + 1))
-    lengths, numbers = np.diff(tokenized.token_offsets), np.arange(len(original))
-    queries = blocks * reading.architecture.heads * lengths
-    extras = {CROSS: Extra("float16", queries * np.diff(sources.token_offsets))} if sources else {}
-    if options.gradients:
-        extras[GRADIENTS] = Extra("float32", queries * lengths)
-    cost = 2 * queries * lengths + sum(extra.sizes * np.dtype(extra.dtype).itemsize for extra in extras.values())
-    sample = even_sample(sentence_groups(tokenized.rows), cost, options.sizes.attention_budget * 1e9)
-    kept = np.isin(numbers, original[sample])
-    extras = {name: Extra(extra.dtype, extra.sizes * kept) for name, extra in extras.items()}
-    if predictor:
-        extras[LOGITS] = Extra("float32", predictor.counts * len(predictor.facts.labels) * (original == numbers))
-    if embedding:
-        extras[EMBEDDINGS] = Extra("float32", embedding.width * (original == numbers))
-    return StoragePlan(
-        reading.widths, options.store, tokenized.token_offsets, original, queries * lengths * kept, extras
-    )
-
-
-def _plan(
-    source: Source, reading: StackInput, predictor: Predictor | None, options: ExportOptions, device: "torch.device"
-) -> Plan:
-    architecture, tokenized, layers = reading.architecture, reading.tokenized, list(reading.widths)
-    _check_fit(source, architecture, tokenized)
-    blocks = max(1, level(layers[-1]))
-    embedding = None
-    if head := source.sentence_head:
-        embedding = EmbeddingFacts(head.embedding_width(architecture.depth, architecture.last_width), head.description)
-    plan = Plan(
-        corpus=reading.corpus,
-        options=options,
-        source=source,
-        architecture=architecture,
-        device=device,
-        batch_tokens=options.batch_tokens or default_batch_tokens(device, architecture.width, len(tokenized.inputs)),
-        layers=layers,
-        blocks=blocks,
-        tokenized=tokenized,
-        sources=reading.sources,
-        predictor=predictor,
-        embedding=embedding,
-        storage=_storage(reading, blocks, predictor, embedding, options),
-        notes=[*reading.corpus.notes, *tokenized.notes, *(predictor.notes if predictor else ())],
-    )
-    lengths = plan.lengths
-    check_precision(options.precision, device)
-    # The part that grows with the square of the length. A model too large in itself fails when it loads.
-    if plan.memory_for(int(lengths.max())) - lengths.max() * plan.memory_for(1) > free_memory(device):
-        raise plan.too_long(int(lengths.argmax()))
-    return plan
-
-
-def _check_fit(source: Source, architecture: Architecture, tokenized: Tokenized) -> None:
-    if (largest := tokenized.inputs["id"].max()) >= architecture.vocabulary_size:
-        raise ModelError(
-            f"The tokenizer gives token {largest}, but {source.name} has only {architecture.vocabulary_size:,} "
-            "embeddings. Use the tokenizer that the model was trained with."
-        )

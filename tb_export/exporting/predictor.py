@@ -15,6 +15,7 @@ from tb_export.options.export import ExportOptions
 from tb_export.schema.columns import CORRECT, PREDICTION
 from tb_export.schema.words import in_words, word_firsts
 from tb_export.store.manifest import PredictionFacts
+from tb_export.tokens.batches import Batch, padded
 from tb_export.tokens.tokenize import Tokenized
 
 
@@ -30,13 +31,15 @@ class Predictor:
     unstored: "Predictor | None" = None  # for the rows that are classified although their vectors are not kept
 
     @property
-    def unit(self) -> str:
-        return self.facts.unit
-
-    @property
     def labelled(self) -> pa.Table:
         """The table that holds the gold labels."""
-        return self.tokenized.rows if self.unit == "row" else self.tokenized.tokens
+        return self.tokenized.rows if self.facts.unit == "row" else self.tokenized.tokens
+
+    def deciding_in(self, batch: Batch) -> Flags | None:
+        """For a tagger, the (row, piece) mask of the pieces whose logits give their words' labels."""
+        if self.deciding is None:
+            return None
+        return padded(self.deciding[members(self.tokenized.input_offsets, batch.rows)], batch.mask)
 
     def tables(self, logits: Floats, original: Ints) -> tuple[pa.Table, pa.Table]:
         """The rows and the tokens, one of them with the predictions. Only `original` rows have logits of their own."""
@@ -48,14 +51,14 @@ class Predictor:
         logits = logits.reshape(-1, len(self.facts.labels))[members(offsets, original)]
         columns = prediction_columns(class_scores(logits, self.facts), self.facts)
         table = self.labelled
-        if self.unit == "word":
+        if self.facts.unit == "word":
             word = pa.array(np.cumsum(word_firsts(table)) - 1, mask=~in_words(table))
             columns = {name: values.take(word) for name, values in columns.items()}
         if self.gold:
             columns[CORRECT] = self.gold.correct(columns[PREDICTION])
         for name, values in columns.items():
             table = table.append_column(name, values)
-        return (table, self.tokenized.tokens) if self.unit == "row" else (self.tokenized.rows, table)
+        return (table, self.tokenized.tokens) if self.facts.unit == "row" else (self.tokenized.rows, table)
 
     def decisions(self, logits: Floats) -> pa.Table:
         """From the (decision, label) logits of every row."""
@@ -63,14 +66,18 @@ class Predictor:
         return decisions_table(rows, tokens, self.corpus_rows, self.facts, lambda: logits)
 
 
-def plan_predictor(config: Any, unit: Literal["row", "word"], reading: StackInput, options: ExportOptions) -> Predictor:
-    labels, problem = [str(config.id2label[n]) for n in range(config.num_labels)], getattr(config, "problem_type", None)
-    apart = problem == "multi_label_classification" or len(labels) == 1
-    facts = PredictionFacts(unit, labels, "value" if problem == "regression" else "sigmoid" if apart else "softmax")
-    predictor = _unlabelled(facts, reading)
+def plan_predictor(config: Any, unit: Literal["row", "word"], stack: StackInput, options: ExportOptions) -> Predictor:
+    labels = [str(config.id2label[n]) for n in range(config.num_labels)]
+    problem = getattr(config, "problem_type", None)
+    independent = problem == "multi_label_classification" or len(labels) == 1
+    facts = PredictionFacts(
+        unit, labels, "value" if problem == "regression" else "sigmoid" if independent else "softmax"
+    )
+    predictor = _unlabelled(facts, stack)
     tables = [predictor.labelled]
-    if reading.unstored:
-        predictor = replace(predictor, unstored=(unstored := _unlabelled(facts, reading.unstored)))
+    if stack.unstored:
+        unstored = _unlabelled(facts, stack.unstored)
+        predictor = replace(predictor, unstored=unstored)
         tables.append(unstored.labelled)
     try:
         every_label = pa.concat_tables(tables, promote_options="default")
@@ -85,12 +92,13 @@ def plan_predictor(config: Any, unit: Literal["row", "word"], reading: StackInpu
     return replace(predictor, gold=gold, notes=(gold.description,) if gold.by_number else ())
 
 
-def _unlabelled(facts: PredictionFacts, reading: StackInput) -> Predictor:
-    tokenized = reading.tokenized
-    deciding, counts = None, np.ones(len(tokenized.rows), np.int64)
+def _unlabelled(facts: PredictionFacts, stack: StackInput) -> Predictor:
+    tokenized = stack.tokenized
+    deciding = None
+    counts = np.ones(len(tokenized.rows), np.int64)
     if facts.unit == "word":
         first = word_firsts(tokenized.tokens)
         counts = np.add.reduceat(first, tokenized.token_offsets[:-1], dtype=np.int64)
         token = np.repeat(tokenized.token_offsets[:-1], np.diff(tokenized.input_offsets)) + tokenized.inputs["unit"]
         deciding = first[token] & (np.diff(token, prepend=-1) > 0)
-    return Predictor(facts, tokenized, reading.corpus.numbers[tokenized.source_rows], deciding, counts)
+    return Predictor(facts, tokenized, stack.corpus.numbers[tokenized.source_rows], deciding, counts)

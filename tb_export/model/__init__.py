@@ -1,1 +1,1 @@
-"""Load a model, run it, and capture its vectors and attention. Only this package imports torch."""
+"""Load a model and run it. It knows nothing of a corpus or an export, so that anything may share it."""

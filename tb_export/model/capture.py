@@ -1,227 +1,160 @@
 """Run batches through the model, and keep their vectors and attention without the padding."""
 
 import hashlib
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from tb_export.base.arrays import Flags, Ints, members
-from tb_export.errors import ModelError
+from tb_export.base.arrays import Flags, Floats, Ints
+from tb_export.model.architecture import Architecture
 from tb_export.model.devices import computing_on
 from tb_export.model.fast.half_weights import widened
 from tb_export.model.fast.kernel_checks import choose_attention_sums
-from tb_export.model.fast.shortcuts import take_shortcuts
-from tb_export.model.fast.verification import CALIBRATION_TOKENS, calibration_batch, choose_matmul
-from tb_export.model.forward import Forward, Output, Padded
+from tb_export.model.forward import Forward, Inputs, Output
 from tb_export.model.gradients import weighted_attention
 from tb_export.model.host_copier import HostCopier
+from tb_export.model.loading.source import Source
 from tb_export.model.loading.weights import load_weights
 from tb_export.model.reduction import kept_maps
+from tb_export.options.export import Precision
 from tb_export.schema.attention_sums import AttentionSums
-from tb_export.schema.layers import LOOKUP
-from tb_export.store.layout import CROSS, EMBEDDINGS, GRADIENTS, LOGITS
+from tb_export.schema.layers import LOOKUP, Layer, level
+from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.writer import Captured
-from tb_export.tokens.batches import Batch, assemble, padded
-from tb_export.tokens.tokenize import Tokenized
+from tb_export.tokens.batches import Batch
 
-if TYPE_CHECKING:
-    from tb_export.exporting.plan import Plan
-    from tb_export.exporting.predictor import Predictor
 
-# Packing the weights takes as long as it saves in about this many batches, and a second copy of them.
-_BATCHES_WORTH_PACKING = 16
+@dataclass(frozen=True)
+class CaptureSettings:
+    """What to take from every batch."""
+
+    layers: list[Layer]
+    precision: Precision = "float32"
+    dtype: str = "float32"  # of the vectors that are kept
+    by_word: bool = False
+    logits: bool = False  # of the model's classification head
+    gradients: bool = False  # they need the logits
+
+    @property
+    def blocks(self) -> int:
+        """How many blocks' attention is kept."""
+        return max(1, level(self.layers[-1]))
 
 
 class Capture:
-    """Several threads may run batches at once."""
+    """Making one loads the weights. After `warm_up`, several threads may run batches at once."""
 
-    def __init__(self, plan: "Plan") -> None:
-        self._plan = plan
-        with torch.no_grad(), computing_on(plan.device):
-            model = load_weights(plan.source, plan.device, plan.predictor is not None, plan.options.precision)
-            self._forward = Forward(model.requires_grad_(False), plan)
-            self._tensor = self._forward.tensor
-            self._sentence_head = plan.source.sentence_head and plan.source.sentence_head.on(plan.device)
-            self._copier = HostCopier(plan.device)
-            self._warm_up(model)
+    def __init__(
+        self, source: Source, architecture: Architecture, device: torch.device, settings: CaptureSettings
+    ) -> None:
+        self._settings = settings
+        with torch.no_grad(), computing_on(device):
+            model = load_weights(source, device, settings.logits, settings.precision).requires_grad_(False)
+            self._sentence_head = source.sentence_head and source.sentence_head.on(device)
+            self._copier = HostCopier(device)
+            self._sum_attention, self.notes = choose_attention_sums(device, self._copier)
+        self.forward = Forward(model, architecture, with_attention=True)
+        self._tensor = self.forward.tensor
+        stack = model.get_decoder() if architecture.stack == "decoder" else self.forward.model
+        self._lookup = stack.get_input_embeddings()
 
-    def _warm_up(self, model: Any) -> None:
-        """Find, on a few tokens, which shortcuts and fast paths hold for this model and machine."""
-        plan = self._plan
-        row = _calibration_row(plan.tokenized)
-        source = _calibration_row(plan.sources) if plan.sources else None
+    def warm_up(self, row: Inputs, source: Inputs | None, pack_for: int | None) -> None:
+        """As `Forward.warm_up`."""
+        settings = self._settings
+        blocks = None if settings.logits or source or self._sentence_head else settings.blocks
+        self.notes = self.forward.warm_up(row, settings.precision, pack_for, source, blocks) + self.notes
 
-        def forward() -> list[Tensor]:
-            output = self._forward(calibration_batch(row), None if source is None else calibration_batch(source))
-            logits = [] if output.logits is None else [output.logits]
-            return [*output.states, *output.attentions, *output.cross, *logits]
-
-        sources = None if source is None else _first(source, len(source))
-        try:
-            self.may_pad = self._take_shortcuts(row, sources)
-        except (TypeError, ValueError, AttributeError) as error:  # it wants an image, a layout or a language, say
-            reason = " ".join(str(error).split())[:300].rstrip(".")
-            raise ModelError(
-                f"{plan.source.name} does not run on tokens alone: {reason}. Choose a model such as BERT or GPT-2."
-            ) from error
-        is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
-        pack_for = plan.batch_tokens if is_long else None
-        self._products, product_notes = choose_matmul(model, forward, plan.options.precision, pack_for)
-        self._sum_attention, sum_notes = choose_attention_sums(plan.device, self._copier)
-        self.notes = product_notes + sum_notes
-
-    def _check_attention(self, output: Output) -> None:
-        """A query's shares may add up to less than 1, as with attention sinks."""
-        if any((maps < 0).any() or (maps.sum(-1) > 1.01).any() for maps in output.attentions):
-            raise ModelError(
-                f"{self._plan.source.name} reports attention scores that are not probabilities, so its maps and head "
-                "statistics would be wrong. Choose a model such as BERT, XLNet or GPT-2."
-            )
-
-    def _take_shortcuts(self, row: NDArray[np.void], sources: Padded | None) -> bool:
-        plan = self._plan
-
-        def states(inputs: NDArray[np.void], mask: Flags) -> list[Tensor]:
-            output = self._forward((inputs, mask), sources)
-            self._check_attention(output)
-            return output.states
-
-        blocks = plan.architecture.depth if plan.predictor or plan.sources or plan.embedding else plan.blocks
-        may_pad = take_shortcuts(self._forward.model, states, row, blocks)
-        if may_pad and plan.predictor and plan.predictor.unit == "row":
-            # XLNet's head reads the last position, and so does GPT-2's unless it knows the padding token.
-            inputs, mask = _first(row, len(row))
-            mask[:, -1] = False
-            alone = self._forward(_first(row, len(row) - 1)).logits
-            in_batch = self._forward((inputs, mask)).logits
-            return bool((alone - in_batch).abs().max() <= 1e-4 * alone.abs().max())
-        return may_pad
-
-    def fingerprint(self) -> str:
-        """A checksum of the configuration, and of the weights that the corpus meets."""
-        model, table, plan = self._forward.model, self._forward.lookup.weight, self._plan
-        ids = np.unique(np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side]))
-        head = self._sentence_head.modules.parameters() if self._sentence_head else ()
-        digest = hashlib.sha256(f"{model.config.to_json_string()}{plan.embedding}".encode())
-        with computing_on(plan.device):
-            for weight in (*model.parameters(), *head):
-                used = table[self._tensor(ids)] if weight is table else widened(weight)
+    def fingerprint(self, ids: Ints) -> str:
+        """A checksum of the configuration, and of the weights that these token ids meet."""
+        model, head = self.forward.model, self._sentence_head
+        digest = hashlib.sha256(f"{model.config.to_json_string()}{head and head.description}".encode())
+        with computing_on(self.forward.device):
+            for weight in (*model.parameters(), *(head.modules.parameters() if head else ())):
+                used = weight[self._tensor(ids)] if weight is self._lookup.weight else widened(weight)
                 bits = used.detach().contiguous().view(torch.int32)
                 # Sums along both axes, so that weights which have only changed places differ too.
                 for part in [bits] if bits.ndim < 2 else [bits.sum(axis, dtype=torch.int32) for axis in (0, -1)]:
                     digest.update(part.cpu().numpy().tobytes())
         return digest.hexdigest()
 
-    def run(self, rows: Ints, copies: Ints, keep_maps: Flags) -> Captured:
-        """Capture a batch, each of whose rows stands for `copies` identical rows of the corpus."""
-        plan = self._plan
-        batch, sources = assemble(plan.tokenized, rows), assemble(plan.sources, rows) if plan.sources else None
+    def run(
+        self, batch: Batch, copies: Ints, keep_maps: Flags, sources: Batch | None = None, deciding: Flags | None = None
+    ) -> Captured:
+        """Capture a batch, each of whose rows stands for `copies` identical rows.
 
-        def compute() -> list[Tensor]:
+        A decoder takes its `sources`, and a tagger the (row, piece) mask of the pieces `deciding` their words' labels.
+        """
+
+        def compute() -> tuple[list[Tensor], Tensor, list[Tensor], dict[str, Tensor]]:
             with torch.inference_mode():
-                with self._products:
-                    output = self._forward(
-                        (batch.inputs, batch.mask), (sources.inputs, sources.mask) if sources else None
-                    )
-                tensors = self._reduce(output, batch, copies, keep_maps)
-                extras = self._extras(output, batch, sources, keep_maps)
-            if GRADIENTS in plan.storage.extras:
+                output = self.forward(Inputs.of(batch), Inputs.of(sources) if sources else None)
+                vectors = self._vectors(output, batch)
+                finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
+                maps = self._by_unit(output.attentions, batch, batch)
+                sums = self._sum_attention(maps, batch, copies, self._tensor)
+                ragged = {ATTENTION: kept_maps(maps, batch.token_mask, batch.token_mask, keep_maps, torch.float16)}
+                if sources:
+                    maps = self._by_unit(output.cross, batch, sources)
+                    ragged[CROSS] = kept_maps(maps, batch.token_mask, sources.token_mask, keep_maps, torch.float16)
+                elif self._settings.logits:
+                    ragged[LOGITS] = self._decisions(output, deciding).flatten()
+                elif self._sentence_head:
+                    ids, mask = map(self._tensor, (batch.inputs["id"], batch.mask.astype(np.int64)))
+                    ragged[EMBEDDINGS] = self._sentence_head.embed(output.states, ids, mask).flatten()
+            if self._settings.gradients:
                 logits = output.logits
-                del output  # the second pass needs its memory
-                extras[GRADIENTS] = self._gradients(logits, batch, keep_maps)
-            return [*tensors, *(extras[name] for name in plan.storage.extras)]
+                del output, maps  # the second pass needs their memory
+                ragged[GRADIENTS] = self._gradients(logits, batch, keep_maps, deciding)
+            return vectors, finite, sums, ragged
 
-        arrays = self._copier.run(compute, batch.mask.shape)
-        vectors = arrays[: len(plan.layers)]
-        finite, maps, mass, cells, entropy, *extras = arrays[len(plan.layers) :]
-        return Captured(batch.rows, vectors, [maps, *extras], AttentionSums(mass, cells, entropy), bool(finite))
+        vectors, finite, sums, ragged = self._copier.run(compute, batch.mask.shape)
+        return Captured(batch.rows, vectors, ragged, AttentionSums(*sums), bool(finite))
 
-    def _reduce(self, output: Output, batch: Batch, copies: Ints, keep_maps: Flags) -> list[Tensor]:
-        plan = self._plan
-        lookup = self._forward.lookup(self._tensor(batch.inputs["id"]))
-        vectors = [lookup if layer == LOOKUP else output.states[layer] for layer in plan.layers]
-        if plan.options.unit == "word":
+    def classify(self, batch: Batch, deciding: Flags | None) -> Floats:
+        """Only the (decision, label) logits."""
+        logits: Floats = self._copier.run(
+            lambda: self._decisions(self.forward(Inputs.of(batch)), deciding), batch.mask.shape
+        )
+        return logits
+
+    def _vectors(self, output: Output, batch: Batch) -> list[Tensor]:
+        """(token, dim) for each layer."""
+        settings = self._settings
+        lookup = self._lookup(self._tensor(batch.inputs["id"]))
+        vectors = [lookup if layer == LOOKUP else output.states[layer] for layer in settings.layers]
+        if settings.by_word:
             pool = self._membership(batch) * self._tensor(batch.inputs["weight"])[:, None]
             vectors = [pool @ layer for layer in vectors]
-        attentions = list(map(self._by_unit(batch, batch), output.attentions[: plan.blocks]))
+        real = self._tensor(np.flatnonzero(batch.token_mask))
+        return [layer.flatten(0, 1).index_select(0, real).to(getattr(torch, settings.dtype)) for layer in vectors]
 
-        real, stored = self._tensor(np.flatnonzero(batch.token_mask)), getattr(torch, plan.storage.dtype)
-        vectors = [layer.flatten(0, 1).index_select(0, real).to(stored) for layer in vectors]
-        finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
-        maps = kept_maps(attentions, batch.token_mask, batch.token_mask, keep_maps, torch.float16)
-        return [*vectors, finite, maps, *self._sum_attention(attentions, batch, copies, self._tensor)]
-
-    def _extras(self, output: Output, batch: Batch, sources: Batch | None, keep_maps: Flags) -> dict[str, Tensor]:
-        if sources:
-            maps = list(map(self._by_unit(batch, sources), output.cross[: self._plan.blocks]))
-            return {CROSS: kept_maps(maps, batch.token_mask, sources.token_mask, keep_maps, torch.float16)}
-        if self._plan.predictor:
-            return {LOGITS: self._decisions(self._plan.predictor, output, batch).flatten()}
-        if self._sentence_head:
-            ids, mask = self._tensor(batch.inputs["id"]), self._tensor(batch.mask * 1)
-            return {EMBEDDINGS: self._sentence_head.embed(output.states, ids, mask).flatten()}
-        return {}
-
-    def _gradients(self, logits: Tensor, batch: Batch, keep_maps: Flags) -> Tensor:
-        """A second pass, in float32 and over the rows that keep their maps: the packed products have no backward."""
+    def _gradients(self, logits: Tensor, batch: Batch, keep_maps: Flags, deciding: Flags | None) -> Tensor:
+        """A second pass, in plain torch and over the rows that keep their maps."""
         if not keep_maps.any():
             return logits.new_empty(0)
-        assert self._plan.predictor
-        kept, deciding = batch.take(keep_maps), _deciding(self._plan.predictor, batch)
+        kept = batch.take(keep_maps)
         classes = logits.argmax(-1)[self._tensor(keep_maps)].clone()
-        maps = weighted_attention(
-            self._forward, (kept.inputs, kept.mask), classes, None if deciding is None else deciding[keep_maps]
-        )
-        maps = list(map(self._by_unit(kept, kept), maps[: self._plan.blocks]))
+        deciding = None if deciding is None else deciding[keep_maps]
+        maps = self._by_unit(weighted_attention(self.forward, Inputs.of(kept), classes, deciding), kept, kept)
         return kept_maps(maps, kept.token_mask, kept.token_mask, keep_maps[keep_maps], torch.float32)
 
-    def classify(self, predictor: "Predictor", rows: Ints) -> NDArray[np.float32]:
-        """The (decision, label) logits of rows that are not stored."""
-        batch = assemble(predictor.tokenized, rows)
-
-        @torch.inference_mode()
-        def compute() -> list[Tensor]:
-            with self._products:
-                output = self._forward((batch.inputs, batch.mask))
-            return [self._decisions(predictor, output, batch)]
-
-        return self._copier.run(compute, batch.mask.shape)[0]
-
-    def _decisions(self, predictor: "Predictor", output: Output, batch: Batch) -> Tensor:
-        deciding = _deciding(predictor, batch)
+    def _decisions(self, output: Output, deciding: Flags | None) -> Tensor:
         logits: Tensor = output.logits if deciding is None else output.logits[self._tensor(deciding)]
         return logits
 
     def _membership(self, batch: Batch) -> Tensor:
         """(row, word, piece)."""
-        units = torch.arange(batch.token_mask.shape[1], device=self._plan.device)[:, None]
+        units = torch.arange(batch.token_mask.shape[1], device=self.forward.device)[:, None]
         return ((self._tensor(batch.inputs["unit"])[:, None] == units) & self._tensor(batch.mask)[:, None]).float()
 
-    def _by_unit(self, queries: Batch, keys: Batch) -> Callable[[Tensor], Tensor]:
-        """Under --unit word, sum over the key's pieces and average over the query's (Clark et al. 2019)."""
-        if self._plan.options.unit != "word":
-            return lambda maps: maps
-        mean, total = self._membership(queries), self._membership(keys).mT[:, None]
-        mean = (mean / mean.sum(-1, keepdim=True).clamp_min(1))[:, None]
-        return lambda maps: mean @ maps @ total
-
-
-def _deciding(predictor: "Predictor", batch: Batch) -> Flags | None:
-    """For a tagger, the pieces whose logits give their words' labels."""
-    if predictor.deciding is None:
-        return None
-    return padded(predictor.deciding[members(predictor.tokenized.input_offsets, batch.rows)], batch.mask)
-
-
-def _calibration_row(tokenized: Tokenized) -> NDArray[np.void]:
-    longest = np.diff(tokenized.input_offsets).argmax()
-    return tokenized.inputs[slice(*tokenized.input_offsets[longest : longest + 2])][:CALIBRATION_TOKENS]
-
-
-def _first(row: NDArray[Any], length: int) -> Padded:
-    """A batch of one row's first pieces."""
-    return row[None, :length], np.ones((1, len(row[:length])), bool)
+    def _by_unit(self, maps: list[Tensor], queries: Batch, keys: Batch) -> list[Tensor]:
+        """The kept blocks' maps. By word, sum over a key's pieces and average over a query's (Clark et al. 2019)."""
+        maps = maps[: self._settings.blocks]
+        if not self._settings.by_word:
+            return maps
+        pieces = self._membership(queries)
+        mean = (pieces / pieces.sum(-1, keepdim=True).clamp_min(1))[:, None]
+        total = self._membership(keys).mT[:, None]
+        return [mean @ layer @ total for layer in maps]

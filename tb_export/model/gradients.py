@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from tb_export.base.arrays import Flags
 from tb_export.errors import ModelError
-from tb_export.model.forward import Forward, Padded
+from tb_export.model.forward import Forward, Inputs
 
 _SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, Tensor.softmax)
 
@@ -30,11 +30,11 @@ class _Maps(TorchFunctionMode):
         return result
 
 
-def weighted_attention(forward: Forward, rows: Padded, classes: Tensor, deciding: Flags | None) -> list[Tensor]:
+def weighted_attention(forward: Forward, rows: Inputs, classes: Tensor, deciding: Flags | None) -> list[Tensor]:
     """(row, head, query, key) for each block. A tagger's logits are summed over the `deciding` pieces."""
     with torch.enable_grad():
         with _Maps() as maps:
-            output = forward(rows)
+            output = forward.plain(rows)
         if [found.shape for found in maps.found] != [layer.shape for layer in output.attentions]:
             raise ModelError("--gradients cannot find where this model computes its attention. Leave it out.")
         scores = output.logits.gather(-1, classes[..., None])[..., 0]

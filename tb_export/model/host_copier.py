@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
+from torch.utils._pytree import tree_map
 
 
 class HostCopier:
@@ -26,14 +25,18 @@ class HostCopier:
         self._stream = self._backend.Stream(device) if has_streams else None
         self._latest_shape: tuple[int, ...] = ()
 
-    def run(self, compute: Callable[[], list[Tensor]], shape: tuple[int, ...]) -> list[NDArray[Any]]:
-        """The tensors that `compute` gives for a batch of this shape, as arrays."""
+    def run(self, compute: Callable[[], Any], shape: tuple[int, ...]) -> Any:
+        """What `compute` gives for a batch of this shape, with an array in place of each tensor."""
         if self._device.type == "cpu":
             return _arrays(compute())
-        if self._stream is None:
-            return self._run_alone(compute, shape)
         with contextlib.ExitStack() as copying:
             with self._computing:
+                if self._stream is None:  # MPS has one queue, which only one thread may use at a time
+                    # It keeps memory for every shape (pytorch#132596). Rows are sorted, so no old shape returns.
+                    if shape != self._latest_shape:
+                        self._backend.empty_cache()
+                        self._latest_shape = shape
+                    return _arrays(compute())
                 tensors = compute()
                 copying.enter_context(self._copying)
                 self._stream.wait_stream(self._backend.current_stream(self._device))
@@ -42,15 +45,6 @@ class HostCopier:
             del tensors
         return arrays
 
-    def _run_alone(self, compute: Callable[[], list[Tensor]], shape: tuple[int, ...]) -> list[NDArray[Any]]:
-        """MPS has one queue, which only one thread may use at a time."""
-        with self._computing:
-            if shape != self._latest_shape:
-                # It keeps memory for every shape (pytorch#132596). Rows are sorted, so an old shape does not return.
-                self._backend.empty_cache()
-                self._latest_shape = shape
-            return _arrays(compute())
 
-
-def _arrays(tensors: list[Tensor]) -> list[NDArray[Any]]:
-    return [tensor.cpu().numpy() for tensor in tensors]
+def _arrays(tensors: Any) -> Any:
+    return tree_map(lambda tensor: tensor.cpu().numpy(), tensors)

@@ -1,10 +1,11 @@
 """The folder that holds an ablation's result."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from tb_export.store.layout import Layout
 
 FORMAT = 1
 
@@ -35,25 +36,11 @@ class Record(msgspec.Struct, frozen=True):
     notes: list[str]
 
 
-@dataclass(frozen=True)
 class Folder:
-    root: Path
-
-    @property
-    def record(self) -> Path:
-        return self.root / "ablation.json"
-
-    @property
-    def measures(self) -> Path:
-        """`distance` (window, ablation, layer, range); the losses `fixed` and `trained` (window, ablation, range)."""
-        return self.root / "measures.npz"
-
-    @property
-    def texts(self) -> Path:
-        """A line for each window and ablation: its context, how many tokens that takes, and the targets."""
-        return self.root / "texts.parquet"
-
-    @property
-    def events(self) -> Path:
-        """Makes TensorBoard list the folder. A run's has another name, so that neither is taken for the other."""
-        return self.root / "events.out.tfevents.0.tb-export-ablation"
+    def __init__(self, root: Path) -> None:
+        self.record = root / "ablation.json"
+        # `distance` (window, ablation, layer, range), and the losses `fixed` and `trained` (window, ablation, range).
+        self.measures = root / "measures.npz"
+        # One row per window and ablation: its context, how many tokens that takes, and the targets.
+        self.texts = root / "texts.parquet"
+        self.events = Layout(root).events_of("ablation")

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import threading
 import uuid
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tb_export.store.files import UNREADABLE, read_arrays
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -23,7 +24,9 @@ _MEMORY = 200_000_000
 class Cache:
     def __init__(self, folder: Path, identity: str, is_in_place: Callable[[], bool]) -> None:
         """Results are tied to the run's `identity`, since another run may come to have its folder."""
-        self._folder, self._identity, self._is_in_place = folder, identity, is_in_place
+        self._folder = folder
+        self._identity = identity
+        self._is_in_place = is_in_place
         self._memory: dict[Path, Arrays] = {}
         self._locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -53,9 +56,8 @@ def digest(array: NDArray[Any]) -> str:
 
 def _load(path: Path) -> Arrays | None:
     try:
-        with path.open("rb") as file:
-            return dict(np.load(file))
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return read_arrays(path)
+    except UNREADABLE:
         return None
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from tb_export.errors import RunError
+from tb_export.store.files import UNREADABLE, read_json
 from tb_export.store.layout import Layout
 
 FORMAT = 1
@@ -83,28 +84,21 @@ class Manifest(msgspec.Struct, frozen=True):
     command: CommandFacts | None = None
 
 
-class _Version(msgspec.Struct):
-    format: int
-
-
-def write_manifest(layout: Layout, manifest: Manifest) -> None:
-    layout.manifest.write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
-
-
 def read_manifest(layout: Layout) -> Manifest:
     if not layout.manifest.is_file():
         inside = sorted(path.parents[1].name for path in layout.root.glob("*/store/manifest.json"))
         remedy = f"Name one of the runs in it: {', '.join(inside[:8])}." if inside else "Name a folder under --logdir."
         raise RunError(f"{layout.root} is not a run written by tb-export. {remedy}")
-    content = layout.manifest.read_bytes()
-    version = msgspec.json.decode(content, type=_Version).format
-    if version > FORMAT:
-        raise RunError(
-            f"The run {layout.root.name} has format {version}, and this tb-export reads up to format {FORMAT}. "
-            "Upgrade tb-export to open it."
-        )
-    manifest = msgspec.json.decode(content, type=Manifest)
+    manifest = read_json(layout.manifest, Manifest, FORMAT, f"run {layout.root.name}")
     return manifest if manifest.id else _completed(manifest, layout)
+
+
+def find_manifest(layout: Layout) -> Manifest | None:
+    """None if the folder holds no run, or a damaged one."""
+    try:
+        return read_manifest(layout)
+    except (RunError, *UNREADABLE):
+        return None
 
 
 def _completed(manifest: Manifest, layout: Layout) -> Manifest:

@@ -3,25 +3,23 @@
 import contextlib
 import math
 import weakref
-import zipfile
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tb_export.base.arrays import Flags, Floats, Ints, first_identical, offsets_of
-from tb_export.errors import DamagedRunError, NotApplicableError, RunError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import Layer, from_name
 from tb_export.store.cache import Arrays, Cache
-from tb_export.store.layout import CROSS, GRADIENTS, Layout
-from tb_export.store.manifest import read_manifest
+from tb_export.store.files import damage_explained, read_arrays, read_table
+from tb_export.store.layout import ATTENTION, CROSS, GRADIENTS, Layout
+from tb_export.store.manifest import find_manifest, read_manifest
 from tb_export.store.norms import find_outliers, text_tokens
 
 _LACKING = {
@@ -34,14 +32,16 @@ class Store:
     """Measures count its `ordinary` tokens. With `include_massive`, those are all that are not special or unknown."""
 
     def __init__(self, path: Path, include_massive: bool = False) -> None:
-        self.layout, self.include_massive = Layout(path), include_massive
-        with _as_damage(self.layout, self.layout.manifest):
+        self.layout = Layout(path)
+        self.include_massive = include_massive
+        with damage_explained(f"run {path.name}", self.layout.manifest):
             self.manifest = read_manifest(self.layout)
         self.layers: list[Layer] = [from_name(name) for name in self.manifest.widths]
         self._mapped: weakref.WeakValueDictionary[Path, NDArray[Any]] = weakref.WeakValueDictionary()
         self.identity = f"{self.manifest.id} with massive tokens" if include_massive else self.manifest.id
         """The same for two stores only if every measure of them is the same."""
         self.cache = Cache(self.layout.cache, self.identity, partial(_is_in_place, self.layout, self.manifest.id))
+        self._paths = cache(self.layout.extra)  # making a path takes longer than finding a row's map
         self.coded_columns: dict[str, tuple[Ints, list[str]]] = {}
 
     def including_massive(self, wanted: bool) -> "Store":
@@ -110,10 +110,7 @@ class Store:
     @cached_property
     def corpus_rows(self) -> Ints:
         """For each row, the corpus's row that it is, or is a part of. Runs of one corpus agree on these."""
-        if self.layout.corpus_rows.exists():
-            return np.array(self._array(self.layout.corpus_rows))
-        whole = self.rows["part"].to_numpy() == 0 if "part" in self.rows.column_names else np.ones(len(self.rows), bool)
-        return np.asarray(np.cumsum(whole) - 1)
+        return np.array(self._array(self.layout.corpus_rows))
 
     @cached_property
     def _source_tokens(self) -> pa.Table:
@@ -131,12 +128,12 @@ class Store:
 
     @cached_property
     def attention_offsets(self) -> Ints:
-        return np.array(self._array(self.layout.attention_offsets))
+        return np.array(self.extra_offsets(ATTENTION))
 
     @cached_property
     def attention_sums(self) -> AttentionSums:
-        with self._reading(self.layout.attention_sums), np.load(self.layout.attention_sums) as arrays:
-            return AttentionSums(**arrays)
+        with self._reading(self.layout.attention_sums):
+            return AttentionSums(**read_arrays(self.layout.attention_sums))
 
     def layer(self, name: Layer | str) -> Layer:
         """The stored layer with this name or number."""
@@ -167,31 +164,30 @@ class Store:
 
     def attention(self, row: int) -> NDArray[np.float16]:
         """(layer, head, query, key), mapped from disk."""
-        length, start = self._length(row), self.attention_offsets.item(row)
-        if start < 0:
+        length = self._length(row)
+        if self.attention_offsets.item(row) < 0:
             raise RunError(
                 f"Row {row} is not among the {np.sum(self.attention_offsets >= 0):,} rows whose attention maps fit the "
                 "budget. Choose one that is, or export again with a larger --attention-budget."
             )
-        shape = (self.manifest.attention_layers, self.manifest.model.heads, length, length)
-        return self._array(self.layout.attention)[start : start + math.prod(shape)].reshape(shape)
+        return self._ragged(ATTENTION, row, (self.manifest.attention_layers, self.manifest.model.heads, length, length))
 
     def gradients(self, row: int) -> NDArray[np.float32]:
         """(layer, head, query, key): attention times the gradient of the predicted class's logit."""
         self._require(GRADIENTS)
-        return self._extra(GRADIENTS, row, self.attention(row).shape)
+        return self._ragged(GRADIENTS, row, self.attention(row).shape)
 
     def cross_attention(self, row: int) -> NDArray[np.float16]:
         """(layer, head, query, key), where the keys are `source_tokens(row)`."""
         self._require(CROSS)
-        return self._extra(CROSS, row, (*self.attention(row).shape[:3], len(self.source_tokens(row))))
+        return self._ragged(CROSS, row, (*self.attention(row).shape[:3], len(self.source_tokens(row))))
 
     def extra_offsets(self, name: str) -> Ints:
-        """Where each row's numbers start in an extra array, or -1."""
+        """Where each row's numbers start in a ragged array, or -1."""
         return self._array(self.layout.extra_offsets(name))
 
     def row_vectors(self, name: str, width: int) -> NDArray[np.float32]:
-        """(row, width), of an extra array that holds as many numbers for every row."""
+        """(row, width), of a ragged array that holds as many numbers for every row."""
         starts = self.extra_offsets(name)
         vectors: NDArray[np.float32] = self._array(self.layout.extra(name)).reshape(-1, width)[starts // width]
         return vectors
@@ -204,13 +200,13 @@ class Store:
         if name not in self.manifest.extras:
             raise NotApplicableError(_LACKING[name])
 
-    def _extra(self, name: str, row: int, shape: tuple[int, ...]) -> NDArray[Any]:
-        start = self.extra_offsets(name)[row]
-        return self._array(self.layout.extra(name))[start : start + math.prod(shape)].reshape(shape)
+    def _ragged(self, name: str, row: int, shape: tuple[int, ...]) -> NDArray[Any]:
+        start = (self.attention_offsets if name == ATTENTION else self.extra_offsets(name)).item(row)
+        return self._array(self._paths(name))[start : start + math.prod(shape)].reshape(shape)
 
     def _table(self, path: Path, length: int | None = None) -> pa.Table:
-        with self._reading(path), path.open("rb") as file:
-            table = pq.ParquetFile(file).read().combine_chunks()
+        with self._reading(path):
+            table = read_table(path)
             if length not in (None, len(table)):
                 raise ValueError(f"it has {len(table)} rows where the manifest says {length}")
             return table
@@ -227,7 +223,7 @@ class Store:
     def _reading(self, path: Path) -> Iterator[None]:
         """The check comes last, so that the file that was opened is known to have been this run's."""
         try:
-            with _as_damage(self.layout, path):
+            with damage_explained(f"run {self.layout.root.name}", path):
                 yield
         finally:
             self._require_in_place()
@@ -241,22 +237,8 @@ class Store:
 
 def _is_in_place(layout: Layout, run_id: str) -> bool:
     """A run never changes, but it may be deleted and another given its name."""
-    try:
-        return read_manifest(layout).id == run_id
-    except (RunError, OSError, msgspec.MsgspecError):
-        return False
-
-
-@contextlib.contextmanager
-def _as_damage(layout: Layout, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError, pa.ArrowException) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise DamagedRunError(
-            f"The run {layout.root.name} is damaged: {path.name} cannot be read ({reason}). "
-            "Copy the run again, or export it again."
-        ) from error
+    manifest = find_manifest(layout)
+    return manifest is not None and manifest.id == run_id
 
 
 def _without_column(table: pa.Table, name: str) -> pa.Table:

@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from tb_export.base.arrays import Ints
 from tb_export.schema.attention_sums import AttentionSums
+from tb_export.store.files import UNREADABLE, read_arrays
 from tb_export.store.pages import Fragments
 
 
@@ -58,7 +58,8 @@ class ShardLog:
         return [self._path(shard), self._fingerprint, self.folder]
 
     def write(self, shard: int, record: Record) -> None:
-        sums, draft = record.sums.in_float32(), self._path(shard).with_suffix(".draft")
+        sums = record.sums.in_float32()
+        draft = self._path(shard).with_suffix(".draft")
         with draft.open("wb") as file:
             np.savez(
                 file,
@@ -75,13 +76,13 @@ class ShardLog:
     def read(self, shard: int) -> Record | None:
         """None unless the record is whole. Reading an array checks its CRC."""
         try:
-            with self._path(shard).open("rb") as file, np.load(file) as saved:
-                cells, entropy = saved["cells"], saved["entropy"]
-                mass = np.zeros(entropy.shape + cells.shape, np.float32)
-                mass[:, :, cells > 0] = saved["mass"]
-                fragments = Fragments(saved["places"], saved["data"])
-                return Record(saved["rows"], int(saved["checksum"]), AttentionSums(mass, cells, entropy), fragments)
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+            saved = read_arrays(self._path(shard))
+            cells, entropy = saved["cells"], saved["entropy"]
+            mass = np.zeros(entropy.shape + cells.shape, np.float32)
+            mass[:, :, cells > 0] = saved["mass"]
+            fragments = Fragments(saved["places"], saved["data"])
+            return Record(saved["rows"], int(saved["checksum"]), AttentionSums(mass, cells, entropy), fragments)
+        except UNREADABLE:
             return None
 
     def forget(self, shard: int) -> None:

@@ -9,12 +9,12 @@ import itertools
 import shutil
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
 
 from tb_export.errors import RunError
+from tb_export.store.files import write_errors_explained
 from tb_export.store.flushing import flush, flush_all
 from tb_export.store.layout import Layout
 from tb_export.store.locks import LOCK_FILE, lock_folder
@@ -26,28 +26,17 @@ _WORTH_KEEPING_SECONDS = 60
 _KEEP_SECONDS = 7 * 24 * 3600
 
 
-@dataclass(frozen=True)
 class Staging:
-    logdir: Path
-    name: str
-
-    @property
-    def folder(self) -> Path:
-        return self.logdir / f".{self.name}.partial"
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.folder / "run")
-
-    @property
-    def log(self) -> ShardLog:
-        return ShardLog(self.folder / "shards")
-
-    @property
-    def destination(self) -> Path:
-        return self.logdir / self.name
+    def __init__(self, logdir: Path, name: str) -> None:
+        self.logdir = logdir
+        self.name = name
+        self.destination = logdir / name
+        self.folder = logdir / f".{name}.partial"
+        self.layout = Layout(self.folder / "run")
+        self.log = ShardLog(self.folder / "shards")
 
     def clear(self) -> None:
+        self.log.clear()
         shutil.rmtree(self.layout.root, ignore_errors=True)
 
     def disk_used(self) -> int:
@@ -143,6 +132,17 @@ def claim(
             _discard(staging, lock)
 
 
+@contextlib.contextmanager
+def building(kind: str, logdir: Path, name: str, number_if_taken: bool) -> Iterator[Staging]:
+    """Claim an empty folder for a result that is not a run, such as an ablation, and commit it on leaving."""
+    with write_errors_explained(kind, logdir), claim(logdir, name, number_if_taken) as staging:
+        staging.clear()
+        staging.layout.root.mkdir()
+        yield staging
+        staging.layout.pending_events.rename(staging.layout.events_of(kind))
+        staging.commit()
+
+
 def _lock_numbered(logdir: Path, name: str, fingerprint: str | None) -> tuple[Staging, filelock.BaseFileLock]:
     used = (Staging(logdir, other) for other in names_in_use(logdir, name))
     own = [staging for staging in used if staging.resumes(fingerprint)]
@@ -170,7 +170,6 @@ def _discard(staging: Staging, lock: filelock.BaseFileLock) -> None:
     try:
         _reveal(Layout(staging.destination))  # its export may have stopped between the two steps of the commit
         # The lock file goes last: once it is gone, another export may claim the folder and write there.
-        staging.log.clear()
         staging.clear()
         with contextlib.suppress(OSError):
             (staging.folder / LOCK_FILE).unlink()
@@ -194,5 +193,5 @@ def _sweep(own: Staging, spared: Collection[str]) -> None:
     related = {other for name in spared for other in names_in_use(own.logdir, name)}
     with contextlib.suppress(OSError):  # another user's, perhaps
         for staging in leftovers_in(own.logdir):
-            if staging != own and not (staging.name in related and staging.is_recent()):
+            if staging.name != own.name and not (staging.name in related and staging.is_recent()):
                 tidy(staging)

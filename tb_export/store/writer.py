@@ -2,19 +2,18 @@
 
 import errno
 import io
-import math
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
 from numpy.typing import NDArray
 
-from tb_export.base.arrays import Flags, Ints, offsets_of
+from tb_export.base.arrays import Floats, Ints, offsets_of
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import Layer
 from tb_export.store.layout import Layout
@@ -31,128 +30,109 @@ class Captured:
     """What the model gave for one batch."""
 
     rows: Ints
-    vectors: list[NDArray[np.float32]]  # for each layer, (token, dim) in the order of `rows`
-    ragged: list[NDArray[Any]]  # for the attention maps and then each of the shelves' extras, these rows' end to end
+    vectors: list[Floats]  # for each layer, (token, dim) in the order of `rows`
+    ragged: dict[str, Floats]  # for each ragged array, these rows' numbers end to end
     sums: AttentionSums
     finite: bool
 
 
 @dataclass(frozen=True)
-class Extra:
+class Array:
+    """A file to be written, whose first axis is divided among the rows."""
+
     dtype: str
-    sizes: Ints  # numbers for each original row; 0 if it has none
+    offsets: Ints  # where each row starts on that axis, and where the last one ends
+    width: int | None = None  # of vectors. A ragged array has one axis
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def stride(self) -> int:
+        return (self.width or 1) * np.dtype(self.dtype).itemsize
+
+    @property
+    def file_size(self) -> int:
+        return HEADER + self.stride * int(self.offsets[-1])
+
+    @property
+    def header(self) -> bytes:
+        length = int(self.offsets[-1])
+        shape = (length, self.width) if self.width else (length,)
+        header = io.BytesIO()
+        write_array_header_1_0(header, {"descr": np.dtype(self.dtype).str, "fortran_order": False, "shape": shape})
+        assert header.tell() == HEADER
+        return header.getvalue()
 
 
 @dataclass(frozen=True)
 class StoragePlan:
-    """Where everything goes. Identical rows are computed once, as their `original`, and share their maps."""
+    """Where everything goes. Identical rows are computed once, as their `original`, and share its ragged numbers."""
 
-    widths: dict[Layer, int]
-    dtype: str
-    token_offsets: Ints
+    vectors: dict[Layer, Array]
+    ragged: dict[str, Array]
     original: Ints
-    map_sizes: Ints  # numbers in each original row's maps; 0 if they are not kept
-    extras: dict[str, Extra] = field(default_factory=dict)
 
+    @property
+    def arrays(self) -> list[Array]:
+        return [*self.vectors.values(), *self.ragged.values()]
 
-class _Ragged:
-    """A file that holds a different amount for each row, and the file that says where each row's starts."""
+    @cached_property
+    def copies(self) -> Ints:
+        """For each row, how many rows it is the original of."""
+        return np.bincount(self.original, minlength=len(self.original))
 
-    def __init__(self, path: Path, index: Path, extra: Extra) -> None:
-        self.path, self.index, self.dtype, self.sizes = path, index, extra.dtype, extra.sizes
-        self.offsets = offsets_of(extra.sizes)
-
-    def places(self, rows: Ints) -> list[tuple[list[int], int]]:
-        rows, width = rows[self.sizes[rows] > 0], np.dtype(self.dtype).itemsize
-        spans = zip(self.offsets[rows].tolist(), self.sizes[rows].tolist(), strict=True)
-        return [([HEADER + width * start], width * size) for start, size in spans]
+    def size(self, shared_page: int | None) -> int:
+        """Bytes of the files, and of the fragments in the shards' records if several processes write."""
+        size = len(self.ragged) * (HEADER + 8 * len(self.original))
+        for array in self.arrays:
+            size += array.file_size
+            if shared_page:
+                starts = HEADER + array.stride * array.offsets[:-1]
+                size += fragments_size(starts, array.stride * array.sizes, shared_page)
+        return size
 
 
 class StoreWriter:
     """Plain positioned writes: a memory map would count as our memory, and kill the process on a full disk."""
 
-    def __init__(self, storage: StoragePlan) -> None:
-        self._storage, self._layout = storage, Layout(Path())  # paths are relative until `open` gives their folder
-        self._root: Path | None = None
-        self._page: int | None = None
+    def __init__(self, storage: StoragePlan, layout: Layout, shared_page: int | None) -> None:
+        """`shared_page` is the size of a page, if other processes write to this run too."""
+        self._storage = storage
+        self._layout = layout
+        self._page = shared_page
         self._fragments: dict[int, list[Fragment]] = {}  # by the first row of their batch
-        layout = self._layout
-        self._ragged = [_Ragged(layout.attention, layout.attention_offsets, Extra("float16", storage.map_sizes))]
-        self._ragged += [
-            _Ragged(layout.extra(name), layout.extra_offsets(name), extra) for name, extra in storage.extras.items()
-        ]
-        self.copies = np.bincount(storage.original, minlength=len(storage.original))
-        self._by_original, self._copy_offsets = np.argsort(storage.original, kind="stable"), offsets_of(self.copies)
-
-    def open(self, root: Path, shared_page: int | None) -> None:
-        """Write to the run in this folder. `shared_page` is the size of a page, if other processes write there too."""
-        self._root, self._page = root, shared_page
-
-    def _path(self, relative: Path) -> Path:
-        assert self._root is not None
-        return self._root / relative
-
-    @property
-    def files(self) -> list[Path]:
-        return [self._path(path) for path, _, _ in self._arrays()]
-
-    @property
-    def bulky_files(self) -> list[Path]:
+        self._by_original = np.argsort(storage.original, kind="stable")
+        self._copy_offsets = offsets_of(storage.copies)
+        self.files = [*map(layout.vectors, storage.vectors), *map(layout.extra, storage.ragged)]
+        self.bulky_files = [layout.extra(name) for name, array in storage.ragged.items() if array.file_size > _BULKY]
         """Large files of maps, which are read a row at a time and so need not stay in the system's file cache."""
-        sizes = {ragged.path: _file_size((int(ragged.offsets[-1]),), ragged.dtype) for ragged in self._ragged}
-        return [self._path(path) for path, size in sizes.items() if size > _BULKY]
-
-    def size(self) -> int:
-        """Of the files that `create` makes."""
-        indices = len(self._ragged) * (HEADER + 8 * len(self._storage.original))
-        return indices + sum(_file_size(shape, dtype) for _, shape, dtype in self._arrays())
-
-    def fragments_size(self, page: int) -> int:
-        """What the shards' records hold besides, if several processes write."""
-        storage = self._storage
-        width = np.dtype(storage.dtype).itemsize
-        offsets = [storage.token_offsets * width * dims for dims in storage.widths.values()]
-        offsets += [ragged.offsets * np.dtype(ragged.dtype).itemsize for ragged in self._ragged]
-        return sum(fragments_size(HEADER + own[:-1], np.diff(own), page) for own in offsets)
 
     def create(self) -> None:
-        self._path(self._layout.store).mkdir(parents=True, exist_ok=True)
-        for path, shape, dtype in self._arrays():
-            _allocate(self._path(path), shape, dtype)
-        self.write_indices()
+        self._layout.store.mkdir(parents=True, exist_ok=True)
+        for path, array in zip(self.files, self._storage.arrays, strict=True):
+            _allocate(path, array)
 
     def write_indices(self) -> None:
-        for ragged in self._ragged:
-            starts = np.where(ragged.sizes > 0, ragged.offsets[:-1], -1)
-            np.save(self._path(ragged.index), starts[self._storage.original])
+        for name, array in self._storage.ragged.items():
+            starts = np.where(array.sizes > 0, array.offsets[:-1], -1)
+            np.save(self._layout.extra_offsets(name), starts[self._storage.original])
 
     def exists(self) -> bool:
         """Whether every array is there, with its header and at its full size."""
-        return all(_is_whole(self._path(path), shape, dtype) for path, shape, dtype in self._arrays())
-
-    def _arrays(self) -> Iterator[tuple[Path, tuple[int, ...], str]]:
-        for layer, width in self._storage.widths.items():
-            yield self._layout.vectors(layer), (int(self._storage.token_offsets[-1]), width), self._storage.dtype
-        for ragged in self._ragged:
-            yield ragged.path, (int(ragged.offsets[-1]),), ragged.dtype
-
-    def keeps_maps(self, rows: Ints) -> Flags:
-        return self._storage.map_sizes[rows] > 0
+        return all(map(_is_whole, self.files, self._storage.arrays))
 
     def write(self, captured: Captured) -> int:
         """Write a batch, and return its checksum."""
-        ends = np.cumsum(np.diff(self._storage.token_offsets)[captured.rows]).tolist()
-        pieces: list[list[NDArray[Any]]] = [
-            [layer[a:b] for a, b in zip([0, *ends], ends, strict=False)] for layer in captured.vectors
-        ]
-        for ragged, numbers in zip(self._ragged, captured.ragged, strict=True):
-            pieces.append([part for part in np.split(numbers, np.cumsum(ragged.sizes[captured.rows])) if len(part)])
+        arrays = [*captured.vectors, *(captured.ragged[name] for name in self._storage.ragged)]
         checksum = 0
         fragments: list[Fragment] = []
-        for number, ((path, places), arrays) in enumerate(zip(self._places(captured.rows), pieces, strict=True)):
-            with self._path(path).open("r+b") as file:
-                for (starts, size), array in zip(places, arrays, strict=True):
-                    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        for number, (array, places) in enumerate(zip(arrays, self._places(captured.rows), strict=True)):
+            remaining = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+            with self.files[number].open("r+b") as file:
+                for starts, size in places:
+                    data, remaining = remaining[:size], remaining[size:]
                     for start in starts:
                         first, last = whole_pages(start, size, self._page) if self._page else (0, size)
                         file.seek(start + first)
@@ -162,6 +142,7 @@ class StoreWriter:
                         if last < size:
                             fragments.append((number, start + last, data[last:].tobytes()))
                     checksum += _checksum(data) * len(starts)
+            assert not len(remaining)
         self._fragments[int(captured.rows[0])] = fragments
         return checksum
 
@@ -180,53 +161,38 @@ class StoreWriter:
     def checksum(self, rows: Ints) -> int:
         """What `write` returned for these rows, if all of it reached the disk."""
         checksum = 0
-        for path, places in self._places(rows):
-            data = np.memmap(self._path(path), mode="r").view(np.ndarray)
+        for path, places in zip(self.files, self._places(rows), strict=True):
+            data = np.memmap(path, mode="r").view(np.ndarray)
             checksum += sum(_checksum(data[start : start + size]) for starts, size in places for start in starts)
         return checksum
 
-    def _places(self, rows: Ints) -> Iterator[tuple[Path, list[tuple[list[int], int]]]]:
-        """For each file, the byte offsets and the size of each row's data in it."""
-        storage = self._storage
-        copies = [self._by_original[self._copy_offsets[row] : self._copy_offsets[row + 1]] for row in rows]
-        starts = [storage.token_offsets[same].tolist() for same in copies]
-        lengths = (storage.token_offsets[rows + 1] - storage.token_offsets[rows]).tolist()
-        for layer, width in storage.widths.items():
-            size = width * np.dtype(storage.dtype).itemsize
-            places = [([HEADER + size * t for t in own], size * n) for own, n in zip(starts, lengths, strict=True)]
-            yield self._layout.vectors(layer), places
-        for ragged in self._ragged:
-            yield ragged.path, ragged.places(rows)
+    def _places(self, rows: Ints) -> Iterator[list[tuple[list[int], int]]]:
+        """For each file, the byte offsets and the size of each row's data in it. Vectors go to every copy of a row."""
+        copies = [self._by_original[self._copy_offsets[row] : self._copy_offsets[row + 1]].tolist() for row in rows]
+        for array in self._storage.arrays:
+            sizes = array.stride * (array.offsets[rows + 1] - array.offsets[rows])
+            owners = copies if array.width else rows[:, None].tolist()
+            starts = [[HEADER + array.stride * array.offsets.item(row) for row in same] for same in owners]
+            yield [(own, size) for own, size in zip(starts, sizes.tolist(), strict=True) if size]
 
 
-def _file_size(shape: tuple[int, ...], dtype: str) -> int:
-    return HEADER + math.prod(shape) * np.dtype(dtype).itemsize
-
-
-def _header(shape: tuple[int, ...], dtype: str) -> bytes:
-    header = io.BytesIO()
-    write_array_header_1_0(header, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
-    assert header.tell() == HEADER
-    return header.getvalue()
-
-
-def _is_whole(path: Path, shape: tuple[int, ...], dtype: str) -> bool:
-    if not path.is_file() or path.stat().st_size != _file_size(shape, dtype):
+def _is_whole(path: Path, array: Array) -> bool:
+    if not path.is_file() or path.stat().st_size != array.file_size:
         return False
     with path.open("rb") as file:
-        return file.read(HEADER) == _header(shape, dtype)
+        return file.read(HEADER) == array.header
 
 
-def _allocate(path: Path, shape: tuple[int, ...], dtype: str) -> None:
+def _allocate(path: Path, array: Array) -> None:
     with path.open("wb") as file:
-        file.write(_header(shape, dtype))
-        file.truncate(_file_size(shape, dtype))
+        file.write(array.header)
+        file.truncate(array.file_size)
         if sys.platform != "linux":
             return
         # Reserved space fills quicker, and nothing else can take it meanwhile. Where the file system cannot reserve,
         # glibc would write to every block instead, but gives up at once on a file that is not open for reading.
         try:
-            os.posix_fallocate(file.fileno(), 0, _file_size(shape, dtype))
+            os.posix_fallocate(file.fileno(), 0, array.file_size)
         except OSError as error:
             if error.errno in _NO_ROOM:
                 raise

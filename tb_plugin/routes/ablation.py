@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.ablation.damages import DAMAGES
+from tb_export.analysis.ablation.descriptions import DESCRIPTIONS
 from tb_export.analysis.ablation.result import Ablation
 from tb_export.store.ablation import Folder
 from tb_plugin.catalogue import UnknownRunError
@@ -18,8 +18,7 @@ def results(query: Query) -> list[str]:
 
 def about(query: Query) -> dict[str, Any]:
     result = _open(query)
-    meanings = {name: DAMAGES[name].description for name in result.record.ablations}
-    return {"record": result.record, "models": result.models, "lines": result.description(), "meanings": meanings}
+    return {"record": result.record, "models": result.models, "lines": result.description(), "meanings": DESCRIPTIONS}
 
 
 def information(query: Query) -> pa.Table:

@@ -13,6 +13,7 @@ from tb_export.ablation.material import Material
 from tb_export.ablation.passage import read_passage
 from tb_export.ablation.windows import make_frame
 from tb_export.ablation.word_classes import ENTITIES, PARTS_OF_SPEECH, read_tags
+from tb_export.analysis.ablation.descriptions import DESCRIPTIONS
 from tb_export.analysis.ablation.intervals import mean_interval, ratio_interval
 from tb_export.corpus import read_corpus
 from tb_export.options.export import CorpusOptions
@@ -31,7 +32,7 @@ def tokenizer(tiny):
 @pytest.fixture(scope="module")
 def material(tokenizer, tmp_path_factory):
     corpus = read_corpus(treebank.write_conllu(tmp_path_factory.mktemp("t") / "t.conllu", TREES), CorpusOptions())
-    return Material.of(corpus, tokenizer, make_frame(tokenizer, True, None, 80, 20), 5, 0)
+    return Material(corpus, tokenizer, make_frame(tokenizer, True, None, 80, 20), 5, 0)
 
 
 def damaged(material, name, words, seed=0):
@@ -90,10 +91,10 @@ def test_common_words_are_the_fewest_that_make_up_four_fifths(material):
 
 def test_windows_are_the_running_text_and_targets_never_move(material, tokenizer):
     names = [name for name in DAMAGES if name != "entities"]
-    inputs = material.inputs(names)
-    ids, texts = inputs.ids, inputs.texts["context"].to_pylist()
+    inputs, table = material.inputs(names)
+    ids, texts = inputs.ids, table["context"].to_pylist()
     running = " ".join(word[0] for word in WORDS)
-    assert ids.shape == (5, len(names), 100) and (ids[..., 80:] == ids[:, :1, 80:]).all() and inputs.masks.all()
+    assert ids.shape == (5, len(names), 100) and (ids[..., 80:] == ids[:, :1, 80:]).all() and inputs.mask.all()
     assert (ids[..., 0] == tokenizer.bos_token_id).all() and tokenizer.decode(ids[0, 1, 1:80]) == "\n" * 79
     for window, own in enumerate(np.reshape(texts, (5, -1))):
         read = [tokenizer.decode(row[1:80]).strip() for row in ids[window]]
@@ -120,6 +121,10 @@ def test_a_word_is_what_stands_between_spaces_less_its_outer_punctuation(tokeniz
     )
     words = [passage.text[start:end] for start, end in zip(passage.start, passage.end, strict=True)]
     assert " ".join(words) == """A <unk> @-@ ( " well-known , " don't ) 3.5 . 駅 、 x"""
+
+
+def test_every_ablation_has_a_description():
+    assert list(DESCRIPTIONS) == list(DAMAGES)
 
 
 def test_tag_sets_are_told_apart():

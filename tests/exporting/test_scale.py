@@ -109,8 +109,8 @@ import os, pathlib, sys, time
 from tb_export import cli
 from tb_export.exporting.batch_runner import BatchRunner
 
-def run_until_killed(self, batches, run=BatchRunner.run):
-    for done, outcome in enumerate(run(self, batches)):
+def run_until_killed(self, batches, writer, run=BatchRunner.run):
+    for done, outcome in enumerate(run(self, batches, writer)):
         while done == 20 and len(list(pathlib.Path(os.environ["LOGDIR"]).glob(".*/shards/*.npz"))) < 2:
             time.sleep(0.01)
         if done == 20:
@@ -161,15 +161,15 @@ def memory_for(monkeypatch):
     """memory_for(tokens) makes larger batches fail as they do on a full GPU, and gives the sizes that were tried."""
 
     def limit(tokens):
-        compute, sizes = capture.Capture._reduce, []
+        compute, sizes = capture.Capture._vectors, []
 
-        def crowded(self, output, batch, *rest):
+        def crowded(self, output, batch):
             sizes.append(batch.mask.size)
             if batch.mask.size > tokens:
                 raise torch.OutOfMemoryError("CUDA out of memory")
-            return compute(self, output, batch, *rest)
+            return compute(self, output, batch)
 
-        monkeypatch.setattr(capture.Capture, "_reduce", crowded)
+        monkeypatch.setattr(capture.Capture, "_vectors", crowded)
         return sizes
 
     return limit

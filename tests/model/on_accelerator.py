@@ -35,9 +35,9 @@ def batches(monkeypatch):
     """The padded tokens of each batch that is tried."""
     run, sizes = Capture.run, []
 
-    def counted(self, rows, *rest):
-        sizes.append(len(rows) * int(self._plan.lengths[rows].max()))
-        return run(self, rows, *rest)
+    def counted(self, batch, *rest):
+        sizes.append(batch.mask.size)
+        return run(self, batch, *rest)
 
     monkeypatch.setattr(Capture, "run", counted)
     return sizes

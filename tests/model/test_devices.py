@@ -11,7 +11,10 @@ import transformers as hf
 
 import tb_export
 from tb_export.ablation.tuning import fine_tune
+from tb_export.model.architecture import describe
 from tb_export.model.devices import choose_device, start_workers
+from tb_export.model.forward import Forward, Inputs
+from tb_export.model.loading.source import find_model
 from tb_export.options.ablate import AblateOptions
 from tests.support.agreement import assert_runs_agree
 from tests.support.models import ENGLISH, ROOT, configuration, random_model, save_classifier
@@ -96,15 +99,20 @@ def small_gpt2():
     return random_model(configuration("gpt2", attn_pdrop=0, embd_pdrop=0, resid_pdrop=0), hf.AutoModelForCausalLM)
 
 
+def tuned_gpt2(folder, ids, masks, targets, options):
+    forward = Forward(small_gpt2(), describe(find_model(folder, None, False)))
+    return fine_tune(forward, Inputs(ids, np.zeros_like(ids), masks), targets, options, lambda *_: None).model
+
+
 @torch.no_grad()
 def assert_same_predictions(model, expected, ids):
     torch.testing.assert_close(*(one.eval()(torch.tensor(ids)).logits for one in (model, expected)), atol=2e-3, rtol=0)
 
 
-def test_fine_tuning_gives_the_model_that_transformers_trainer_does(tmp_path):
+def test_fine_tuning_gives_the_model_that_transformers_trainer_does(tiny, tmp_path):
     ids, masks, targets = training_inputs()
     options = AblateOptions(epochs=2.5, learning_rate=1e-3, train_batch=3, seed=5)
-    found = fine_tune(small_gpt2(), ids, masks, targets, options, lambda *_: None)
+    found = tuned_gpt2(tiny("gpt2"), ids, masks, targets, options)
 
     labels = np.where(np.arange(12) > targets.start, ids, -100)
     examples = [{"input_ids": ids[row], "attention_mask": masks[row] * 1, "labels": labels[row]} for row in range(7)]
@@ -116,10 +124,10 @@ def test_fine_tuning_gives_the_model_that_transformers_trainer_does(tmp_path):
     assert_same_predictions(found, expected, ids)
 
 
-def test_a_training_step_that_does_not_fit_adds_up_its_halves(monkeypatch):
+def test_a_training_step_that_does_not_fit_adds_up_its_halves(tiny, monkeypatch):
     ids, masks, targets = training_inputs()
     options = AblateOptions(epochs=2, learning_rate=1e-3, train_batch=7)
-    expected = fine_tune(small_gpt2(), ids, masks, targets, options, lambda *_: None)
+    expected = tuned_gpt2(tiny("gpt2"), ids, masks, targets, options)
     forward = torch.nn.LayerNorm.forward
 
     def crowded(self, x):
@@ -129,5 +137,5 @@ def test_a_training_step_that_does_not_fit_adds_up_its_halves(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(torch.nn.LayerNorm, "forward", crowded)
-        found = fine_tune(small_gpt2(), ids, masks, targets, options, lambda *_: None)
+        found = tuned_gpt2(tiny("gpt2"), ids, masks, targets, options)
     assert_same_predictions(found, expected, ids)

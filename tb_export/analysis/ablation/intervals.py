@@ -21,7 +21,9 @@ def ratio_interval(above: Floats, below: Floats) -> tuple[Floats, Floats, Floats
     ratio = top / np.where(bottom > 0, bottom, np.nan)
     # The ratios r that a t-test of `above - r * below` does not reject. About the estimate, that is a quadratic.
     rest = above - ratio * below
-    a, b, c = bottom**2 - _spread(below, below), _spread(rest, below), _spread(rest, rest)
+    a = bottom**2 - _spread(below, below)
+    b = _spread(rest, below)
+    c = _spread(rest, rest)
     a = np.where(a > 0, a, np.nan)
     half = np.sqrt(b**2 + a * c)
     return ratio, ratio + (-b - half) / a, ratio + (-b + half) / a
@@ -32,7 +34,6 @@ def _spread(one: Floats, other: Floats) -> Floats:
     import scipy.special
 
     count = len(one)
-    products: Floats = ((one - one.mean(0)) * (other - other.mean(0))).sum(0)
-    return products * (
-        float(scipy.special.stdtrit(count - 1, 0.975)) ** 2 / count / (count - 1) if count > 1 else np.nan
-    )
+    scatter: Floats = ((one - one.mean(0)) * (other - other.mean(0))).sum(0)
+    scale = float(scipy.special.stdtrit(count - 1, 0.975)) ** 2 / count / (count - 1) if count > 1 else np.nan
+    return scatter * scale

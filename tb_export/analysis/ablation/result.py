@@ -1,20 +1,19 @@
 """A finished ablation, as tables."""
 
 import os
-import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tb_export.analysis.ablation.intervals import mean_interval, ratio_interval
 from tb_export.analysis.tables import make_table, notes
 from tb_export.base.arrays import Floats
 from tb_export.base.wording import counted
-from tb_export.errors import DamagedRunError, NotApplicableError, RunError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.store.ablation import FIXED, FORMAT, RANGES, TRAINED, Folder, Record
+from tb_export.store.files import damage_explained, read_arrays, read_json, read_table
 
 MODELS = {
     FIXED: "One fixed model reads every context, so its figures mix lost information with unfamiliar input.",
@@ -26,28 +25,27 @@ _UNTOUCHED, _EMPTY = slice(0, 1), slice(1, 2)
 
 
 class Ablation:
+    """The result of `ablate`. *Mid range* is the first half of the targets, and *long range* the second."""
+
     def __init__(self, path: Path) -> None:
-        self.path, folder = path, Folder(path)
+        self.path = path
+        folder = Folder(path)
         if not folder.record.is_file():
             raise RunError(f"{path} was not written by tb-export ablate. Name a folder that it wrote under --logdir.")
-        try:
-            content = msgspec.json.decode(folder.record.read_bytes(), type=dict)
-            if content["format"] > FORMAT:
-                raise RunError(
-                    f"The ablation {path.name} has format {content['format']}. Upgrade tb-export to open it."
-                )
-            self.record = msgspec.convert(content, Record)
-            with folder.measures.open("rb") as measures, folder.texts.open("rb") as texts:
-                self._measures: dict[str, Floats] = dict(np.load(measures))
-                self._texts = pq.ParquetFile(texts).read()
-        except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError) as error:
-            raise DamagedRunError(f"The ablation {path.name} is damaged ({error}). Copy it or run it again.") from error
+        owner = f"ablation {path.name}"
+        with damage_explained(owner, folder.record):
+            self.record = read_json(folder.record, Record, FORMAT, owner)
+        with damage_explained(owner, folder.measures):
+            self._measures = read_arrays(folder.measures)
+        with damage_explained(owner, folder.texts):
+            self._texts = read_table(folder.texts)
         self.models = [model for model in MODELS if model in self._measures]
 
     def __repr__(self) -> str:
         return f"<Ablation {self.path}: {self.record.model}, {counted(self.record.windows, 'window')}>"
 
     def description(self) -> list[str]:
+        """Sentences that say what was measured, with any notes, and which ablations were not run and why."""
         record = self.record
         lines = [
             f"{record.model} on {record.corpus}: {counted(record.windows, 'window')} "
@@ -61,52 +59,70 @@ class Ablation:
         return lines
 
     def information(self) -> pa.Table:
-        """A line for each ablation, model and range: the loss, and the share of the context's information lost."""
+        """How much of the context's information each ablation loses, for a causal language model.
+
+        Returns:
+            One row per `ablation`, `model` (fixed or trained) and `range` (mid or long). `loss` is the targets' mean
+            loss in nats. `share` is its rise over the untouched context, as a share of the empty context's rise, with
+            a 95% interval from `share_low` to `share_high`. `note` says why a value is null.
+        """
         if not self.models:
             raise NotApplicableError(
                 "The information lost needs a causal language model: tb-export ablate --model gpt2 corpus.txt"
             )
         losses = np.stack([self._measures[model] for model in self.models], 2)  # (window, ablation, model, range)
         shares = _shares(losses - losses[:, _UNTOUCHED])
+        undefined = np.isnan(shares["share"])
+        unbounded = np.isnan(shares["share_low"]) & ~undefined
         reasons = {
-            "the untouched context does not lower the loss": np.isnan(shares["share"]),
-            "the windows are too few to show that the context helps, so there is no interval": np.isnan(
-                shares["share_low"]
-            )
-            & ~np.isnan(shares["share"]),
+            "the untouched context does not lower the loss": undefined,
+            "the windows are too few to show that the context helps, so there is no interval": unbounded,
         }
         axes = _axes(ablation=self.record.ablations, model=self.models, range=RANGES)
         return make_table({**axes, **shares, "loss": losses.mean(0).ravel(), "note": notes(losses[0].size, reasons)})
 
     def movement(self) -> pa.Table:
-        """A line for each ablation, range and layer: the cosine distance that the fixed model's target vectors move.
+        """How far each ablation moves the fixed model's target vectors.
 
-        `share` is that distance over the one with no context at all.
+        Returns:
+            One row per `ablation`, `range` (mid or long) and `layer`. `distance` is the mean cosine distance from the
+            vectors under the untouched context, and `share` is that over the empty context's distance. The columns
+            that end in `_low` and `_high` give their 95% intervals. `note` says why a value is null.
         """
         distances = self._measures["distance"].swapaxes(2, 3)
         mean, low, high = (values.ravel() for values in mean_interval(distances))
-        shares, layers = _shares(distances), list(map(str, range(distances.shape[3])))
+        shares = _shares(distances)
         reasons = {
             "no context reaches this layer, so it has no share": np.isnan(shares["share"]),
             "one window gives no interval": self.record.windows == 1,
         }
         columns = {"distance": mean, "distance_low": low.clip(0), "distance_high": high, **shares}
-        axes = _axes(ablation=self.record.ablations, range=RANGES, layer=layers)
+        axes = _axes(ablation=self.record.ablations, range=RANGES, layer=list(map(str, range(distances.shape[3]))))
         return make_table({**axes, **columns, "note": notes(len(mean), reasons)})
 
     def overview(self) -> pa.Table:
-        """The information lost; for a model that is not causal, the movement at its last layer."""
+        """The table of `information`; for a model that is not causal, the last layer's rows of `movement`."""
         if self.models:
             return self.information()
         table = self.movement()
         return table.filter(table["layer"].to_numpy() == table["layer"][-1].as_py())
 
     def examples(self, ablation: str) -> pa.Table:
-        """A line for each window: its damaged context, the original, the targets, and what the damage did there."""
+        """The texts behind one ablation's figures.
+
+        Args:
+            ablation: Its name, such as "shuffle-words".
+
+        Returns:
+            One row per `window`: the damaged `context`, its length in `tokens`, the `original` context, the `targets`
+            and their `distance` at the last layer. For a causal model, `fixed_mid` and `fixed_long` are the loss that
+            the damage adds, in nats, and `trained_mid` and `trained_long` the same for the trained copies.
+        """
         names = self.record.ablations
         if ablation not in names:
             raise RunError(f"{self.path.name} has no ablation {ablation!r}. It has {', '.join(names)}.")
-        index, firsts = names.index(ablation), np.arange(self.record.windows) * len(names)
+        index = names.index(ablation)
+        firsts = np.arange(self.record.windows) * len(names)
         own, untouched = self._texts.take(firsts + index), self._texts.take(firsts)
         columns = {"window": own["window"], "tokens": own["tokens"]}
         for model in self.models:
@@ -118,7 +134,14 @@ class Ablation:
 
 
 def open_ablation(path: str | os.PathLike[str]) -> Ablation:
-    """Open the result of `ablate` in this folder."""
+    """Open a finished ablation. It needs no model library.
+
+    Args:
+        path: The folder that `ablate` or `tb-export ablate` wrote.
+
+    Returns:
+        The result, as `ablate` gave it.
+    """
     return Ablation(Path(path).expanduser())
 
 
@@ -128,7 +151,7 @@ def _shares(changes: Floats) -> dict[str, Floats]:
     return {name: part.ravel() for name, part in zip(("share", "share_low", "share_high"), values, strict=True)}
 
 
-def _axes(**axes: "list[str] | tuple[str, ...]") -> dict[str, list[str]]:
+def _axes(**axes: Sequence[str]) -> dict[str, list[str]]:
     """Columns that name the cells of a flattened array."""
     grids = np.meshgrid(*axes.values(), indexing="ij")
     return {name: grid.ravel().tolist() for name, grid in zip(axes, grids, strict=True)}

@@ -106,18 +106,16 @@ def choose_attention_sums(device: torch.device, copier: HostCopier) -> tuple[Sum
     batch = Batch(np.arange(2), np.empty(0, np.void), mask, mask, random.integers(len(Kind), size=mask.shape), segment)
     copies = np.array([1, 2])
     maps = random.random((2, 2, 3, _LENGTH, _LENGTH), np.float32) * np.float32(2 / _LENGTH)  # (layer, row, head, …)
-
-    def on_host(reduce: Callable[[list[Tensor]], list[Tensor]]) -> list[NDArray[Any]]:
-        return copier.run(lambda: reduce(list(map(tensor, maps))), mask.shape)
+    on_device = list(map(tensor, maps))
 
     def check_maps() -> None:
-        (found,) = on_host(lambda layers: [kept_maps(layers, mask, mask, np.ones(2, bool), torch.float32)])
+        found = copier.run(lambda: kept_maps(on_device, mask, mask, np.ones(2, bool), torch.float32), mask.shape)
         expected = [maps[:, row, :, :length, :length].ravel() for row, length in enumerate(lengths)]
         if not np.array_equal(found, np.concatenate(expected)):
             raise MismatchError("attention maps changed as they were copied")
 
     def check_sums() -> None:
-        found = on_host(lambda layers: sum_attention(layers, batch, copies, tensor))
+        found = copier.run(lambda: sum_attention(on_device, batch, copies, tensor), mask.shape)
         expected = sum_attention_in_numpy(list(torch.from_numpy(maps)), batch, copies, tensor)
         for sums, answer in zip(found, expected, strict=True):
             expect_close("a sum", sums, answer, TOLERANCES["float32"])

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from tb_export.base.arrays import Flags
 from tb_export.model.devices import computing_on
 from tb_export.model.fast.half_weights import dtype_of, stored
 from tb_export.model.fast.kernel_checks import (
@@ -33,17 +31,9 @@ Pass = Callable[[], list[Tensor]]
 # Given a call's function, arguments and plain result, gives the result that the pass goes on with.
 Step = Callable[[Any, Any, dict[str, Any], Tensor], Tensor]
 
-CALIBRATION_TOKENS = 8
 # Most pretrained models stay under 2% in bfloat16.
 _NOTABLE_ERROR = 0.1
 _GELU = torch.nn.functional.gelu
-
-
-def calibration_batch(row: NDArray[Any]) -> tuple[NDArray[Any], Flags]:
-    """Two short rows made from the start of this one, and their mask. The second is padded."""
-    row = row[:CALIBRATION_TOKENS]
-    lengths = np.array([len(row), max(1, len(row) - 2)])
-    return np.stack([row, np.roll(row, 1)]), np.arange(len(row)) < lengths[:, None]
 
 
 def choose_matmul(
@@ -51,7 +41,7 @@ def choose_matmul(
 ) -> tuple[AbstractContextManager[Any], list[str]]:
     """The context to run the model in, and a note if that is plain torch or the precision is too low for this model.
 
-    With `pack_for`, the corpus is long enough to repay packing the weights for batches of that many tokens,
+    With `pack_for`, there is enough work to repay packing the weights for batches of that many tokens,
     and the extra pass that shows whether each GELU can be fused with the multiplication before it.
 
     Raises:
@@ -61,9 +51,9 @@ def choose_matmul(
     is_long = pack_for is not None
     if 2 * sum(stored(weight).nbytes for weight in model.parameters()) > free_host_memory():
         pack_for = None  # packed weights are a second copy
-    products = FastMatmul(model, precision, pack_for)
+    matmul = FastMatmul(model, precision, pack_for)
     is_half = dtype_of(precision) != torch.float32
-    check = _ModelCheck(products, forward, precision if is_half else "float32")
+    check = _ModelCheck(matmul, forward, precision if is_half else "float32")
     with torch.inference_mode():
         with computing_on(device, precision == "tf32"):
             require(lambda: check_torch(device, precision), device)
@@ -79,8 +69,8 @@ def choose_matmul(
             f"This model amplifies rounding: {precision} moved one of its layers' outputs by {check.error:.0%} on a "
             "short batch. Use --precision float32."
         )
-        return products, [note]
-    return products, []
+        return matmul, [note]
+    return matmul, []
 
 
 class _PlainPass(TorchFunctionMode):
@@ -98,10 +88,10 @@ class _PlainPass(TorchFunctionMode):
 class _ModelCheck:
     """Compares single operations closely, since no error has built up in them, and then the whole pass."""
 
-    def __init__(self, products: FastMatmul, forward: Pass, precision: Precision) -> None:
+    def __init__(self, matmul: FastMatmul, forward: Pass, precision: Precision) -> None:
         self.error = 0.0
         """Of the whole pass, once it has been accepted."""
-        self._products = products
+        self._matmul = matmul
         self._forward = forward
         self._tolerance = TOLERANCES[precision]
         self._precision = precision
@@ -116,8 +106,8 @@ class _ModelCheck:
         if fuse_gelus and self._gelus:
             early = self._plain_pass(self._apply_gelu_early)
             if all(map(torch.equal, early, plain)):  # not in ModernBERT, where half of the result is a gate
-                self._products.gelus = self._gelus
-        with self._products:
+                self._matmul.gelus = self._gelus
+        with self._matmul:
             fast = self._forward()
         error = _pass_error(fast, plain)
         if error <= self._tolerance or self._overflows(error):
@@ -146,7 +136,7 @@ class _ModelCheck:
         kind = (func, *(operand.shape if isinstance(operand, Tensor) else str(operand) for operand in args))
         if kind not in self._compared:  # every block makes the same calls
             self._compared.add(kind)
-            fast = self._products.stand_in(func, args, kwargs)
+            fast = self._matmul.stand_in(func, args, kwargs)
             if fast is not None and plain.isfinite().all() and not self._overflows(float(fast.sum())):
                 expect_close(f"the model's {func.__name__}", fast, plain, self._tolerance)
         return plain

@@ -11,6 +11,7 @@ import torch
 import transformers
 
 from tb_export.errors import ModelError
+from tb_export.model.families import family_of
 from tb_export.model.loading import adapters
 from tb_export.model.loading.adapters import Adapter
 from tb_export.model.loading.hub import cached_revision, explained, find_file, locate
@@ -24,9 +25,6 @@ from tb_export.tokens.vocabulary import listed_as_special
 
 # Weights that no hidden state depends on.
 _UNUSED_WEIGHTS = ("pooler.", "mask_emb")
-
-# Their targets are tokenised as their sources are, and their decoders start from one fixed token.
-_ENCODER_DECODERS = ("t5", "mt5", "umt5", "bart")
 
 Unit = Literal["row", "word"]
 _HEADS: dict[Unit, str] = {"row": "ForSequenceClassification", "word": "ForTokenClassification"}
@@ -102,11 +100,11 @@ def find_model(
             has_own = not origin.adapter or find_file(home, "tokenizer_config.json", revision)
             tokenizer = _load_tokenizer(home, loading) if has_own else _load_tokenizer(origin.location, origin.loading)
     config = origin.config
-    if config.is_encoder_decoder and not (two_stacks and config.model_type in _ENCODER_DECODERS):
-        remedy = "T5, BART, " * two_stacks + "an encoder such as BERT or a decoder such as GPT-2"
+    if config.is_encoder_decoder and not (two_stacks and family_of(config).decoder_depth):
+        others = "T5, BART, " if two_stacks else ""
         raise ModelError(
             f"{location or config.model_type} is an encoder-decoder ({config.model_type}) that cannot be used here. "
-            f"Choose {remedy}."
+            f"Choose {others}an encoder such as BERT or a decoder such as GPT-2."
         )
 
     if tokenizer is None and not location:

@@ -7,6 +7,7 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto
 
+from tb_export.model.families import family_of
 from tb_export.model.loading.hub import explained
 from tb_export.model.loading.source import Checkpoint, Source, read_as
 from tb_export.model.loading.weights import dtype_to_read, load_weights, move_weights
@@ -15,10 +16,9 @@ from tb_export.options.export import Precision
 
 def is_causal(config: Any) -> bool:
     """transformers has causal heads for BERT and XLNet too, which were not trained to read from left to right."""
-    family = config.model_type
-    if family == "xlnet" or family not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+    if family_of(config).bidirectional or config.model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         return any(name.endswith("ForCausalLM") for name in config.architectures or ())
-    is_encoder = family in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    is_encoder = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
     return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False) or not is_encoder)
 
 

@@ -1,0 +1,29 @@
+"""What differs by model family, and cannot be read from a model's configuration or its modules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Family:
+    token_types: int = 0  # how many the model tells apart, if its configuration has no `type_vocab_size`
+    bidirectional: bool = False  # although transformers has a causal head for it, and no masked one
+    head_divisor: str = ""  # the setting that divides `num_attention_heads`
+    # For an encoder-decoder that can be exported, the setting with its decoder's depth. Its targets must be tokenised
+    # as its sources are, and its decoder must start from one fixed token.
+    decoder_depth: str = ""
+
+
+# By `config.model_type`. Any other family takes the defaults.
+_FAMILIES = {
+    "xlnet": Family(token_types=3, bidirectional=True),
+    "convbert": Family(head_divisor="head_ratio"),  # convolutions take the place of the other heads
+    "t5": Family(decoder_depth="num_decoder_layers"),
+    "mt5": Family(decoder_depth="num_decoder_layers"),
+    "umt5": Family(decoder_depth="num_decoder_layers"),
+    "bart": Family(decoder_depth="decoder_layers"),
+}
+
+
+def family_of(config: Any) -> Family:
+    return _FAMILIES.get(config.model_type, Family())
