@@ -34,9 +34,9 @@ def row_span(store: Store, row: int, first: int | None = None, last: int | None 
 
 def find_text(store: Store, text: str, row: int | None = None) -> Ints:
     """The first token that reads `text`, else the first such word, else the tokens under its first place in a row."""
-    if not text and row is None:
-        raise RunError("Name a token, a word or a phrase, or give --row for a whole row.")
-    if not text and row is not None:
+    if not text:
+        if row is None:
+            raise RunError("Name a token, a word or a phrase, or give --row for a whole row.")
         return row_span(store, row)
     tokens = store.tokens if row is None else store.row_tokens(row)
     base = 0 if row is None else int(store.token_offsets[row])
@@ -52,7 +52,8 @@ def find_text(store: Store, text: str, row: int | None = None) -> Ints:
     for segment, column in enumerate(("text", "text_pair")):
         holds = pc.match_substring(store.rows[column], text).fill_null(False).to_numpy()
         for found in np.flatnonzero(holds if row is None else holds & (np.arange(len(holds)) == row)).tolist():
-            start, own = store.rows[column][found].as_py().index(text), store.row_tokens(found)
+            start = store.rows[column][found].as_py().index(text)
+            own = store.row_tokens(found)
             under = (own["start"].to_numpy() < start + len(text)) & (own["end"].to_numpy() > start)
             if (under := under & (own["segment"].to_numpy() == segment)).any():
                 return np.flatnonzero(under) + int(store.token_offsets[found])

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tb_export.analysis.predictions.accuracy import Predictions
 from tb_export.base.arrays import codes
-from tb_export.base.wording import counted, size_text, visible
+from tb_export.base.wording import counted, listed, size_text, visible
 from tb_export.errors import NotApplicableError
 from tb_export.store.layout import CROSS, GRADIENTS
 from tb_export.store.norms import OUTLIER_RATIO
@@ -53,16 +53,15 @@ def unknown_warning(rows: pa.Table, tokens: pa.Table) -> str | None:
 
 
 def corpus_facts(description: str, rows: pa.Table, tokens: pa.Table, unit: str) -> list[tuple[str, str]]:
-    shares = unknown_shares(rows, tokens)
     unknown = [
         f"{name} {share:.1%}" + (f" ({text:.1%} of the text)" if share else "")
-        for name, share, text in shares[:_LANGUAGES_SHOWN]
+        for name, share, text in unknown_shares(rows, tokens)
     ]
     facts = [
         ("Corpus", description),
         ("Rows", f"{len(rows):,}"),
         (f"{unit.capitalize()}s", f"{len(tokens):,}, of which {tokens['special'].to_numpy().sum():,} special"),
-        ("Unknown", ", ".join(unknown) + ", ..." * (len(shares) > _LANGUAGES_SHOWN)),
+        ("Unknown", listed(unknown, _LANGUAGES_SHOWN)),
     ]
     warning = unknown_warning(rows, tokens)
     return [*facts, ("Warning", warning)] if warning else facts
@@ -73,7 +72,7 @@ def layout_facts(facts: list[tuple[str, str]]) -> str:
 
 
 def model_title(name: str, stack: str | None, step: int | None) -> str:
-    return name + f", {stack}" * bool(stack) + ("" if step is None else f", step {step:,}")
+    return ", ".join(filter(None, [name, stack, None if step is None else f"step {step:,}"]))
 
 
 def _prediction_facts(store: Store) -> list[tuple[str, str]]:
@@ -118,7 +117,8 @@ def summarise(store: Store, root: Path) -> str:
         f"an even sample of {sampled} (--max-points {manifest.options['max_points']:,})" if sampled else "all rows"
     )
     title = model_title(manifest.model.name, manifest.model.stack, manifest.options.get("step"))
-    maps += ", with gradients" * (GRADIENTS in manifest.extras) + ", with cross-attention" * (CROSS in manifest.extras)
+    extras = {GRADIENTS: ", with gradients", CROSS: ", with cross-attention"}
+    maps += "".join(text for name, text in extras.items() if name in manifest.extras)
     nesting = bool(manifest.snapshot) + (manifest.model.stack in root.parts[-2:])
     facts = [
         ("Model", f"{title}, layers {shown}, on {manifest.device} in {manifest.options['precision']}"),

@@ -17,7 +17,7 @@ def make_table(columns: Mapping[str, Any]) -> pa.Table:
 
 
 def notes(count: int, reasons: Mapping[str, Any]) -> pa.Array:
-    """A `note` column that gives, in each of `count` lines, the reasons whose flag is set there."""
+    """A `note` column that gives, in each of `count` rows, the reasons whose flag is set there."""
     flags = {reason: np.broadcast_to(flag, count) for reason, flag in reasons.items()}
-    lines = ["; ".join(reason for reason, flag in flags.items() if flag[line]) for line in range(count)]
-    return pa.array([line or None for line in lines], pa.string())
+    texts = ["; ".join(reason for reason, flag in flags.items() if flag[row]) for row in range(count)]
+    return pa.array([text or None for text in texts], pa.string())

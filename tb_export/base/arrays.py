@@ -12,7 +12,7 @@ Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | Flags | list[int]) -> Ints:
     """Where each row starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
@@ -21,6 +21,18 @@ def positions_in(lengths: Ints) -> Ints:
     """0, 1, 2, ... afresh in each row."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+
+
+def group_starts(*columns: NDArray[Any]) -> Flags:
+    """Where a group of equal neighbours starts: at the first element, and wherever any of the columns changes."""
+    starts = np.ones(len(columns[0]), bool)
+    starts[1:] = np.any([column[1:] != column[:-1] for column in columns], 0)
+    return starts
+
+
+def offsets_at(starts: Flags) -> Ints:
+    """Where each group starts, and where the last one ends."""
+    return np.append(np.flatnonzero(starts), len(starts))
 
 
 def members(offsets: Ints, rows: Ints) -> Ints:

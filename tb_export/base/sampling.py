@@ -13,8 +13,7 @@ def sentence_groups(rows: pa.Table) -> Ints:
     groups, ids = codes(rows["sentence_id"].fill_null(""))
     blank = np.array([not name.strip() for name in ids], bool)
     groups = np.where(blank[groups], len(ids) + np.arange(len(groups)), groups)
-    _, first_row, groups = np.unique(groups, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first_row))[groups]
+    return codes(pa.array(groups))[0]
 
 
 def spread(count: int) -> Ints:
@@ -39,7 +38,8 @@ def even_sample(groups: Ints, cost: Ints, budget: float) -> Ints:
     group_cost = np.bincount(groups, weights=cost)
     if group_cost[group_cost <= budget].sum() < min(budget, cost[cost <= budget].sum()) / 2:
         # The groups are whole documents, and keeping them whole would leave the sample nearly empty.
-        groups, group_cost = np.arange(len(cost)), cost.astype(np.float64)
+        groups = np.arange(len(cost))
+        group_cost = cost.astype(np.float64)
     order = spread(len(group_cost))
     order = order[group_cost[order] <= budget]
     return np.flatnonzero(np.isin(groups, order[np.cumsum(group_cost[order]) <= budget]))

@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 def limit_blas_threads(threads: int = _MOST_THREADS) -> Iterator[None]:
     """BLAS's limit holds for the whole process, so it is set by the first thread to enter and lifted by the last.
 
-    Besides suiting many small products, it keeps BLAS's idle threads from spinning just when a browser needs to draw.
+    Besides suiting many small multiplications, it keeps BLAS's idle threads from spinning while a browser draws.
     """
     with _limit_lock:
         _limits.append(None if _limits else _blas().limit(limits=max(1, CORES // threads), user_api="blas"))
@@ -42,7 +42,7 @@ def limit_blas_threads(threads: int = _MOST_THREADS) -> Iterator[None]:
 def in_parallel(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int = _MOST_THREADS
 ) -> list[Result]:
-    """One item a core. For many small products this beats giving every core to each product.
+    """One item per core. For many small matrix multiplications this beats giving every core to each.
 
     The default number of threads bounds the memory of items that hold much. Those that hold little may take `CORES`.
     """
@@ -58,7 +58,8 @@ def with_progress(
     stage: str, progress: Progress, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> list[Result]:
     """`in_parallel`, counting the items that are done."""
-    done, lock = itertools.count(1), threading.Lock()
+    done = itertools.count(1)
+    lock = threading.Lock()
 
     def counted(item: Item) -> Result:
         result = function(item)

@@ -10,7 +10,11 @@ _PICTURES = {chr(code): chr(0x2400 + code) for code in range(32)} | {"\x7f": "â
 
 def counted(count: SupportsInt, noun: str) -> str:
     """1 row, or 1,200 rows. The noun takes a plain s."""
-    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
+    return f"1 {noun}" if int(count) == 1 else f"{int(count):,} {noun}s"
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)
 
 
 def size_text(size: float) -> str:
@@ -22,9 +26,6 @@ def visible(text: str, pictures: bool = True) -> str:
     r"""The text on one line, with each control character as its picture, such as â›, or else an escape, such as \x1b."""
 
     def show(found: re.Match[str]) -> str:
-        character = found[0]
-        if pictures and character in _PICTURES:
-            return _PICTURES[character]
-        return character.encode("unicode_escape").decode()
+        return _PICTURES[found[0]] if pictures and found[0] in _PICTURES else found[0].encode("unicode_escape").decode()
 
     return _CONTROL.sub(show, text)

@@ -75,7 +75,10 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         # The files take turns, which keeps translations together.
         turns = np.concatenate([np.arange(count) for count in counts])
         kept = np.sort(np.argsort(turns, kind="stable")[: options.limit])
-        rows, words, sources, lines = rows.take(kept), take_words(words, kept), sources[kept], lines[kept]
+        rows = rows.take(kept)
+        words = take_words(words, kept)
+        sources = sources[kept]
+        lines = lines[kept]
         description += f"; limited to {counted(options.limit, 'row')}"
     rows = rows.add_column(0, "row", pa.array(np.arange(len(rows), dtype=np.int32)))
     notes = (*(note for sheet in sheets for note in sheet.notes), *id_notes, *lang_notes, *clash_notes)
@@ -95,7 +98,8 @@ def _stack_words(sheets: list[Sheet]) -> pa.Table | None:
     tagged = [sheet for sheet in sheets if sheet.words is not None]
     if not tagged:
         return None
-    tables, first_row = [], 0
+    tables = []
+    first_row = 0
     for sheet in sheets:
         if sheet.words is None:
             raise CorpusError(

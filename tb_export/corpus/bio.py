@@ -1,4 +1,4 @@
-"""One word a line with its tags, and a blank line after each sentence."""
+"""One word per line with its tags, and a blank line after each sentence."""
 
 import re
 from itertools import pairwise
@@ -36,10 +36,14 @@ def read_bio(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
     width = max(2, mode(len(split(line.strip(" \t"))) for line in top or [""]))
     check_column_count(width, origin)
     has_header = bool(top and re.fullmatch(_HEADER, top[0])) if options.header is None else options.header
-    records, lines, ends, cells = [], [], [0], []
+    records = []
+    lines = []
+    ends = [0]
+    cells = []
     for index, (comments, first, word_lines) in enumerate(split_sentences(text, _NOT_A_WORD)):
         if has_header and index == 0:
-            first, word_lines = first + 1, word_lines[1:]
+            first = first + 1
+            word_lines = word_lines[1:]
         for number, line in enumerate(word_lines, first):
             if len(fields := split(line.strip(" \t"))) != width:
                 raise CorpusError(

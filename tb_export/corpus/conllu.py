@@ -20,7 +20,9 @@ WORD_LINE = re.compile(r"[0-9]{1,9}(?:[-.][0-9]{1,9})?\t *[^\s][^\t]*(?:\t[^\t]*
 def read_conllu(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
     records, texts, forms, lines, fused, cells = [], [], [], [], [], []
     for comments, first, word_lines in split_sentences(text, "#"):
-        rebuilt, sentence, places = "", [], []
+        rebuilt = ""
+        sentence = []
+        places = []
         for line, token, words in _tokens(word_lines, first, origin):
             rebuilt += token[1] if "SpaceAfter=No" in token[-1] else f"{token[1]} "
             if len(words) > 1 and "".join(word[1] for word in words) != token[1]:

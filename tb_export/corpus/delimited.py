@@ -20,12 +20,16 @@ FORMAT_NAMES = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV w
 def read_lines(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
     lines = pa.array(split_lines(text), pa.string())
     rows = np.flatnonzero(is_filled(lines))
-    name, notes, above = "text", [], 0
+    name = "text"
+    notes = []
+    above = 0
     if len(rows) and options.header is not False:
         first = lines[rows[0]].as_py()
         if options.header or fold(first) in (*TEXT_NAMES, fold(str(options.text_column or "text"))):
             notes.append(f"{origin.at(rows[0] + 1)}: took {first!r} as a header. If it is a text, add --no-header.")
-            name, above, rows = first, rows[0] + 1, rows[1:]
+            name = first
+            above = rows[0] + 1
+            rows = rows[1:]
         elif first.isascii() and first.isidentifier() and len(rows) > 1 and " " in lines[rows[1]].as_py().strip():
             notes.append(f"{origin.at(rows[0] + 1)}: took {first!r} as a text. If it is a header, add --header.")
     return Sheet(origin, "plain lines", pa.table({name: lines.take(rows)}), rows + 1, tuple(notes), places=rows - above)
@@ -63,7 +67,8 @@ def read_delimited(text: str, origin: Origin, options: CorpusOptions, *, default
         if len(tall := starts[np.diff(starts, append=len(lines) + 1) > 1]):
             notes.append(f"{origin.at(*tall)}: a quoted cell has several lines. If these are rows, add --no-quoted.")
     else:
-        grid, starts = [tuple(line.split(delimiter)) for line in lines], line_numbers(len(lines))
+        grid = [tuple(line.split(delimiter)) for line in lines]
+        starts = line_numbers(len(lines))
     format = FORMAT_NAMES[delimiter]
     if '"' in text and (delimiter == "\t" or not quoted):
         format += " with quoted cells" if quoted else " with quotation marks as text"
@@ -74,7 +79,8 @@ def read_delimited(text: str, origin: Origin, options: CorpusOptions, *, default
 def _split_quoted(lines: list[str], delimiter: str, origin: Origin, *, spaced: bool) -> tuple[list[Row], Numbers]:
     """The rows, and the line on which each starts. A header such as "text, lang" is `spaced`."""
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, strict=True, skipinitialspace=spaced)
-    grid, starts = [], [1]
+    grid = []
+    starts = [1]
     usual_limit = csv.field_size_limit(MAX_FILE_CHARACTERS)
     try:
         for row in reader:

@@ -117,7 +117,7 @@ def _tell_format(text: str, extension: str, origin: Origin, options: CorpusOptio
     has_tabs = 2 * sum("\t" in line.strip() for line in lines) > len(lines)
     if tags:
         raise CorpusError(
-            f"{origin} may hold one word a line, with tags such as {min(tags)!r}. If so, add --format bio. "
+            f"{origin} may hold one word per line, with tags such as {min(tags)!r}. If so, add --format bio. "
             f"If each line is a row, add --format {'tsv' if has_tabs else 'lines'}."
         )
     if has_tabs or delimiter_of_header(lines, options) == "\t":

@@ -40,9 +40,12 @@ def grid_to_sheet(grid: Sequence[Row], lines: Numbers, origin: Origin, format: s
         )
     if width > 1 and grid[rows[-1]] == ("```",):  # A table pasted from Markdown has this fence.
         rows = rows[:-1]
-    names, above = tuple(f"column_{number + 1}" for number in range(width)), 0
+    names = tuple(f"column_{number + 1}" for number in range(width))
+    above = 0
     if has_header:
-        names, above, rows = grid[rows[0]][:width], rows[0] + 1, rows[1:]
+        names = grid[rows[0]][:width]
+        above = rows[0] + 1
+        rows = rows[1:]
         if options.header is None and not is_known_header(names, options):
             notes.append(f"{origin}: took {list(names)} as column names. If they are data, add --no-header.")
         if again := [row for row in rows.tolist() if width > 1 and grid[row][:width] == names]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tb_export.base.wording import listed
 from tb_export.corpus.names import language_of
 from tb_export.corpus.sheet import Sheet
 from tb_export.errors import CorpusError
@@ -58,12 +59,8 @@ def sentence_ids(sheets: list[Sheet], groups: list[list[int]], aligned: bool | N
     shared = {id for id, count in written.items() if count > 1}
     sharing = [group for group in given if owned[group[0]] & shared and not aligned]
     members = [sheets[source] for group in sharing for source in group]
-    keys = [
-        key
-        for sheet in members
-        for key in {*zip(*sheet.table.select([0, 1]).to_pydict().values(), strict=True)}
-        if key[0]
-    ]
+    tables = (sheet.table.select(["sentence_id", "lang"]).to_pydict() for sheet in members)
+    keys = [key for table in tables for key in set(zip(*table.values(), strict=True)) if key[0]]
     # One id twice in one language is no translation.
     if sharing and aligned is None and len(set(keys)) == len(keys):
         # Unrelated files often number their rows alike.
@@ -97,4 +94,4 @@ def _check_translations(group: list[Sheet], ids: list[set[str | None]], aligned:
 
 
 def _names(sheets: list[Sheet]) -> str:
-    return ", ".join(str(sheet.origin) for sheet in sheets[:4]) + (", ..." if len(sheets) > 4 else "")
+    return listed([str(sheet.origin) for sheet in sheets], 4)

@@ -30,16 +30,15 @@ def read_jsonl(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
     end, stop = (array.end(), len(text) - 1) if array else (0, len(text))
     records, lines = [], []
     line, previous = 1, 0
-    skip, decode, count = _BETWEEN_RECORDS.match, _JSON.raw_decode, text.count
-    while (start := skip(text, end).end()) < stop:  # type: ignore[union-attr]  # the pattern always matches
-        line += count("\n", previous, start)
+    while (start := _BETWEEN_RECORDS.match(text, end).end()) < stop:  # type: ignore[union-attr]  # it always matches
+        line += text.count("\n", previous, start)
         previous = start
         try:
-            record, end = decode(text, start)
+            record, end = _JSON.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise CorpusError(
                 f"{origin.at(line)} is not valid JSON ({getattr(error, 'msg', 'too large or too deep')}). "
-                'Write one record a line, such as {"text": "It rains."}, or name another --format.'
+                'Write one record per line, such as {"text": "It rains."}, or name another --format.'
             ) from None
         records.append(record)
         lines.append(line)
@@ -61,7 +60,8 @@ def read_parquet(file: BinaryIO, origin: Origin, options: CorpusOptions) -> Shee
 
 
 def first_batches(batches: Iterable[pa.RecordBatch], schema: pa.Schema, limit: int | None) -> pa.Table:
-    kept, rows = [], 0
+    kept = []
+    rows = 0
     for batch in batches:
         kept.append(batch)
         rows += len(batch)
@@ -130,7 +130,8 @@ def _lift_translation(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
 def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:
     """Each column is a list or an Arrow array."""
     check_column_count(len(names), origin)
-    strings, nested = [], set()
+    strings = []
+    nested = set()
     for name, values in zip(names, columns, strict=True):
         if not isinstance(values, list):
             if (cast := _cast_to_strings(values)) is not None:

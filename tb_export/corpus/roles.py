@@ -13,10 +13,10 @@ _CHOOSE = "Choose the text with --text-column NAME or NUMBER, and a pair's secon
 
 @dataclass(frozen=True)
 class Roles:
-    """Places of columns, from 0."""
+    """Indices of columns, from 0."""
 
     texts: dict[int, str | None]
-    """One text column, or one a language, with the language that its name gives."""
+    """One text column, or one per language, with the language that its name gives."""
     pair: int | None
     lang: int | None
     sentence_id: int | None
@@ -68,13 +68,13 @@ def find_roles(sheet: Sheet, options: CorpusOptions) -> Roles:
     if not texts:
         raise CorpusError(
             f"{sheet.origin} has no column named 'text' or 'sentence'. It has {_listing(sheet)}. {_CHOOSE} For one "
-            "column a language, name them, as in --language-columns en,ja. For one word a line, add --format bio."
+            "column per language, name them, as in --language-columns en,ja. For one word per line, add --format bio."
         )
     for place in [*texts] if pair is None else [*texts, pair]:
         if (name := sheet.table.column_names[place]) in sheet.nested and sheet.words is None:
             raise CorpusError(
-                f"{sheet.origin} has lists or objects in {name!r}. Write one record a text, with the text as a string. "
-                f"Only if each is a list of words, add --text-column {name}."
+                f"{sheet.origin} has lists or objects in {name!r}. Write one record per text, with the text as a "
+                f"string. Only if each is a list of words, add --text-column {name}."
             )
     return Roles(texts, pair, lang, sentence_id)
 

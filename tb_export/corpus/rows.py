@@ -18,9 +18,10 @@ from tb_export.schema.columns import ROW_COLUMNS, Role, with_role
 
 def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
     """ROW_COLUMNS first, and a text in every row. sentence_id and lang are null where the source has none."""
-    origin, count = sheet.origin, len(sheet.lines)
+    origin = sheet.origin
+    count = len(sheet.lines)
     if not count:
-        raise CorpusError(f"{origin} is empty. Give one text a line, or a table with a 'text' column and rows.")
+        raise CorpusError(f"{origin} is empty. Give one text per line, or a table with a 'text' column and rows.")
     if sheet.nested and (sheet := read_token_lists(sheet, options)).words is not None:
         options = replace(options, text_column=None)
     roles = find_roles(sheet, options)

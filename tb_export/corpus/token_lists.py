@@ -29,7 +29,7 @@ def read_token_lists(sheet: Sheet, options: CorpusOptions) -> Sheet:
     if not (forms := lists.pop(names[column], None)):
         raise CorpusError(
             f"{sheet.origin} has objects or mixed values in {names[column]!r}. Name a column of texts, or of lists of "
-            "words, with --text-column, or write one record a text."
+            "words, with --text-column, or write one record per text."
         )
     labels: dict[str, list[str]] = {}
     taken = {names[column]}

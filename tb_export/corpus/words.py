@@ -15,7 +15,7 @@ _COMMENT = re.compile(r"#\s*(?!\s|newdoc|newpar|global\.)([^=]+)=(.*)")
 
 
 def split_sentences(text: str, not_a_word: str) -> Iterator[tuple[dict[str, str], int, list[str]]]:
-    """For a file of one word a line: each sentence's `# key = value` comments, first word's line, and word lines."""
+    """For a file of one word per line: each sentence's `# key = value` comments, first word's line, and word lines."""
     skipped = re.compile(not_a_word).match
     comments: dict[str, str] = {}
     lines: list[str] = []
@@ -25,14 +25,16 @@ def split_sentences(text: str, not_a_word: str) -> Iterator[tuple[dict[str, str]
             continue
         if lines:
             yield comments, number - len(lines), lines
-            comments, lines = {}, []
+            comments = {}
+            lines = []
         if comment := _COMMENT.match(line):
             comments[comment[1].strip()] = comment[2].strip()
 
 
 def word_starts(forms: Sequence[str], text: str) -> list[int]:
     """Where each word starts. The list ends before the first word that is not next in the text."""
-    starts, end = [], 0
+    starts = []
+    end = 0
     for form in forms:
         start = text.find(form, end)
         if start < 0 or text[end:start].strip():

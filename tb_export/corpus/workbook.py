@@ -28,7 +28,7 @@ def read_workbook(file: BinaryIO, origin: Origin, options: CorpusOptions) -> She
             "password, or name the file's --format."
         ) from None
     if not pages:
-        raise CorpusError(f"{origin} is empty. Give a workbook with one text a row.")
+        raise CorpusError(f"{origin} is empty. Give a workbook with one text per row.")
     for page in pages:
         check_column_count(page.width, origin)
     tops = ((page, row) for page in pages for row in page.to_python(nrows=TOP_ROWS))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.analysis.vectors.eigen import leading_eigenvectors
-from tb_export.analysis.vectors.reading import inverse_norms
+from tb_export.analysis.vectors.reading import inverse_norms, normalise
 from tb_export.base.arrays import Flags, Floats
 from tb_export.base.sampling import spread
 from tb_export.projector.metadata import Metadata
@@ -24,7 +24,8 @@ def write_bookmarks(
     path: Path, metadata: Metadata, several_layers: bool, tensor: Floats, special: Flags, outliers: Flags
 ) -> None:
     """The flags say which of the tensor's points are special tokens, and which have norms far above the rest."""
-    label, sentence = metadata.label, "sentence_id" if "sentence_id" in metadata.colourable else "row"
+    label = metadata.label
+    sentence = "sentence_id" if "sentence_id" in metadata.colourable else "row"
     states = [_state("By language", "lang", label), _state("By sentence", sentence, label)]
     if several_layers:
         states.append(_state("By layer", "layer", label))
@@ -36,12 +37,12 @@ def write_bookmarks(
     path.write_bytes(msgspec.json.encode(states))
 
 
-def _layout(tensor: Floats, shown: Flags, usual: Flags) -> msgspec.Raw:
-    """JSON coordinates of the shown points on the usual ones' three principal axes, spherized as the projector does."""
-    fitted = tensor[np.flatnonzero(usual)[spread(int(usual.sum()))[:_FITTED_POINTS]]]
+def _layout(tensor: Floats, shown: Flags, typical: Flags) -> msgspec.Raw:
+    """The shown points as JSON, on the typical ones' first 3 principal axes, spherized as the projector does."""
+    fitted = tensor[np.flatnonzero(typical)[spread(int(typical.sum()))[:_FITTED_POINTS]]]
     centre = fitted.mean(0)
     fitted -= centre
-    fitted *= inverse_norms(fitted)[:, None]
+    normalise(fitted)
     axes = leading_eigenvectors((fitted.T @ fitted)[None], 3)[1][0]
     points = np.empty((len(tensor), 3), np.float32)
     for start in range(0, len(tensor), _BLOCK):

@@ -25,16 +25,17 @@ class CheckpointWriter:
         self._started = False
 
     @contextlib.contextmanager
-    def saving(self, layout: Layout, recipes: list[TensorSource]) -> Iterator[list[Path]]:
+    def saving(self, layout: Layout, sources: list[TensorSource]) -> Iterator[list[Path]]:
         """Save the tensors while the caller does other work. Gives each one's shard."""
         if self._failure:
             raise CheckpointError(self._failure)
         assert self._process and self._process.stdin and self._process.stdout
         requests, answers = self._process.stdin, self._process.stdout
-        prefix, count = layout.checkpoint_prefix, len(recipes)
+        prefix = layout.checkpoint_prefix
+        count = len(sources)
         try:
             with contextlib.suppress(OSError):  # a process that has died gives no answer below
-                pickle.dump((prefix, recipes), requests)
+                pickle.dump((prefix, sources), requests)
                 requests.flush()
             yield [prefix.with_name(f"{prefix.name}.data-{shard:05}-of-{count:05}") for shard in range(count)]
             if not self._started and answers.readline().strip() != b"ok":

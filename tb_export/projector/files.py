@@ -28,23 +28,23 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
     shutil.rmtree(layout.projector, ignore_errors=True)  # an interrupted export's
     layout.checkpoint_state.unlink(missing_ok=True)
     layout.projector.mkdir()
-    recipes = [_recipe(store, view) for view in views]
+    sources = [_source(store, view) for view in views]
     files = [layout.projector / f"{view.name}.f32" for view in views]
-    saving = checkpoint.saving(layout, recipes) if checkpoint and views else contextlib.nullcontext(files)
+    saving = checkpoint.saving(layout, sources) if checkpoint and views else contextlib.nullcontext(files)
     with Flusher() as flusher, saving as files:
         # The layers' tensors share their points.
         alike = {(view.points, view.rows.tobytes()): view for view in views}
         metadata = {points: _metadata(store, view) for points, view in alike.items()}
 
         def write_view(place: int) -> None:
-            view, recipe = views[place], recipes[place]
+            view, source = views[place], sources[place]
             labels = metadata[view.points, view.rows.tobytes()]
             (layout.projector / f"{view.name}.tsv").write_bytes(labels.content(view.layers))
-            special, outliers = (np.zeros(0, bool),) * 2
+            special = outliers = np.zeros(0, bool)
             if view.points == "tokens":
                 flags = store.tokens["special"].to_numpy(), store.outliers
-                special, outliers = (np.tile(flag[recipe.index], len(view.layers)) for flag in flags)
-            tensor = make_tensor(recipe) if special.any() or not checkpoint else np.zeros(0)
+                special, outliers = (np.tile(flag[source.index], len(view.layers)) for flag in flags)
+            tensor = make_tensor(source) if special.any() or not checkpoint else np.zeros(0)
             bookmarks = layout.projector / f"{view.name}.json"
             write_bookmarks(bookmarks, labels, len(view.layers) > 1, tensor, special, outliers)
             if not checkpoint:
@@ -79,16 +79,16 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
     layout.pending_events.write_bytes(event_bytes(event))
 
 
-def _recipe(store: Store, view: View) -> TensorSource:
+def _source(store: Store, view: View) -> TensorSource:
     if view.points == "embeddings":
         index = store.extra_offsets(EMBEDDINGS)[view.rows] // view.shape[1]
         return TensorSource(view.name, [store.layout.extra(EMBEDDINGS)], index, None, view.shape[1])
     index = members(store.token_offsets, view.rows)
-    sources = [store.layout.vectors(layer) for layer in view.layers]
+    files = [store.layout.vectors(layer) for layer in view.layers]
     if view.points == "tokens":
-        return TensorSource(view.name, sources, index, None)
+        return TensorSource(view.name, files, index, None)
     ordinary = index[store.ordinary[index]]
-    return TensorSource(view.name, sources, ordinary, store.token_rows[ordinary])
+    return TensorSource(view.name, files, ordinary, store.token_rows[ordinary])
 
 
 def _metadata(store: Store, view: View) -> Metadata:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.contexts import contexts
+from tb_export.analysis.contexts import contexts, joined_texts
 from tb_export.base.arrays import Ints, codes
 from tb_export.base.wording import visible
 from tb_export.schema.columns import Role, with_role
@@ -97,7 +97,7 @@ def token_metadata(store: Store, index: Ints) -> Metadata:
 
 def sentence_metadata(store: Store, row_numbers: Ints) -> Metadata:
     rows = store.rows.take(row_numbers)
-    text = pc.coalesce(pc.binary_join_element_wise(rows["text"], rows["text_pair"], " | "), rows["text"])
+    text = joined_texts(rows)
     columns = {"text": text} | {name: rows[name] for name in ("lang", "sentence_id", "row")}
     columns |= {name: rows[name] for name in with_role(rows.column_names, Role.PROJECTOR)}
     return Metadata(columns | {"context": pc.binary_join_element_wise("«", text, "»", "")})

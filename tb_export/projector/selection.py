@@ -16,7 +16,8 @@ from tb_export.store.staging import check_destination, claim
 
 def write_selection(store: Store, index: Ints, name: str | None) -> str:
     """Gives the new run's name. It has no store, so the Transformer tab does not list it."""
-    index, logdir = np.unique(index), store.layout.root.parent
+    index = np.unique(index)
+    logdir = store.layout.root.parent
     if not 2 <= len(index) <= PROJECTOR_POINT_LIMIT:
         raise RunError(
             f"The projector shows 2 to {PROJECTOR_POINT_LIMIT:,} points, and the selection has {len(index):,}."
@@ -25,7 +26,9 @@ def write_selection(store: Store, index: Ints, name: str | None) -> str:
         check_destination(logdir, name)
         with claim(logdir, name or default_name(store.layout.root.name, "selection"), name is None) as staging:
             staging.clear()
-            layout, metadata, tensors = staging.layout, token_metadata(store, index), {}
+            layout = staging.layout
+            metadata = token_metadata(store, index)
+            tensors = {}
             layout.projector.mkdir(parents=True)
             for layer in store.layers:
                 stem = tensor_name(layer)

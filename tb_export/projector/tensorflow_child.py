@@ -1,7 +1,7 @@
-"""The process that saves the projector's tensors as a TensorFlow checkpoint, one tensor a shard.
+"""The process that saves the projector's tensors as a TensorFlow checkpoint, one tensor per shard.
 
 Its slow import overlaps the export, and it shares neither a GPU nor an allocator with torch. Each request from the
-parent is a checkpoint's path and its recipes, and is answered with a line: "ok", or the error.
+parent is a checkpoint's path and its sources, and is answered with a line: "ok", or the error.
 """
 
 import contextlib
@@ -49,23 +49,23 @@ def main() -> None:
     gc.freeze()
     gc.enable()
 
-    def save(flusher: Flusher, recipe: TensorSource) -> str:
-        tensor = make_tensor(recipe)
+    def save(flusher: Flusher, source: TensorSource) -> str:
+        tensor = make_tensor(source)
         # DLPack spares a copy, but TensorFlow takes only aligned memory that way, as a whole mapped layer is.
         tensors = [tensor if tensor.ctypes.data % 64 else tf.experimental.dlpack.from_dlpack(tensor.__dlpack__())]
-        tf.raw_ops.SaveV2(prefix=f"./{recipe.name}", tensor_names=[recipe.name], shape_and_slices=[""], tensors=tensors)
-        flusher.add([Path(f"{recipe.name}.data-00000-of-00001")], evict=True)
-        return f"./{recipe.name}"
+        tf.raw_ops.SaveV2(prefix=f"./{source.name}", tensor_names=[source.name], shape_and_slices=[""], tensors=tensors)
+        flusher.add([Path(f"{source.name}.data-00000-of-00001")], evict=True)
+        return f"./{source.name}"
 
     print("ok", file=answers)
     while True:
-        prefix, recipes = requests.get()
+        prefix, sources = requests.get()
         try:
             # TensorFlow reads some characters of a path as a pattern. Windows cannot rename a folder that a process is
             # in, so this one leaves before it answers.
             with contextlib.chdir(prefix.parent):
                 with Flusher() as flusher:
-                    shards = in_parallel(partial(save, flusher), recipes)
+                    shards = in_parallel(partial(save, flusher), sources)
                 tf.raw_ops.MergeV2Checkpoints(
                     checkpoint_prefixes=shards, destination_prefix=f"./{prefix.name}", delete_old_dirs=False
                 )

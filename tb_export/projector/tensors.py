@@ -12,21 +12,21 @@ from tb_export.base.arrays import Floats, Ints
 @dataclass(frozen=True)
 class TensorSource:
     name: str
-    sources: list[Path]  # each layer's vectors
+    files: list[Path]  # each layer's vectors
     index: Ints  # the tokens to take from each
     groups: Ints | None  # for sentence vectors, the row of each of those tokens
     width: int | None = None  # of the vectors in a flat file
 
 
-def make_tensor(recipe: TensorSource) -> Floats:
+def make_tensor(source: TensorSource) -> Floats:
     parts = []
-    for source in recipe.sources:
-        vectors = np.asarray(np.load(source, mmap_mode="c"))  # a change stays in this process
-        vectors = vectors.reshape(-1, recipe.width or vectors.shape[-1])
-        if recipe.groups is not None:
-            vectors = group_means(vectors, recipe.index, recipe.groups)
-        elif not np.array_equal(recipe.index, np.arange(len(vectors))):
-            vectors = vectors.take(recipe.index, 0)
+    for file in source.files:
+        vectors = np.asarray(np.load(file, mmap_mode="c"))  # a change stays in this process
+        vectors = vectors.reshape(-1, source.width or vectors.shape[-1])
+        if source.groups is not None:
+            vectors = group_means(vectors, source.index, source.groups)
+        elif not np.array_equal(source.index, np.arange(len(vectors))):
+            vectors = vectors.take(source.index, 0)
         parts.append(vectors.astype(np.float32, copy=False))
     tensor: Floats = parts[0] if len(parts) == 1 else np.concatenate(parts)
     # TensorBoard tries a tensor's file as text first, and fails on floats that happen to be valid UTF-8. No text starts

@@ -66,10 +66,11 @@ def plan_views(
         sample = samples[key][points[samples[key]] > 0]
         shape = (int(points[sample].sum()), max(own_widths.values()))
         if shape[0] < 2:  # the projector lists nothing smaller
-            crowded += [name] * bool(points.sum() > max_points)
+            if points.sum() > max_points:
+                crowded.append(name)
             continue
         if sampled := bool(shape[0] < points.sum()):
             name += f"_sample_{len(sample)}_of_{len(rows)}_rows"
         views.append(View(name, list(own_widths), sample, kind, shape, sampled))
     note = f"No whole row fits --max-points {max_points:,}, so the projector lacks {', '.join(crowded)}."
-    return views, [note] * bool(crowded)
+    return views, [note] if crowded else []

@@ -1,19 +1,16 @@
 """The words in a tokens table."""
 
-import numpy as np
 import pyarrow as pa
 
-from tb_export.base.arrays import Flags
+from tb_export.base.arrays import Flags, group_starts
 
 
 def in_words(tokens: pa.Table) -> Flags:
-    """Not the tokenizer's frame, and not white space."""
+    """Not a special token that the tokenizer added, and not white space."""
     inside: Flags = tokens["word_index"].to_numpy() >= 0
     return inside
 
 
 def word_firsts(tokens: pa.Table) -> Flags:
     """Whether each token starts a word of the text."""
-    row, word = (np.diff(tokens[name].to_numpy(), prepend=-1) != 0 for name in ("row", "word_index"))
-    first: Flags = (row | word) & in_words(tokens)
-    return first
+    return group_starts(tokens["row"].to_numpy(), tokens["word_index"].to_numpy()) & in_words(tokens)

@@ -118,6 +118,7 @@ def _searched_spans(
         if lost:
             end = origin[found - 1] + 1 if found > cursor else origin[cursor]
             spans += [(origin[cursor], end)] * lost
-        cursor, lost = found + len(surface), 0
+        cursor = found + len(surface)
+        lost = 0
         spans.append((origin[found], origin[cursor - 1] + 1 if surface else origin[found]))
     return spans[:-1]

@@ -69,7 +69,7 @@ def _natural(texts: list[str], spaced: Flags) -> list[str]:
     def close(text: str) -> str:
         words = text.split()
         apart = (character_class(a[-1]) == character_class(b[0]) == LETTER for a, b in pairwise(words))
-        return "".join(word + " " * space for word, space in zip(words, [*apart, False], strict=False))
+        return "".join(f"{word} " if space else word for word, space in zip(words, [*apart, False], strict=False))
 
     return [close(text) if has_spaces else text for text, has_spaces in zip(texts, spaced, strict=True)]
 

@@ -22,5 +22,5 @@ def piece_labels(pieces: Pieces, entries: Entries, text: Text) -> list[str]:
     number = np.arange(len(group)) - np.searchsorted(group, group) + 1
     for index, source, k, n in zip(fragments, text.slices(start, end), number, np.bincount(group)[group], strict=True):
         space = labels[index][0] if labels[index].startswith(SPACE_MARKERS) else ""
-        labels[index] = space + source + f"({k}/{n})" * int(n > 1)
+        labels[index] = f"{space}{source}({k}/{n})" if n > 1 else space + source
     return labels

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tb_export.base.arrays import Flags, Ints, offsets_of, positions_in
+from tb_export.base.arrays import Flags, Ints, group_starts, offsets_of, positions_in
 from tb_export.tokens.pieces import Pieces
 from tb_export.tokens.text import SPACE, Text
 from tb_export.tokens.words import character_starts
@@ -49,7 +49,7 @@ def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, who
 
     # A part's text runs from its first piece to the next part's, so the parts add up to the whole.
     starts, ends = text.starts[source], text.ends[source]
-    later = np.flatnonzero(np.diff(source) == 0) + 1
+    later = np.flatnonzero(~group_starts(source))
     first_text = np.minimum.reduceat(np.where(pieces["added"], len(text.string), pieces["start"]), heads)
     starts[later, 0] = ends[later - 1, 0] = first_text[later]
     place = pieces["row"], pieces["segment"]
@@ -60,7 +60,8 @@ def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, who
 
 def within_limit(pieces: Pieces, limit: int) -> Flags:
     """The pieces that a tokenizer's own truncation keeps: each row's frame, and as many of the first as then fit."""
-    row, own = pieces["row"], ~pieces["added"]
+    row = pieces["row"]
+    own = ~pieces["added"]
     room = limit - np.bincount(row, pieces["added"])
     kept = np.ones(len(pieces), bool)
     kept[own] = positions_in(np.bincount(row[own])) < room[row[own]]

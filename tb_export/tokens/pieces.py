@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tb_export.base.arrays import Flags, Ints, members, offsets_of
+from tb_export.base.arrays import Flags, Ints, group_starts, members, offsets_of
 from tb_export.schema.kinds import Kind
 from tb_export.tokens.alignment import align, stretch_cuts
 from tb_export.tokens.normalising import deleted_openings, whole_spans
@@ -68,10 +68,12 @@ def _encode(text: Text, spans: Ints, vocabulary: Vocabulary, word_edges: Ints, p
 
 def shift_right(pieces: Pieces, start_id: int) -> Pieces:
     """A decoder's input: its start token, then the target without the end token, which it predicts but never reads."""
-    last = np.diff(pieces["row"], append=-1) != 0
-    first = np.roll(last, 1)
+    first = group_starts(pieces["row"])
+    last = np.roll(first, -1)
     starts = pieces[first]
-    starts["id"], starts["added"], starts["end"] = start_id, True, starts["start"]
+    starts["end"] = starts["start"]
+    starts["added"] = True
+    starts["id"] = start_id
     shifted = np.concatenate([starts, pieces[~(last & pieces["added"])]])
     return shifted[np.argsort(shifted["row"], kind="stable")]
 
@@ -195,4 +197,5 @@ def _tighten(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> None:
     start = np.where(empty, text.ends[own["row"], own["segment"]], start)
     start = np.minimum.accumulate(start[::-1])[::-1]
     with_accents = np.minimum(text.skip(end, MARK), np.append(start, len(text.string))[np.searchsorted(start, end)])
-    pieces["start"][~added], pieces["end"][~added] = start, np.where(empty, start, np.maximum(end, with_accents))
+    pieces["start"][~added] = start
+    pieces["end"][~added] = np.where(empty, start, np.maximum(end, with_accents))

@@ -25,13 +25,15 @@ INPUT = np.dtype([("id", "i4"), ("type", "i1"), ("segment", "i1"), ("unit", "i4"
 def tabulate(
     parts: Parts, text: Text, vocabulary: Vocabulary, given: GivenWords | None, options: ExportOptions
 ) -> tuple[pa.Table, NDArray[np.void]]:
-    """The tokens table and the model's input. A unit, which is a line of the table, is a piece or a word."""
-    pieces, entries = parts.pieces, describe(parts.pieces, text, vocabulary)
+    """The tokens table and the model's input. A unit, which is a row of the table, is a piece or a word."""
+    pieces = parts.pieces
+    entries = describe(parts.pieces, text, vocabulary)
     labels = pa.array(piece_labels(pieces, entries, text), pa.string())
     words = _words(parts, labels, text, given)
 
     is_head = parts.first if options.unit == "word" else np.ones(len(pieces), bool)
-    heads, unit_of = np.flatnonzero(is_head), np.cumsum(is_head, dtype=np.int64) - 1
+    heads = np.flatnonzero(is_head)
+    unit_of = np.cumsum(is_head, dtype=np.int64) - 1
     units = pieces[heads]
     words = words.take(np.cumsum(parts.first)[heads] - 1)
     position = positions_in(np.bincount(units["row"])).astype(np.int32)
@@ -63,7 +65,7 @@ def tabulate(
 
 
 def _words(parts: Parts, labels: pa.Array, text: Text, given: GivenWords | None) -> pa.Table:
-    """A line a word: its text, its number in the row, and the corpus's own columns."""
+    """One entry per word: its text, its number in the row, and the corpus's own columns."""
     heads = np.flatnonzero(parts.first)
     start, end = parts.pieces["start"][heads], np.maximum.reduceat(parts.pieces["end"], heads)
     spelled = [
@@ -71,7 +73,8 @@ def _words(parts: Parts, labels: pa.Array, text: Text, given: GivenWords | None)
     ]
     # The frame, and white space that the tokenizer keeps, are no words of the text, and go by their labels.
     in_text = np.array([bool(word.strip()) for word in spelled])
-    index, tags = np.full(len(heads), -1, np.int32), {}
+    index = np.full(len(heads), -1, np.int32)
+    tags = {}
     if given is None:
         index[in_text] = positions_in(np.bincount(parts.pieces["row"][heads][in_text]))
     else:

@@ -48,7 +48,7 @@ class Text:
     def join(cls, texts: list[str], pairs: list[str | None]) -> "Text":
         segments = [segment for text, pair in zip(texts, pairs, strict=True) for segment in (text, pair or "")]
         string = "\0".join(segments) + "\0"
-        offsets = offsets_of(np.array([len(segment) + 1 for segment in segments]))
+        offsets = offsets_of([len(segment) + 1 for segment in segments])
         classes = classify(string)
         classes[offsets[1:] - 1] = EDGE
         paired = np.array([bool(pair) for pair in pairs])

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tb_export.base.arrays import Ints, codes, offsets_of, positions_in
-from tb_export.base.wording import counted
+from tb_export.base.arrays import Ints, codes, group_starts, offsets_at, offsets_of, positions_in
+from tb_export.base.wording import counted, listed
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
@@ -101,7 +101,7 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
         "Typed with special tokens that the tokenizer adds anyway, which are not doubled": gathered("framed"),
         f"Special tokens typed in the text ({counts}; --plain-specials reads them as text)": source[typed["row"]],
     }
-    notes = [_note(corpus, np.unique(listed), what) for what, listed in affected.items() if len(listed)]
+    notes = [_note(corpus, np.unique(some), what) for what, some in affected.items() if len(some)]
     if spaced and corpus.words is None:
         notes.append(f"Spaces mark the words in rows of language {', '.join(spaced)}.")
     if options.hide_boundaries:
@@ -111,10 +111,10 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
 
 
 def _spans(rows: pa.Table) -> list[range]:
-    """Runs of rows that hold about _CHUNK characters."""
+    """Ranges of rows that hold about _CHUNK characters."""
     sizes = sum(pc.utf8_length(rows[name]).fill_null(0).to_numpy() + 1 for name in ("text", "text_pair"))
     chunk = np.cumsum(sizes, dtype=np.int64) // _CHUNK
-    return [range(*ends) for ends in pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1).tolist(), len(chunk)])]
+    return [range(*ends) for ends in pairwise(offsets_at(group_starts(chunk)).tolist())]
 
 
 def _tokenize_chunk(
@@ -151,7 +151,8 @@ def _tokenize_chunk(
         )
 
     entries = describe(pieces, text, vocabulary)
-    is_spaced, is_given = pc.is_in(rows["lang"], pa.array(spaced, pa.string())).to_numpy(), given is not None
+    is_spaced = pc.is_in(rows["lang"], pa.array(spaced, pa.string())).to_numpy()
+    is_given = given is not None
     seen = boundaries_seen(text, pieces, is_spaced | is_given, is_spaced, vocabulary, options.plain_specials)
     seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary
     first = word_starts(pieces, entries, text, is_spaced & (not is_given), given)
@@ -186,5 +187,5 @@ def _with_numbers(table: pa.Table, name: str, values: Ints) -> pa.Table:
 
 
 def _note(corpus: Corpus, rows: Ints, what: str) -> str:
-    places = ", ".join(corpus.where(row) for row in rows[:5].tolist()) + (", ..." if len(rows) > 5 else "")
-    return f"{what}: {counted(len(rows), 'row')} ({places})."
+    places = [corpus.where(row) for row in rows[:6].tolist()]
+    return f"{what}: {counted(len(rows), 'row')} ({listed(places, 5)})."

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tb_export.base.arrays import Flags, Ints, codes, positions_in
+from tb_export.base.arrays import Flags, Ints, codes, group_starts, positions_in
 from tb_export.corpus import Corpus
 from tb_export.schema.kinds import Kind
 from tb_export.tokens.pieces import Pieces
@@ -83,8 +83,6 @@ def word_starts(pieces: Pieces, entries: Entries, text: Text, segmented: Flags, 
         first = np.where(word >= 0, word != np.roll(word, 1), first | (np.roll(word, 1) >= 0))
 
     alone = entries.kind >= Kind.CLASS
-    same_text = (pieces["row"] == np.roll(pieces["row"], 1)) & (pieces["segment"] == np.roll(pieces["segment"], 1))
     first &= character_starts(pieces, entries.marker)
-    first |= alone | np.roll(alone, 1) | ~same_text
-    first[0] = True
+    first |= alone | np.roll(alone, 1) | group_starts(pieces["row"], pieces["segment"])
     return first

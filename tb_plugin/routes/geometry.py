@@ -18,10 +18,10 @@ _MATCHES_LISTED = 50
 
 
 def places(query: Query) -> Any:
-    store, view = query.store, query.json("view", MapView)
+    view = query.json("view", MapView)
 
     def answer(progress: Progress) -> dict[str, Any]:
-        layouts = view.layouts(store)
+        layouts = view.layouts(query.store)
         found = layouts.places(view.layer, view.method, progress)
         return {"places": found} | layouts.summary(view.layer, found)
 
@@ -37,20 +37,20 @@ def strip(query: Query) -> dict[str, Any]:
 
 def paths(query: Query) -> Any:
     """(layer, token, 2): one row's tokens on every layer's plane."""
-    store, view = query.store, query.json("view", MapView)
-    index = row_span(store, query.number("row"))
+    view = query.json("view", MapView)
+    index = row_span(query.store, query.number("row"))
 
     def answer(progress: Progress) -> dict[str, Any]:
-        steps = view.layouts(store).paths(index, progress)
-        return {"index": index, "tokens": store.tokens["token"].take(index).to_pylist(), "places": steps}
+        steps = view.layouts(query.store).paths(index, progress)
+        return {"index": index, "tokens": query.store.tokens["token"].take(index).to_pylist(), "places": steps}
 
     return in_background("paths", query, answer)
 
 
 def arrows(query: Query) -> dict[str, Any]:
-    store, view = query.store, query.json("view", MapView)
-    found = view.layouts(store).places(view.layer, view.method)
-    return translation_arrows(store, found, query.json("selection", Selection).shown(store))
+    view = query.json("view", MapView)
+    found = view.layouts(query.store).places(view.layer, view.method)
+    return translation_arrows(query.store, found, query.json("selection", Selection).shown(query.store))
 
 
 def colours(query: Query) -> dict[str, Any]:
@@ -59,10 +59,11 @@ def colours(query: Query) -> dict[str, Any]:
 
 def marks(query: Query) -> dict[str, Any]:
     """For each token: 0 if it is filtered out, 1 if it is shown, and 2 if it is chosen."""
-    store, selection = query.store, query.json("selection", Selection)
-    shown, chosen = selection.shown(store), selection.chosen(store)
+    selection = query.json("selection", Selection)
+    shown = selection.shown(query.store)
+    chosen = selection.chosen(query.store)
     listed = np.flatnonzero(chosen)[: _MATCHES_LISTED if selection.search or selection.lasso else 0]
-    return {"marks": shown.astype(np.int8) + chosen, "count": chosen.sum(), "table": context_table(store, listed)}
+    return {"marks": shown.astype(np.int8) + chosen, "count": chosen.sum(), "table": context_table(query.store, listed)}
 
 
 def tokens(query: Query) -> pa.Table:

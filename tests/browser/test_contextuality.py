@@ -30,7 +30,7 @@ def test_curves_raw_adjusted_and_standardised(page, served):
     table = run.contextuality(standardised=True)
     for name in ("self_similarity", "intra_similarity", "mev_centred"):
         assert_drawn(panels.curves(name)["bert"], table[f"{name}_adjusted"])
-    expect(panels.card("mev_centred")).to_contain_text("no type's vectors vary")
+    expect(panels.card("mev_centred")).to_contain_text("no word type's vectors vary")
     texts = {text.text for text in ElementTree.fromstring(panels.download("mev_centred", "SVG")).findall(".//{*}text")}
     assert {"adjusted MEV (centred), standardised", "lookup", "layer", "bert"} <= texts
 

@@ -5,13 +5,13 @@ import pyarrow as pa
 
 from tb_export.base.arrays import Flags, Floats
 from tb_export.errors import RunError
+from tb_export.schema.words import in_words, word_firsts
 
 
 def label_firsts(tokens: pa.Table) -> Flags:
     """Where a label starts once pieces are merged. A special token, or one outside any word, stands alone."""
-    row, special, word = (tokens[name].to_numpy() for name in ("row", "special", "word_index"))
-    first = np.ones(len(word), bool)
-    first[1:] = (row[1:] != row[:-1]) | (word[1:] != word[:-1]) | (word[1:] < 0) | special[1:] | special[:-1]
+    special = tokens["special"].to_numpy()
+    first: Flags = word_firsts(tokens) | ~in_words(tokens) | special | np.roll(special, 1)
     return first
 
 

@@ -40,7 +40,8 @@ def heads_table(sums: AttentionSums) -> pa.Table:
     offset = np.arange(1 - sums.length, sums.length)
     # Every query has one cell at offset 0.
     own_cells = sums.cells[sums.length - 1].reshape(len(RELATIONS), -1, len(Kind)).sum(1, dtype=np.float64)
-    queries, pair_queries = own_cells.sum(), own_cells[SAME_SENTENCE].sum()
+    queries = own_cells.sum()
+    pair_queries = own_cells[SAME_SENTENCE].sum()
 
     # (head, offset, relation, is the key first, kind)
     by_place = mass.reshape(*mass.shape[:2], len(RELATIONS), 2, len(Kind))

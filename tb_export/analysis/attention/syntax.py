@@ -41,7 +41,8 @@ def syntax_table(store: Store, relation: str | None = None, top: int | None = 1)
         raise RunError(f"This run has no relation {relation!r}. Its relations are {', '.join(names)}.")
     ranked = np.argsort(-counts["hits"], axis=-1, kind="stable")[..., :top]
     kind, direction, rank = np.indices(ranked.shape).reshape(3, -1)
-    head, arcs = ranked.ravel(), counts["arcs"][kind]
+    head = ranked.ravel()
+    arcs = counts["arcs"][kind]
     block, number = np.divmod(head, store.manifest.model.heads)
     table = make_table(
         {
@@ -62,7 +63,8 @@ def syntax_table(store: Store, relation: str | None = None, top: int | None = 1)
 
 def coverage(store: Store) -> str:
     """Which rows the scores come from."""
-    scored, total = len(_scored_rows(store)), store.manifest.rows
+    scored = len(_scored_rows(store))
+    total = store.manifest.rows
     if scored == total:
         return f"Scored on all {total:,} rows." if total > 1 else "Scored on the run's one row."
     return (
@@ -79,10 +81,11 @@ def arcs_table(
     if direction not in DIRECTIONS:
         raise RunError(f"There is no direction {direction!r}. Choose from {', '.join(DIRECTIONS)}.")
     drawn = RowAttention(store, row, Switches(words=True)).map(layer, head)
-    trees, maps = read_trees(store, np.array([row])), store.attention(row)[store.attention_layer(layer), head - 1]
+    trees = read_trees(store, np.array([row]))
+    maps = store.attention(row)[store.attention_layer(layer), head - 1]
     shown = np.flatnonzero(trees.word[drawn.positions] >= 0)
     values = drawn.values[np.ix_(shown, shown)]
-    query, key = trees.arcs.T[:: 1 - 2 * DIRECTIONS.index(direction)]
+    query, key = trees.arcs.T if direction == DIRECTIONS[0] else trees.arcs.T[::-1]
     predicted = _predict(maps[None, None], trees.word[None])[0, query, 0]
     columns = {"query": query, "key": key, "predicted": predicted, "found": predicted == key}
     relations = pa.array(trees.relations, pa.string()).take(trees.relation)
@@ -103,9 +106,11 @@ def _scored_rows(store: Store) -> Ints:
 
 def _predict(maps: NDArray[np.float16], word: Ints) -> Ints:
     """(row, query, head): the other word that each attends to most, from the pieces' (row, head, query, key) maps."""
-    (rows, heads, length, _), words = maps.shape, np.arange(max(1, word.max() + 1))
+    rows, heads, length, _ = maps.shape
+    words = np.arange(max(1, word.max() + 1))
     pieces = (word[:, :, None] == words).astype(np.float32)  # (row, piece, word)
-    step, parts = max(1, _CELLS // maps[:, 0].size), []
+    step = max(1, _CELLS // maps[:, 0].size)
+    parts = []
     places_left = (len(words) - words).astype(np.min_scalar_type(len(words)))[:, None, None]
     for first in range(0, heads, step):
         queries = pieces.mT[:, None] @ widened(maps[:, first : first + step])  # a sum ranks keys as the mean does
@@ -119,14 +124,17 @@ def _predict(maps: NDArray[np.float16], word: Ints) -> Ints:
 def _hits(store: Store, rows: Ints, trees: Trees, places: Ints) -> Floats:
     """(relation, direction, head) over the rows at these places, which are equally long."""
     maps = [store.attention(row) for row in rows[places].tolist()]
-    word, length = trees.word[members(trees.token_offsets, places)].reshape(len(places), -1), maps[0].shape[-1]
-    arcs, step = members(trees.arc_offsets, places), max(1, _CELLS // maps[0].size)
+    word = trees.word[members(trees.token_offsets, places)].reshape(len(places), -1)
+    length = maps[0].shape[-1]
+    arcs = members(trees.arc_offsets, places)
+    step = max(1, _CELLS // maps[0].size)
     batches = (slice(first, first + step) for first in range(0, len(places), step))
     predicted = np.empty((len(places), length, maps[0].size // length**2), np.int32)
     for some in batches:
         found = _predict(np.stack(maps[some]).reshape(len(word[some]), -1, length, length), word[some])
         predicted[some, : found.shape[1]] = found
-    owner, ends = np.repeat(np.arange(len(places)), np.diff(trees.arc_offsets)[places]), trees.arcs[arcs]
+    owner = np.repeat(np.arange(len(places)), np.diff(trees.arc_offsets)[places])
+    ends = trees.arcs[arcs]
     right = (predicted[owner[:, None], ends] == ends[:, ::-1, None]).reshape(len(arcs), 2 * predicted.shape[2])
     sums = group_sums(right.astype(np.float32), np.arange(len(arcs)), trees.relation[arcs], len(trees.relations))
     return sums.reshape(len(sums), 2, -1).astype(np.float64)
@@ -138,7 +146,8 @@ def _count(store: Store, rows: Ints) -> Arrays:
         raise NotApplicableError(
             "Syntax needs gold dependency trees, and this corpus leaves HEAD blank. Export a parsed CoNLL-U corpus."
         )
-    lengths, heads = np.diff(trees.token_offsets), store.manifest.attention_layers * store.manifest.model.heads
+    lengths = np.diff(trees.token_offsets)
+    heads = store.manifest.attention_layers * store.manifest.model.heads
     shares = [
         share
         for length in np.unique(lengths).tolist()
@@ -146,7 +155,8 @@ def _count(store: Store, rows: Ints) -> Arrays:
     ]
     hits = np.sum(in_parallel(partial(_hits, store, rows, trees), shares), 0).astype(np.int64)
 
-    nearest, span = trees.reach.min(), np.ptp(trees.reach) + 1
+    nearest = trees.reach.min()
+    span = np.ptp(trees.reach) + 1
     offsets = np.bincount(trees.relation * span + trees.reach - nearest, minlength=len(hits) * span).reshape(-1, span)
     order = np.lexsort((trees.relations, -offsets.sum(1)))[: np.count_nonzero(offsets.any(1))]
     hits, offsets = (np.concatenate([counts.sum(0, keepdims=True), counts[order]]) for counts in (hits, offsets))

@@ -25,13 +25,16 @@ class Trees:
 
 def read_trees(store: Store, rows: Ints) -> Trees:
     """The root has no arc, and nor has a word whose head lies in another part of a long row."""
-    tokens, lengths = members(store.token_offsets, rows), np.diff(store.token_offsets)[rows]
-    table, offsets = store.tokens.select(["row", "special", "word_index"]).take(tokens), offsets_of(lengths)
+    tokens = members(store.token_offsets, rows)
+    lengths = np.diff(store.token_offsets)[rows]
+    offsets = offsets_of(lengths)
+    table = store.tokens.select(["row", "special", "word_index"]).take(tokens)
     special = table["special"].to_numpy()
     first = label_firsts(table) & ~special
     before = offsets_of(first)[offsets[:-1]]
     word = np.where(special, -1, np.cumsum(first) - 1 - np.repeat(before, lengths))
-    row, firsts = np.repeat(np.arange(len(rows)), lengths)[first], tokens[first]
+    row = np.repeat(np.arange(len(rows)), lengths)[first]
+    firsts = tokens[first]
 
     names: dict[str, int] = {}
     (own, ids), (dependent, heads) = (_fields(store, column, firsts, names) for column in ("word_id", "head"))
@@ -60,9 +63,10 @@ def _fields(
     """
     index, values = column_codes(store, column)
     parts = [[names.setdefault(part, len(names)) for part in value.split("+")] for value in values]
-    sizes, index = np.array(list(map(len, parts))), index[tokens]
+    sizes = np.array(list(map(len, parts)))
+    index = index[tokens]
     if counts is None:
-        counts = (sizes * np.array(list(map(bool, values))))[index]
+        counts = np.where(list(map(bool, values)), sizes, 0)[index]
     owner = np.repeat(np.arange(len(tokens)), counts)
     place = offsets_of(sizes)[index[owner]] + np.minimum(positions_in(counts), sizes[index[owner]] - 1)
     return owner, np.concatenate(parts)[place]

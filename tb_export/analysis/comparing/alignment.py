@@ -85,16 +85,17 @@ def align(a: Store, b: Store) -> Alignment:
 
 
 def _word_spans(store: Store) -> tuple[Ints, Ints, Ints, Ints]:
-    """The tokens of words, each one's word, and each word's start and end as places in the whole corpus.
+    """The tokens of words, each one's word, and each word's start and end as offsets in the whole corpus.
 
-    Places in `text` do not count white space, which --hide-boundaries takes out of it.
+    Offsets in `text` do not count white space, which --hide-boundaries takes out of it.
     """
     tokens = np.flatnonzero(in_words(store.tokens))
     first = word_firsts(store.tokens)[tokens]
-    rows, source = store.token_rows[tokens], store.corpus_rows
+    rows = store.token_rows[tokens]
+    source = store.corpus_rows
     segment = store.tokens["segment"].to_numpy()[tokens]
     texts = store.rows["text"].to_pylist()
-    row_start = offsets_of(np.array([len(text) for text in texts]))
+    row_start = offsets_of([len(text) for text in texts])
     spaces = np.flatnonzero(classify("".join(texts)) == SPACE)
 
     def without_spaces(places: Ints) -> Ints:
@@ -122,9 +123,11 @@ def _by_words(a: Store, b: Store) -> Alignment:
     opens = start[order] >= np.append(-1, np.maximum.accumulate(end[order])[:-1])
     group = np.empty(len(order), np.int64)
     group[order] = np.cumsum(opens) - 1
-    count, groups = int(opens.sum()), np.split(group, [len(sides[0][2])])
+    count = int(opens.sum())
+    groups = np.split(group, [len(sides[0][2])])
 
-    low, high, good = np.full((2, count), np.iinfo(np.int64).max), np.full((2, count), -1), np.ones(count, bool)
+    low, high = np.full((2, count), np.iinfo(np.int64).max), np.full((2, count), -1)
+    good = np.ones(count, bool)
     for run, (store, (tokens, word, starts, ends), own) in enumerate(zip((a, b), sides, groups, strict=True)):
         np.minimum.at(low[run], own, starts)
         np.maximum.at(high[run], own, ends)
@@ -132,7 +135,8 @@ def _by_words(a: Store, b: Store) -> Alignment:
     good &= (low[0] == low[1]) & (high[0] == high[1])
 
     def units(run: int) -> Units:
-        tokens, unit = sides[run][0], groups[run][sides[run][1]]
+        tokens, word, *_ = sides[run]
+        unit = groups[run][word]
         return Units((a, b)[run], tokens[good[unit]], offsets_of(np.bincount(unit, minlength=count)[good]))
 
     return Alignment(units(0), units(1), None)

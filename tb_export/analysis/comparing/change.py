@@ -4,7 +4,7 @@ import numpy as np
 
 from tb_export.analysis.attention.maps import widened
 from tb_export.analysis.geometry.neighbours import nearest_in_blocks
-from tb_export.analysis.vectors.reading import Reader, blocks, inverse_norms, mean_of
+from tb_export.analysis.vectors.reading import Reader, blocks, mean_of, normalise
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.sampling import even_pick
 
@@ -15,18 +15,12 @@ QUERIES = 500
 _CELLS = 2**17
 
 
-def _unit_length(vectors: Floats) -> Floats:
-    """In place: readers give copies."""
-    vectors *= inverse_norms(vectors)[:, None]
-    return vectors
-
-
 def cosine_distances(a: Reader, b: Reader, count: int) -> Floats:
     """1 − cosine for each unit, as half the squared distance of unit vectors, which is exactly 0 for equal ones."""
 
     def of_block(block: Ints) -> Floats:
-        gap = _unit_length(a(block))
-        gap -= _unit_length(b(block))
+        gap = normalise(a(block))
+        gap -= normalise(b(block))
         return np.asarray(np.vecdot(gap, gap) / 2)
 
     step = max(64, _CELLS // 2 // a(np.arange(1)).shape[1])
@@ -39,7 +33,7 @@ def profile_distances(a: Reader, b: Reader, count: int) -> Floats:
 
     def profiles(read: Reader) -> Reader:
         centre = mean_of(read, anchors)  # or one rogue dimension would make every profile alike
-        towards = _unit_length(read(anchors) - centre)
+        towards = normalise(read(anchors) - centre)
         towards -= towards.mean(0)
         return lambda units: (read(units) - centre) @ towards.T
 
@@ -54,11 +48,11 @@ def neighbours_kept(a: Reader, b: Reader, count: int) -> float:
     queries = even_pick(units, QUERIES)
 
     def nearest(read: Reader) -> Ints:
-        return nearest_in_blocks(lambda index: _unit_length(read(index)), queries, units, NEIGHBOURS)
+        return nearest_in_blocks(lambda index: normalise(read(index)), queries, units, NEIGHBOURS)
 
     def cosines_in_b(found: Ints) -> Floats:
-        neighbours = _unit_length(b(found.ravel())).reshape(*found.shape, -1)
-        return np.asarray(np.vecdot(neighbours, _unit_length(b(queries))[:, None]))
+        neighbours = normalise(b(found.ravel())).reshape(*found.shape, -1)
+        return np.asarray(np.vecdot(neighbours, normalise(b(queries))[:, None]))
 
     # A token's occurrences are equal at the lowest layers, and which of them make the ten is up to rounding.
     tenth = cosines_in_b(nearest(b)).min(1, keepdims=True)

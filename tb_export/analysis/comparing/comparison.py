@@ -1,4 +1,4 @@
-"""Two runs of one corpus, side by side. Differences are b minus a, and rows are numbered as in b."""
+"""Two runs of one corpus, side by side."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,26 +7,25 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tb_export.analysis.attention.maps import Map, RowAttention
 from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.columns import column_codes
 from tb_export.analysis.comparing import change
 from tb_export.analysis.comparing.alignment import Units, align
+from tb_export.analysis.contexts import joined_texts
 from tb_export.analysis.contextuality import curves as contextuality
 from tb_export.analysis.geometry.cka import MOST_TOKENS, linear_cka
 from tb_export.analysis.geometry.purity import structure_table
 from tb_export.analysis.tables import make_table, notes
 from tb_export.analysis.vectors.reading import Reader, blocks
-from tb_export.base.arrays import Floats, Ints, codes
+from tb_export.base.arrays import Floats, Ints, codes, group_starts
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.sampling import even_pick
 from tb_export.base.threads import in_parallel, with_progress
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.schema.columns import PREDICTION
 from tb_export.schema.layers import LOOKUP, Layer, level
-from tb_export.store.cache import Arrays
 from tb_export.store.layout import CROSS
 from tb_export.store.reader import Store
 
@@ -34,18 +33,28 @@ _CURVES = (*contextuality.MEASURES[:4], *(f"{name}_adjusted" for name in context
 # Cells of attention that a core is handed at a time.
 _SHARE = 2**22
 _UNRELATED = "the models do not descend from the same weights"
+_Curves = dict[tuple[str, str], float | None]  # by measure and layer
 
 
 @dataclass(frozen=True)
 class Maps:
+    """One row's attention map in run `a` and in run `b`, and the (query, key) `difference`, b minus a."""
+
     a: Map
     b: Map
-    difference: Floats  # (query, key)
+    difference: Floats
 
 
 class Comparison:
+    """Two runs of one corpus, from `tb_export.compare`. Differences are b minus a, and rows are numbered as in b.
+
+    Where the tokenizers differ, the runs are compared on words in place of tokens.
+    """
+
     def __init__(self, a: Store, b: Store) -> None:
-        self.a, self.b, self.alignment = a, b, align(a, b)
+        self.a = a
+        self.b = b
+        self.alignment = align(a, b)
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.a.layout.root} and {self.b.layout.root}>"
@@ -54,10 +63,7 @@ class Comparison:
     def related(self) -> bool:
         """Whether the models descend from the same weights, so that their dimensions and heads correspond."""
         a, b = self.a, self.b
-        shapes = [
-            (s.manifest.model.type, s.manifest.model.depth, s.manifest.model.heads, s.manifest.model.stack)
-            for s in (a, b)
-        ]
+        shapes = [(model.type, model.depth, model.heads, model.stack) for model in (a.manifest.model, b.manifest.model)]
         shared = [layer for layer in b.layers if a.manifest.widths.get(str(layer)) == b.manifest.widths[str(layer)]]
         if shapes[0] != shapes[1] or not shared:
             return False
@@ -72,31 +78,44 @@ class Comparison:
         return {b: a for b, a in wanted.items() if a in self.a.layers}
 
     def description(self) -> str:
-        alignment = self.alignment
+        """What the runs are compared on, and whether their models are related."""
         how = (
-            "that both runs share" if alignment.rows is not None else "aligned by their spans, since the tokens differ"
+            "aligned by their spans, since the tokens differ" if self.alignment.rows is None else "that both runs share"
         )
-        kin = "The models descend from the same weights."
-        apart = "The models are unrelated, so their heads and dimensions are not compared one by one."
-        depths = " Each layer of B is set against A's at the nearest relative depth."
-        depths *= self.a.manifest.model.depth != self.b.manifest.model.depth
-        sentences = [
-            f"Compared on {len(alignment):,} {alignment.unit}s {how}.",
-            (kin if self.related else apart) + depths,
-        ]
+        sentences = [f"Compared on {len(self.alignment):,} {self.alignment.unit}s {how}."]
+        if self.related:
+            sentences.append("The models descend from the same weights.")
+        else:
+            sentences.append("The models are unrelated, so their heads and dimensions are not compared one by one.")
+        if self.a.manifest.model.depth != self.b.manifest.model.depth:
+            sentences.append("Each layer of B is set against A's at the nearest relative depth.")
         massive_a, massive_b = (np.sum(store.massive & store.left_out) for store in (self.a, self.b))
         if massive_a or massive_b:
             sentences.append(f"Massive tokens are left out: {massive_a:,} in A and {massive_b:,} in B.")
         return " ".join(sentences)
 
     def cka(self) -> pa.Table:
-        """A line for each layer of a with each layer of b."""
-        names_a, names_b, cka = list(self.a.manifest.widths), list(self.b.manifest.widths), self._cka.ravel()
+        """Linear CKA between every layer of a and every layer of b, on an even sample of 2,500 tokens.
+
+        Returns:
+            For each `layer_a` and each `layer` of b: their `cka`, and a `note` if it is undefined.
+        """
+        names_a, names_b = list(self.a.manifest.widths), list(self.b.manifest.widths)
+        cka = self._cka.ravel()
         columns = {"layer_a": np.repeat(names_a, len(names_b)).tolist(), "layer": names_b * len(names_a), "cka": cka}
         return make_table(columns | {"note": notes(len(cka), {"a layer's vectors do not vary": np.isnan(cka)})})
 
     def layers(self, progress: Progress = ignore_progress) -> pa.Table:
-        """A line for each layer: CKA, how far units moved (1 − cosine), and the share of 10 neighbours they kept."""
+        """How much each layer changed.
+
+        Args:
+            progress: Called with a stage's name, the layers done and their total.
+
+        Returns:
+            For each `layer` of b and its counterpart `layer_a`: their `cka`; for related models `moved`, the mean of
+            1 − cosine between a token's two vectors, with its quartiles `moved_q1` and `moved_q3`; `neighbours_kept`,
+            the share of a token's 10 nearest neighbours that stayed so; and a `note` on any empty cell.
+        """
         moved = self.movement()
         cka = np.array([self._cka[self.a.layers.index(a), self.b.layers.index(b)] for b, a in self.pairs.items()])
         kept = self._cached(
@@ -110,20 +129,31 @@ class Comparison:
         return make_table(columns | {"neighbours_kept": kept, "note": notes(len(cka), reasons)})
 
     def movement(self) -> pa.Table:
-        """The quick part of `layers`: the mean and the quartiles of 1 − cosine between a unit's two vectors."""
+        """The quick part of `layers`: its columns `layer`, `moved`, `moved_q1` and `moved_q3`."""
 
         def summary(layer: str) -> list[float]:
             moved = self._changes(layer)
             return [moved.mean(dtype=np.float64), *np.quantile(moved, [0.25, 0.75])]
 
-        layers, values = self._layer_columns()["layer"], np.full((len(self.pairs), 3), np.nan)
+        layers = self._layer_columns()["layer"]
+        values = np.full((len(self.pairs), 3), np.nan)
         if self.related:
             values = self._cached("moved", lambda: np.array(in_parallel(summary, layers)))
         return make_table({"layer": layers, **dict(zip(("moved", "moved_q1", "moved_q3"), values.T, strict=True))})
 
     def words(self, layer: Layer | str | None = None, min_occurrences: int = 1) -> pa.Table:
-        """A line for each word at a layer, by default the last, the most changed first, with its most changed row."""
-        changes, (word, names, occurrences) = self._changes(layer), self._words
+        """How much each word type changed, the most changed first.
+
+        Args:
+            layer: A layer of b. By default, the last one that both runs keep.
+            min_occurrences: Leave out the words that occur less often than this.
+
+        Returns:
+            For each `word`: its mean `change`, its `occurrences`, and the `row` in which it changed most. Change is
+            1 − cosine, or for unrelated models 1 − the correlation of a token's cosines to the same 500 tokens.
+        """
+        changes = self._changes(layer)
+        word, names, occurrences = self._words
         largest = np.full(len(names), -np.inf, changes.dtype)
         np.maximum.at(largest, word, changes)
         tops = np.flatnonzero(changes == largest[word])
@@ -133,21 +163,36 @@ class Comparison:
         return table.filter(occurrences >= min_occurrences).sort_by([("change", "descending")])
 
     def rows(self, layer: Layer | str | None = None) -> pa.Table:
-        """A line for each row at a layer, by default the last, the most changed first, with both predictions."""
-        changes, (rows, first) = self._changes(layer), self._rows
+        """How much each corpus row changed, the most changed first.
+
+        Args:
+            layer: A layer of b. By default, the last one that both runs keep.
+
+        Returns:
+            For each `row`: its tokens' mean `change`, as in `words`; `prediction_a` and `prediction_b`, where a model
+            classifies rows; and its `text`.
+        """
+        changes = self._changes(layer)
+        first = np.flatnonzero(group_starts(self.b.token_rows[self.alignment.b.firsts]))
+        rows = self.b.token_rows[self.alignment.b.firsts[first]]
         means = np.add.reduceat(changes, first, dtype=np.float64) / np.diff(first, append=len(changes))
         columns: dict[str, Any] = {"row": rows, "change": means}
         for name, units in (("a", self.alignment.a), ("b", self.alignment.b)):
-            facts, own = units.store.manifest.predictions, units.store.token_rows[units.firsts[first]]
-            if facts and facts.unit == "row":
+            if (facts := units.store.manifest.predictions) and facts.unit == "row":
+                own = units.store.token_rows[units.firsts[first]]
                 columns[f"{PREDICTION}_{name}"] = units.store.rows[PREDICTION].take(own)
-        texts = self.b.rows.select(["text", "text_pair"]).take(rows)
-        columns["text"] = pc.binary_join_element_wise(*texts.columns, " | ", null_handling="skip")
+        columns["text"] = joined_texts(self.b.rows.select(["text", "text_pair"]).take(rows))
         return make_table(columns).sort_by([("change", "descending")])
 
     def heads(self) -> pa.Table:
-        """A line for each head, the most changed first: the share of a token's attention that went elsewhere."""
-        rows, depth = self.attention_rows(), min(s.manifest.attention_layers for s in (self.a, self.b))
+        """How much each head changed, the most changed first. The models must be related and read the same tokens.
+
+        Returns:
+            For each `layer` and `head`: its `rank`; `change`, the share of a token's attention that went elsewhere;
+            for decoders `cross_change`, the same for cross-attention; and how many `rows` were compared.
+        """
+        rows = self.attention_rows()
+        depth = min(self.a.manifest.attention_layers, self.b.manifest.attention_layers)
         kinds = {"change": Store.attention}
         if CROSS in self.b.manifest.extras:
             kinds["cross_change"] = Store.cross_attention
@@ -159,14 +204,11 @@ class Comparison:
             return np.stack([change.attention_moved(a, b) for a, b in views])
 
         lengths = np.diff(self.b.token_offsets)[rows[:, 1]]
-        queries, share = lengths.sum(), 1 + int(_SHARE / np.mean(lengths**2) / depth / self.b.manifest.model.heads)
-        values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, share))) / queries)
+        share = 1 + int(_SHARE / np.mean(lengths**2) / depth / self.b.manifest.model.heads)
+        values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, share))) / lengths.sum())
         layer, head = np.indices(values.shape[1:]).reshape(2, -1) + 1
-        columns = {
-            "layer": layer.astype(str).tolist(),
-            "head": head,
-            **dict(zip(kinds, values.reshape(len(kinds), -1), strict=True)),
-        }
+        columns = {"layer": layer.astype(str).tolist(), "head": head}
+        columns |= {name: changes.ravel() for name, changes in zip(kinds, values, strict=True)}
         table = make_table(columns | {"rows": np.full(len(head), len(rows))}).sort_by([("change", "descending")])
         return table.add_column(0, "rank", pa.array(np.arange(1, len(head) + 1)))
 
@@ -188,7 +230,17 @@ class Comparison:
         return rows
 
     def attention(self, row: int, layer: int | str, head: int | None = None, **switches: bool) -> Maps:
-        """One row's map in both runs, and the difference. The switches are those of `Run.attention_view`."""
+        """One row's attention map in both runs.
+
+        Args:
+            row: A row whose maps both runs kept.
+            layer: The block, from 1.
+            head: The head, from 1. By default, the mean over heads.
+            **switches: Those of `Run.attention_view`.
+
+        Returns:
+            The maps `a` and `b`, and their (query, key) `difference`.
+        """
         rows = self.attention_rows()
         if row not in rows[:, 1]:
             raise RunError(f"Row {row} does not have its maps in both runs. Choose one that has, such as {rows[0, 1]}.")
@@ -197,24 +249,35 @@ class Comparison:
         return Maps(a, b, b.values - a.values)
 
     def contextuality(self) -> pa.Table:
-        """A line for each measure and layer: its value in a and in b, and the difference."""
+        """Each run's contextuality, as `Run.contextuality` measures it.
+
+        Returns:
+            For each `measure`, `layer` of b and its counterpart `layer_a`: the values `a` and `b`, and their
+            `difference`.
+        """
         tables = (contextuality.curves_table(store, contextuality.Settings()) for store in (self.a, self.b))
-        return self._curves([{(m, line["layer"]): line[m] for m in _CURVES for line in t.to_pylist()} for t in tables])
+        return self._curves(*({(m, row["layer"]): row[m] for m in _CURVES for row in t.to_pylist()} for t in tables))
 
     def structure(self, progress: Progress = ignore_progress) -> pa.Table:
-        """The same for the neighbour purity of each column that both runs have."""
-        tables = (structure_table(store, progress=progress).to_pylist() for store in (self.a, self.b))
-        return self._curves([{(line["column"], line["layer"]): line["purity"] for line in lines} for lines in tables])
+        """Each run's neighbour purity, as `Run.structure` measures it.
 
-    def _curves(self, values: list[dict[tuple[str, str], float | None]]) -> pa.Table:
-        layers, (in_a, in_b) = self._layer_columns(), values
-        defined = [{name for (name, _), value in side.items() if value is not None} for side in values]
+        Args:
+            progress: Called with a stage's name, the layers done and their total.
+
+        Returns:
+            The columns of `contextuality`, where `measure` names a column that both runs have.
+        """
+        tables = (structure_table(store, progress=progress).to_pylist() for store in (self.a, self.b))
+        return self._curves(*({(row["column"], row["layer"]): row["purity"] for row in rows} for rows in tables))
+
+    def _curves(self, in_a: _Curves, in_b: _Curves) -> pa.Table:
+        layers = self._layer_columns()
+        defined = [{name for (name, _), value in side.items() if value is not None} for side in (in_a, in_b)]
         names = [name for name in dict.fromkeys(name for name, _ in in_b) if name in defined[0] & defined[1]]
         a = np.array([in_a[name, layer] for name in names for layer in layers["layer_a"]], float)
         b = np.array([in_b[name, layer] for name in names for layer in layers["layer"]], float)
-        columns = {"measure": [name for name in names for _ in self.pairs]} | {
-            k: v * len(names) for k, v in layers.items()
-        }
+        columns = {"measure": [name for name in names for _ in self.pairs]}
+        columns |= {column: values * len(names) for column, values in layers.items()}
         return make_table(columns | {"a": a, "b": b, "difference": b - a})
 
     def _layer_columns(self) -> dict[str, Any]:
@@ -228,7 +291,8 @@ class Comparison:
             return lambda index: units.reader(layer)(index)  # so that one layer is mapped at a time
 
         readers = [briefly(side, layer) for side in (self.alignment.a, self.alignment.b) for layer in side.store.layers]
-        sample, count = even_pick(np.arange(len(self.alignment)), MOST_TOKENS), len(self.a.layers)
+        sample = even_pick(np.arange(len(self.alignment)), MOST_TOKENS)
+        count = len(self.a.layers)
         return self._cached("cka", lambda: linear_cka(readers, sample)[:count, count:])
 
     def _changes(self, name: Layer | str | None) -> Floats:
@@ -247,24 +311,16 @@ class Comparison:
     @cached_property
     def _words(self) -> tuple[Ints, pa.Array, Ints]:
         """Each unit's word among the distinct ones, those as text, and how often each occurs."""
-        firsts, (spelling, names) = self.alignment.b.firsts, column_codes(self.b, "word")
+        firsts = self.alignment.b.firsts
+        spelling, names = column_codes(self.b, "word")
         word, used = codes(pa.array(spelling[firsts]))
-        places = np.stack([word, self.b.token_rows[firsts], self.b.tokens["word_index"].to_numpy()[firsts]])
-        occurrences = np.bincount(word[np.diff(places, prepend=-1).any(0)])
+        starts = group_starts(word, self.b.token_rows[firsts], self.b.tokens["word_index"].to_numpy()[firsts])
+        occurrences = np.bincount(word[starts])
         return word, pa.array(names, pa.string()).take(used), occurrences
-
-    @cached_property
-    def _rows(self) -> tuple[Ints, Ints]:
-        """The rows that have units, and each one's first unit."""
-        rows = self.b.token_rows[self.alignment.b.firsts]
-        first = np.flatnonzero(np.diff(rows, prepend=-1))
-        return rows[first], first
 
     def _readers(self, a: Layer, b: Layer) -> tuple[Reader, Reader]:
         return self.alignment.a.reader(a), self.alignment.b.reader(b)
 
     def _cached(self, name: str, compute: Callable[[], Any]) -> Floats:
-        def arrays() -> Arrays:
-            return {"values": compute()}
-
-        return self.b.cache.get(f"compare-{name}", (self.a.identity, MOST_TOKENS, change.QUERIES), arrays)["values"]
+        settings = (self.a.identity, MOST_TOKENS, change.QUERIES)
+        return self.b.cache.get(f"compare-{name}", settings, lambda: {"values": compute()})["values"]

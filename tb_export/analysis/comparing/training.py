@@ -36,16 +36,15 @@ def decisions(store: Store) -> dict[str, float | None]:
 
 
 def steps_table(snapshots: Iterable[Store]) -> pa.Table:
-    """A line for each step and layer. Accuracy and confidence are the model's, and repeat in a step's lines."""
+    """One row per step and layer. Accuracy and confidence are the model's, and repeat in a step's rows."""
     tables = []
     for store in snapshots:
         assert store.manifest.snapshot
         table = curves_table(store, Settings()).select(["layer", *MEASURES])
         table = table.add_column(0, "step", pa.repeat(store.manifest.snapshot.step, len(table)))
         heads = heads_table(store.attention_sums).group_by("layer").aggregate([("entropy", "mean")])
-        table = table.append_column(
-            "attention_entropy", heads["entropy_mean"].take(pc.index_in(table["layer"], heads["layer"]))
-        )
+        entropy = heads["entropy_mean"].take(pc.index_in(table["layer"], heads["layer"]))
+        table = table.append_column("attention_entropy", entropy)
         for name, value in decisions(store).items():
             table = table.append_column(name, pa.repeat(pa.scalar(value, pa.float64()), len(table)))
         tables.append(table)
@@ -53,8 +52,9 @@ def steps_table(snapshots: Iterable[Store]) -> pa.Table:
 
 
 def drift_table(snapshots: Iterable[Store]) -> pa.Table:
-    """A line for each step and layer, with the mean of 1 − cosine to the same token's first vector."""
-    first, tables = None, []
+    """One row per step and layer, with the mean of 1 − cosine to the same token's first vector."""
+    first = None
+    tables = []
     for store in snapshots:
         assert store.manifest.snapshot
         first = first or store

@@ -10,7 +10,7 @@ from tb_export.analysis.contextuality.measures import measure_layer
 from tb_export.analysis.contextuality.mev import VARIANTS
 from tb_export.analysis.contextuality.occurrences import MIN_CONTEXTS, find_occurrences
 from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors.reading import raw, standardised
+from tb_export.analysis.vectors.spaces import Space
 from tb_export.base.arrays import Flags, Floats
 from tb_export.base.threads import in_parallel
 from tb_export.errors import RunError
@@ -46,9 +46,8 @@ def _measure(store: Store, settings: Settings, chosen: Flags | None) -> Arrays:
     widest = max(store.manifest.widths.values())
 
     def one_layer(layer: Layer) -> dict[str, Floats]:
-        vectors = store.vectors(layer)
-        read = standardised(store, layer, occurrences.index) if settings.standardised else raw(vectors)
-        result = measure_layer(read, vectors.shape[1], occurrences)
+        space = Space(store, layer, "standardised" if settings.standardised else "raw", occurrences.index)
+        result = measure_layer(space.read, space.width, occurrences)
         spreads = [result.row_anisotropy, result.self_similarity, result.intra_similarity, *result.mev.T]
         summaries = np.array([_mean_and_quartiles(values) for values in spreads])
         summaries[0, 0] = result.dimensions.sum()  # over pairs of tokens, not over rows
@@ -57,7 +56,7 @@ def _measure(store: Store, settings: Settings, chosen: Flags | None) -> Arrays:
             "quartiles": summaries[:, 1:],
             "baselines": result.mev_baseline,
             "types": np.column_stack([result.self_similarity, result.mev]).astype(np.float32),
-            "dimensions": np.pad(result.dimensions, (0, widest - vectors.shape[1]), constant_values=np.nan),
+            "dimensions": np.pad(result.dimensions, (0, widest - space.width), constant_values=np.nan),
         }
 
     layers = in_parallel(one_layer, store.layers, len(store.layers))
@@ -81,7 +80,7 @@ def _baselines(result: Arrays) -> dict[str, Floats]:
 
 
 def curves_table(store: Store, settings: Settings, by: str | None = None, spread: bool = False) -> pa.Table:
-    """A line for each layer, or for each value of the column `by` and each layer."""
+    """One row per layer, or per value of the column `by` and layer."""
     if by is None:
         return _curves(store, measure(store, settings), settings, spread)
     index, values = token_codes(store, by)
@@ -89,14 +88,16 @@ def curves_table(store: Store, settings: Settings, by: str | None = None, spread
     if len(present) > MOST_GROUPS:
         raise RunError(f"{by} has {len(present):,} values. Split by a column with at most {MOST_GROUPS}.")
     tables = [_curves(store, measure(store, settings, (by, value)), settings, spread) for value in present]
-    table = pa.concat_tables(tables)
-    name = f"corpus_{by}" if by in table.column_names else by
-    return table.add_column(0, name, pa.array(np.repeat(present, len(store.layers)).tolist()))
+    name = f"corpus_{by}" if by in tables[0].column_names else by
+    return pa.concat_tables(tables).add_column(0, name, pa.array(np.repeat(present, len(store.layers)).tolist()))
 
 
 def _curves(store: Store, result: Arrays, settings: Settings, spread: bool) -> pa.Table:
-    means, baselines = dict(zip(MEASURES, result["means"].T, strict=True)), _baselines(result)
-    (tokens, rows), types, count = result["size"], len(result["counts"]), len(store.layers)
+    means = dict(zip(MEASURES, result["means"].T, strict=True))
+    baselines = _baselines(result)
+    tokens, rows = result["size"]
+    types = len(result["counts"])
+    count = len(store.layers)
     columns = {"layer": list(store.manifest.widths), **means}
     columns |= {f"{name}_baseline": baselines[name] for name in VARIANTS}
     columns |= {f"{name}_adjusted": means[name] - baseline for name, baseline in baselines.items()}
@@ -109,26 +110,25 @@ def _curves(store: Store, result: Arrays, settings: Settings, spread: bool) -> p
     reasons = {
         "anisotropy and the adjusted similarities need two different rows": rows < 2,
         "intra-sentence similarity needs a row of two ordinary tokens": np.isnan(means["intra_similarity"]),
-        f"self-similarity and MEV need a type that occurs in {settings.min_contexts} different rows": types == 0,
-        "no type's vectors vary, so there is no centred MEV": (types > 0) & np.isnan(means["mev_centred"]),
+        f"self-similarity and MEV need a word type that occurs in {settings.min_contexts} different rows": types == 0,
+        "no word type's vectors vary, so there is no centred MEV": (types > 0) & np.isnan(means["mev_centred"]),
     }
     sizes = {"tokens": np.full(count, tokens), "types": np.full(count, types)}
     return make_table(columns | sizes | {"note": notes(count, reasons)})
 
 
 def words_table(store: Store, settings: Settings, layer: Layer | str | None = None) -> pa.Table:
-    """A line for each type at one layer, by default the last, the most context-dependent first."""
+    """One row per word type at one layer, by default the last, the most context-dependent first."""
     result = measure(store, settings)
-    place = store.layers.index(store.layer(store.layers[-1] if layer is None else layer))
-    examples = store.tokens.select(["token", "token_id"]).take(result["examples"])
-    columns = {name: examples[name] for name in examples.column_names}
-    columns |= {"layer": pa.array([str(store.layers[place])] * len(examples), pa.string())}
+    place = -1 if layer is None else store.layers.index(store.layer(layer))
+    columns = {name: store.tokens[name].take(result["examples"]) for name in ("token", "token_id")}
+    columns["layer"] = pa.repeat(str(store.layers[place]), len(result["examples"]))
     columns |= {"occurrences": result["counts"], "rows": result["type_rows"]}
     return make_table(columns | _type_columns(result, place, slice(None))).sort_by("self_similarity")
 
 
 def word_curve(store: Store, settings: Settings, token_id: int) -> pa.Table:
-    """One type's measures, a line for each layer."""
+    """One word type's measures, with one row per layer."""
     result = measure(store, settings)
     place = np.flatnonzero(store.tokens["token_id"].to_numpy()[result["examples"]] == token_id)
     if not len(place):
@@ -149,7 +149,8 @@ def dimensions_table(store: Store, settings: Settings, top: int = 5) -> pa.Table
     result = measure(store, settings)
     top = min(top, *store.manifest.widths.values())
     dimension = np.argsort(-result["dimensions"], axis=1, kind="stable")[:, :top]
-    part, anisotropy = np.take_along_axis(result["dimensions"], dimension, 1), result["means"][:, :1]
+    part = np.take_along_axis(result["dimensions"], dimension, 1)
+    anisotropy = result["means"][:, :1]
     share = part / np.where(anisotropy > 0, anisotropy, np.nan)
     return make_table(
         {

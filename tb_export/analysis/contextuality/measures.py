@@ -11,12 +11,12 @@ import numpy as np
 from tb_export.analysis.contextuality.mev import VARIANTS, gram_matrices, mev_of_grams, mev_of_large_groups
 from tb_export.analysis.contextuality.occurrences import Occurrences
 from tb_export.analysis.vectors.pooling import group_sums
-from tb_export.analysis.vectors.reading import BLOCK, Reader, blocks, inverse_norms
+from tb_export.analysis.vectors.reading import BLOCK, Reader, blocks, inverse_norms, reciprocal
 from tb_export.base.arrays import Floats, Ints
 
 # Numbers in a stack of matrices that stays in the processor's cache.
 _STACK = 100_000
-# Past this many occurrences, a type's Gram matrix costs more than an iteration over its vectors.
+# Past this many occurrences, a word type's Gram matrix costs more than an iteration over its vectors.
 _MOST_IN_A_GRAM_MATRIX = 300
 
 
@@ -27,22 +27,24 @@ class LayerMeasures:
     dimensions: Floats  # (dim,): each dimension's part of the anisotropy, which is their sum
     row_anisotropy: Floats  # (row,): mean cosine between the row's tokens and all other rows'
     intra_similarity: Floats  # (row,)
-    self_similarity: Floats  # (type,)
-    mev: Floats  # (type, variant)
+    self_similarity: Floats  # (word type,)
+    mev: Floats  # (word type, variant)
     mev_baseline: Floats  # (variant,)
 
 
 def measure_layer(read: Reader, width: int, occurrences: Occurrences) -> LayerMeasures:
     index, offsets = occurrences.index, occurrences.row_offsets
     sizes = np.diff(offsets).astype(np.float64)
-    total, within_rows = np.zeros(width), np.zeros(width)
-    intra, own_pairs, scales = np.empty(len(sizes)), np.empty(len(sizes)), np.empty(len(index), np.float32)
+    total, within_rows = np.zeros((2, width))
+    intra, own_pairs = np.empty((2, len(sizes)))
+    scales = np.empty(len(index), np.float32)
     cuts = np.unique([*np.searchsorted(offsets, np.arange(0, len(index), BLOCK)), len(sizes)])
     for low, high in pairwise(cuts):
         span = slice(offsets[low], offsets[high])
         vectors = read(index[span])
         scales[span] = inverse_norms(vectors)
-        members, row = np.arange(len(vectors)), np.repeat(np.arange(high - low), np.diff(offsets[low : high + 1]))
+        members = np.arange(len(vectors))
+        row = np.repeat(np.arange(high - low), np.diff(offsets[low : high + 1]))
         sums = group_sums(vectors, members, row, high - low)
         units = group_sums(vectors, members, row, high - low, scales[span]).astype(np.float64)
         intra[low:high] = np.vecdot(units, sums) * inverse_norms(sums) / sizes[low:high]
@@ -61,7 +63,8 @@ def measure_layer(read: Reader, width: int, occurrences: Occurrences) -> LayerMe
 
 
 def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[Floats, Floats]:
-    starts, counts = occurrences.type_offsets[:-1], np.diff(occurrences.type_offsets)
+    starts = occurrences.type_offsets[:-1]
+    counts = np.diff(occurrences.type_offsets)
     cosines, mev = np.empty(len(counts)), np.empty((len(counts), len(VARIANTS)))
 
     is_frequent = counts > min(width, _MOST_IN_A_GRAM_MATRIX)
@@ -70,7 +73,7 @@ def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[
         cosines[types] = [_sum_of_cosines(read, width, index) for index in groups]
         mev[types] = mev_of_large_groups(read, groups, width)
 
-    # The rarer types are many, and are taken in stacks of about one size.
+    # The rarer word types are many, and are taken in stacks of about one size.
     bands = np.where(is_frequent, -1, np.ceil(np.log(counts) / np.log(1.15)))
     for band in np.unique(bands[bands >= 0]):
         members = np.flatnonzero(bands == band)
@@ -79,8 +82,7 @@ def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[
             real = np.arange(size) < counts[types, None]
             vectors = read(occurrences.by_type[starts[types, None] + np.arange(size) * real])
             uncentred, centred = gram_matrices(vectors, real)
-            norms = np.sqrt(np.einsum("gmm->gm", uncentred).clip(0))
-            scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+            scales = reciprocal(np.sqrt(np.einsum("gmm->gm", uncentred).clip(0)))
             cosines[types] = np.vecdot(scales, np.matvec(uncentred, scales)) - np.count_nonzero(scales, 1)
             mev[types] = mev_of_grams(uncentred, centred, real)
     return cosines / (counts * (counts - 1.0)), mev
@@ -88,7 +90,8 @@ def _measure_types(read: Reader, width: int, occurrences: Occurrences) -> tuple[
 
 def _sum_of_cosines(read: Reader, width: int, index: Ints) -> float:
     """Over all ordered pairs of different tokens."""
-    units, nonzero = np.zeros(width), 0
+    units = np.zeros(width)
+    nonzero = 0
     for block in blocks(index):
         vectors = read(block)
         scales = inverse_norms(vectors)

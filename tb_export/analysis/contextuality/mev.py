@@ -3,8 +3,7 @@
 import numpy as np
 
 from tb_export.analysis.vectors.eigen import leading_eigenvectors
-from tb_export.analysis.vectors.reading import Reader, blocks
-from tb_export.analysis.vectors.scatter import Scatter
+from tb_export.analysis.vectors.reading import Reader, blocks, scatter_matrix
 from tb_export.base.arrays import Flags, Floats, Ints
 from tb_export.base.sampling import even_pick
 
@@ -14,8 +13,9 @@ VARIANTS = ("mev", "mev_centred", "mev_truncated_svd")
 _CONSTANT = 1e-9
 # Up to this width, forming the scatter matrix costs less than the passes of an iteration.
 _NARROW = 256
-# The iteration's directions in each pass, the vectors that give its first ones, and those that it reads at a time.
-_DIRECTIONS, _SAMPLE, _CACHED = 4, 512, 256
+_DIRECTIONS = 4  # that each pass of the iteration adds
+_SAMPLE = 512  # vectors that give the first directions
+_CACHED = 256  # vectors that stay in the processor's cache between their two multiplications
 # The residual, relative to the eigenvalue, at which it stops. An eigenvalue's error is about the square of this.
 _RESIDUAL = 2e-4
 
@@ -24,12 +24,8 @@ def mev_of_large_groups(read: Reader, groups: list[Ints], width: int) -> Floats:
     """(group, variant), for groups of tokens that are too many to hold at once."""
     if width > _NARROW:
         return np.stack([_mev_by_iteration(read, index) for index in groups])
-    scatters = [Scatter() for _ in groups]
-    for scatter, index in zip(scatters, groups, strict=True):
-        for block in blocks(index):
-            scatter.add(read(block))
-    centred, mean = np.stack([one.centred for one in scatters]), np.stack([one.mean for one in scatters])[:, None]
-    uncentred = centred + mean.mT * (mean * np.array([one.count for one in scatters])[:, None, None])
+    means, centred = map(np.stack, zip(*(scatter_matrix(read, index) for index in groups), strict=True))
+    uncentred = centred + [np.outer(mean, mean * len(index)) for mean, index in zip(means, groups, strict=True)]
     values, direction = leading_eigenvectors(uncentred, 1)
     return _ratios(uncentred, centred, values[:, 0], (direction.mT @ centred @ direction)[:, 0, 0])
 
@@ -49,7 +45,8 @@ def _mev_by_iteration(read: Reader, index: Ints) -> Floats:
     basis = np.linalg.qr(np.column_stack([origin, start]).astype(np.float64))[0]
 
     images, offset, squares = _scatter_times(read, index, origin, basis, with_moments=True)
-    count, mean = len(index), origin + offset
+    count = len(index)
+    mean = origin + offset
     variance = squares - count * offset @ offset
     total = variance + count * mean @ mean
     if variance <= _CONSTANT * total:
@@ -81,7 +78,9 @@ def _scatter_times(
 ) -> tuple[Floats, Floats, float]:
     """The scatter matrix about `origin` times the directions, and if wanted the mean and sum of squares about it."""
     narrow = np.ascontiguousarray(directions.T, np.float32)
-    images, sums, squares = np.zeros(narrow.shape), np.zeros(len(origin)), 0.0
+    images = np.zeros(narrow.shape)
+    sums = np.zeros(len(origin))
+    squares = 0.0
     for block in blocks(index, _CACHED):
         vectors = read(block)
         vectors -= origin
@@ -98,7 +97,8 @@ def gram_matrices(vectors: Floats, real: Flags) -> tuple[Floats, Floats]:
     Members that are not `real` must repeat a real one. The vectors are overwritten, and the members change places.
     """
     # The multiplication is float32, so it takes differences from the shortest member, in which nothing large cancels.
-    groups, shortest = np.arange(len(vectors)), np.vecdot(vectors, vectors).argmin(1)
+    groups = np.arange(len(vectors))
+    shortest = np.vecdot(vectors, vectors).argmin(1)
     vectors[groups, 0], vectors[groups, shortest] = vectors[groups, shortest], vectors[groups, 0]
     vectors[:, 1:] -= vectors[:, :1]
     gram = (vectors @ vectors.mT).astype(np.float64)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_export.analysis.contextuality.occurrences import find_occurrences
-from tb_export.analysis.vectors.reading import inverse_norms, raw, standardised
+from tb_export.analysis.vectors.reading import normalise
+from tb_export.analysis.vectors.spaces import Space
 from tb_export.base.arrays import Floats, Ints
-from tb_export.base.sampling import spread
+from tb_export.base.sampling import even_pick
 from tb_export.base.threads import limit_blas_threads
 from tb_export.errors import RunError
 from tb_export.schema.layers import Layer
@@ -35,10 +36,9 @@ def compare_occurrences(store: Store, token_id: int, layer: Layer | str, standar
     index = find_occurrences(store, store.tokens["token_id"].to_numpy() == token_id).index
     if len(index) < 2:
         raise RunError("This token does not occur twice as an ordinary token, so there is nothing to compare.")
-    shown = np.sort(index[spread(len(index))[:MOST_SHOWN]])
-    read = standardised(store, layer, find_occurrences(store).index) if standardise else raw(store.vectors(layer))
-    vectors = read(shown)
-    units = vectors * inverse_norms(vectors)[:, None]
+    shown = even_pick(index, MOST_SHOWN)
+    space = Space(store, layer, "standardised", find_occurrences(store).index) if standardise else Space(store, layer)
+    units = normalise(space.read(shown))
     with limit_blas_threads():
         cosines = (units @ units.T).clip(-1, 1)
     distances = 1 - cosines[np.triu_indices(len(shown), 1)].astype(np.float64)

@@ -25,22 +25,23 @@ def linear_cka(readers: Sequence[Reader], index: Ints) -> Floats:
         varies = np.abs(spaces[-1]).max(initial=0) > 1e-6 * np.abs(vectors).max(initial=0)
         spaces[-1] *= 1 / np.linalg.norm(spaces[-1]) if varies else 0
 
-    def products(start: int) -> Floats:
-        # A few lines of every Gram matrix at a time. By symmetry, what lies right of the diagonal counts twice.
+    def inner_products(start: int) -> Floats:
+        # A few rows of every Gram matrix at a time. By symmetry, what lies right of the diagonal counts twice.
         grams = np.stack([vectors[start : start + 64] @ vectors[start:].T for vectors in spaces]).astype(np.float64)
         grams[:, :, 64:] *= np.sqrt(2)
         flat = grams.reshape(len(spaces), -1)
         return flat @ flat.T
 
-    inner = sum(in_parallel(products, range(0, len(index), 64)), np.zeros((len(spaces), len(spaces))))
+    inner = sum(in_parallel(inner_products, range(0, len(index), 64)), np.zeros((len(spaces), len(spaces))))
     sizes = np.sqrt(np.where(inner.diagonal() > 0, inner.diagonal(), np.nan))
     cka: Floats = inner / np.outer(sizes, sizes)
     return cka
 
 
 def cka_table(store: Store) -> pa.Table:
-    """A line for every two layers, over the ordinary tokens."""
-    index, names = even_pick(np.flatnonzero(store.ordinary), MOST_TOKENS), list(store.manifest.widths)
+    """One row per pair of layers, over the ordinary tokens."""
+    index = even_pick(np.flatnonzero(store.ordinary), MOST_TOKENS)
+    names = list(store.manifest.widths)
     readers = [raw(store.vectors(layer)) for layer in store.layers]
     cka = store.cache.get("cka", (MOST_TOKENS,), lambda: {"cka": linear_cka(readers, index)})["cka"].ravel()
     return make_table(

@@ -1,18 +1,18 @@
-"""Two-dimensional maps of a set of tokens, one for each layer, turned so that neighbouring layers match."""
+"""Two-dimensional maps of a set of tokens, one for each layer, rotated so that neighbouring layers match."""
 
 import importlib.util
 import subprocess
 import sys
 import tempfile
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 
 from tb_export.analysis.vectors.eigen import leading_eigenvectors
-from tb_export.analysis.vectors.reading import blocks
-from tb_export.analysis.vectors.scatter import Scatter
+from tb_export.analysis.vectors.reading import scatter_matrix
 from tb_export.analysis.vectors.spaces import Space, check_choice
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.progress import Progress, ignore_progress
@@ -30,7 +30,7 @@ _FEWEST_TOKENS = {"pca": 3, "tsne": 10, "umap": 10}
 
 
 class Layouts:
-    """Places are scaled to a root-mean-square distance of 1 from the centre. Under cosine, vectors have unit length.
+    """Points are scaled to a root-mean-square distance of 1 from the centre. Under cosine, vectors have unit length.
 
     Massive tokens, and special ones with such norms, are left out of every fit. PCA then places them on the others'
     plane, and t-SNE and UMAP do not place them.
@@ -53,16 +53,17 @@ class Layouts:
         check_choice("method", method, Method)
         places = np.full((self._store.manifest.tokens, 2), np.nan, np.float32)
         if method == "pca":
-            space, plane = Space(self._store, layer, self._space), self.plane(layer)
-            products = space.dot(plane["axes"].T)
+            space = Space(self._store, layer, self._space)
+            plane = self.plane(layer)
+            projected = space.dot(plane["axes"].T)
             if self._metric == "cosine":
-                products /= space.norms.clip(1e-30)[:, None]
-            everything = len(self._placed) == len(places)
-            chosen = slice(None) if everything else self._placed
-            places[chosen] = products[chosen] - plane["origin"]
+                projected /= space.norms.clip(1e-30)[:, None]
+            chosen = slice(None) if len(self._placed) == len(places) else self._placed  # a slice is quicker
+            places[chosen] = projected[chosen] - plane["origin"]
         else:
             self._require(method)
-            index, key = even_pick(self.fitted, NONLINEAR_TOKENS), (*self._key, self._store.layer(layer))
+            index = even_pick(self.fitted, NONLINEAR_TOKENS)
+            key = (*self._key, self._store.layer(layer))
             found = self._store.cache.get(method, key, lambda: self._nonlinear(layer, method, index, progress))
             places[index] = found["places"]
         return places
@@ -92,28 +93,23 @@ class Layouts:
 
         def compute() -> Arrays:
             read = Space(self._store, layer, self._space).reader(self._metric)
-
-            def gather(index: Ints) -> Scatter:
-                scatter = Scatter()
-                for block in blocks(index):
-                    scatter.add(read(block))
-                return scatter
-
-            parts = in_parallel(gather, np.array_split(self.fitted, 1 + min(7, len(self.fitted) // 4000)))
-            mean = np.average([part.mean for part in parts], 0, [part.count for part in parts])
-            scatter = sum(part.centred + part.count * np.outer(part.mean - mean, part.mean - mean) for part in parts)
-            axes, share = _principal_plane(np.asarray(scatter), len(self.fitted))
+            parts = np.array_split(self.fitted, 1 + min(7, len(self.fitted) // 4000))
+            means, scatters = zip(*in_parallel(partial(scatter_matrix, read), parts), strict=True)
+            sizes = np.array([len(part) for part in parts])
+            mean = np.average(means, 0, sizes)
+            between = (means - mean).T * sizes @ (means - mean)
+            axes, share = _principal_plane(sum(scatters) + between, len(self.fitted))
             if self._store.layer(layer) != self._store.layers[-1]:
-                axes = axes @ _turn((read(self.sample) - mean) @ axes, self.sketch(layer))
+                axes = axes @ orthogonal_procrustes((read(self.sample) - mean) @ axes, self.sketch(layer))[0]
             return {"axes": axes.astype("f4"), "origin": (mean @ axes).astype("f4"), "share": np.array(share)}
 
         with limit_blas_threads():
             return self._store.cache.get("plane", (*self._key, self._store.layer(layer)), compute)
 
     def sketch(self, layer: Layer | str) -> Floats:
-        """(sample, 2): the sample's own principal plane, turned to match the layer above.
+        """(sample, 2): the sample's own principal plane, rotated to match the layer above.
 
-        The chain starts at the last layer and is cheap, so a layer can be turned without laying out the others in full.
+        The chain starts at the last layer and is cheap, so no other layer has to be laid out in full.
         """
         layers = self._store.layers
         place = layers.index(self._store.layer(layer))
@@ -123,7 +119,7 @@ class Layouts:
             vectors -= vectors.mean(0)
             places = vectors @ _principal_plane(vectors.T @ vectors, len(vectors))[0]
             above = self.sketch(layers[place + 1]) if place + 1 < len(layers) else self.project(layer, self.sample)
-            return {"places": (places @ _turn(places, above)).astype("f4")}
+            return {"places": (places @ orthogonal_procrustes(places, above)[0]).astype("f4")}
 
         with limit_blas_threads():
             return self._store.cache.get("sketch", (*self._key, layers[place]), compute)["places"]
@@ -154,7 +150,7 @@ class Layouts:
             with np.load(file) as result:
                 places = result["places"] - result["places"].mean(0)
         places /= np.sqrt(np.mean(np.vecdot(places, places))).clip(1e-30)
-        return {"places": (places @ _turn(places, start)).astype("f4")}
+        return {"places": (places @ orthogonal_procrustes(places, start)[0]).astype("f4")}
 
 
 def extent(places: Floats) -> list[float]:
@@ -167,10 +163,3 @@ def _principal_plane(scatter: Floats, count: int) -> tuple[Floats, float]:
     if values.sum() <= 1e-12 * count:  # all points coincide
         return np.zeros_like(axes), 0.0
     return axes / np.sqrt(values.sum() / count), float(values.sum() / scatter.trace())
-
-
-def _turn(places: Floats, target: Floats) -> Floats:
-    """The rotation or reflection that brings the places closest to the target (orthogonal Procrustes)."""
-    left, _, right = np.linalg.svd(places.T @ target)
-    turn: Floats = left @ right
-    return turn

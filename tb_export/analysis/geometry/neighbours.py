@@ -68,8 +68,8 @@ def neighbours_table(store: Store, search: Search, layer: Layer | str) -> pa.Tab
 def _nearest(space: Space, terms: list[Ints], allowed: Flags, search: Search) -> tuple[Ints, Floats]:
     first, minus, plus = (mean_of(space.read, space.store.without_outliers(term)) if len(term) else 0 for term in terms)
     query = np.asarray(first, np.float64) - minus + plus
-    products = space.dot(query[None])[:, 0]
-    rough = -products / space.norms.clip(1e-30) if search.metric == "cosine" else space.norms**2 - 2 * products
+    dots = space.dot(query[None])[:, 0]
+    rough = -dots / space.norms.clip(1e-30) if search.metric == "cosine" else space.norms**2 - 2 * dots
     index = np.flatnonzero(allowed)
     if len(index) > search.k + _SPARE:
         index = np.sort(index[np.argpartition(rough[index], search.k + _SPARE)[: search.k + _SPARE]])
@@ -83,30 +83,33 @@ def _nearest(space: Space, terms: list[Ints], allowed: Flags, search: Search) ->
 
 
 def nearest_in_blocks(read: Reader, queries: Ints, candidates: Ints, k: int) -> Ints:
-    """(query, k): the candidates with the largest dot products, best first. A query is not its own neighbour.
+    """(query, k): the candidates with the largest dot dots, best first. A query is not its own neighbour.
 
     Give a reader of unit vectors for cosine. There must be more than `k` candidates, or `k` if no query is among them.
     """
     vectors = read(queries)
-    best, scores = np.zeros((len(queries), k), np.int64), np.full((len(queries), k), -np.inf, np.float32)
-    own_line = np.full(max(queries.max(), candidates.max()) + 1, -1, np.int32)
-    own_line[queries] = np.arange(len(queries))
+    best = np.zeros((len(queries), k), np.int64)
+    scores = np.full((len(queries), k), -np.inf, np.float32)
+    query_of = np.full(max(queries.max(), candidates.max()) + 1, -1, np.int32)
+    query_of[queries] = np.arange(len(queries))
     # Of equally near candidates the first seen stays, so an order that favours no part of the corpus keeps ties fair.
     for block in blocks(candidates[spread(len(candidates))], 1024):
-        products = vectors @ read(block).T
-        itself = np.flatnonzero(own_line[block] >= 0)
-        products[own_line[block[itself]], itself] = -np.inf
+        dots = vectors @ read(block).T
+        itself = np.flatnonzero(query_of[block] >= 0)
+        dots[query_of[block[itself]], itself] = -np.inf
         # After the first blocks, few queries find anything better than what they have.
-        lines = np.flatnonzero(products.max(1) > scores[:, -1])
-        products = products[lines]
-        while len(lines):
-            column = products.argmax(1)
-            score = products[np.arange(len(lines)), column]
-            better = score > scores[lines, -1]
-            lines, column = lines[better], column[better]
-            products = products if better.all() else products[better]
-            products[np.arange(len(lines)), column] = -np.inf
-            best[lines, -1], scores[lines, -1] = block[column], score[better]
-            order = np.argsort(-scores[lines], 1, kind="stable")
-            best[lines], scores[lines] = (np.take_along_axis(part[lines], order, 1) for part in (best, scores))
+        improving = np.flatnonzero(dots.max(1) > scores[:, -1])
+        dots = dots[improving]
+        while len(improving):
+            column = dots.argmax(1)
+            score = dots[np.arange(len(improving)), column]
+            better = score > scores[improving, -1]
+            improving, column = improving[better], column[better]
+            dots = dots if better.all() else dots[better]
+            dots[np.arange(len(improving)), column] = -np.inf
+            best[improving, -1], scores[improving, -1] = block[column], score[better]
+            order = np.argsort(-scores[improving], 1, kind="stable")
+            best[improving], scores[improving] = (
+                np.take_along_axis(part[improving], order, 1) for part in (best, scores)
+            )
     return best

@@ -3,8 +3,9 @@
 import numpy as np
 
 from tb_export.analysis.columns import column_codes, token_codes
-from tb_export.base.arrays import Flags, Ints
+from tb_export.base.arrays import Flags, Ints, group_starts
 from tb_export.schema.kinds import Kind
+from tb_export.schema.words import word_firsts
 from tb_export.store.reader import Store
 
 PHRASE = "phrase"
@@ -31,8 +32,9 @@ def codes_with_phrases(store: Store, name: str) -> tuple[Ints, list[str]]:
     """Like `token_codes`, but it also knows the column `phrase`, unless the corpus has its own."""
     if name != PHRASE or PHRASE in (*store.rows.column_names, *store.tokens.column_names):
         return token_codes(store, name)
-    source = phrase_source(store)
-    phrases = np.unique(_from_tree(store), return_inverse=True)[1] if "tree" in source else _from_breaks(store)
+    phrases = (
+        np.unique(_from_tree(store), return_inverse=True)[1] if "tree" in phrase_source(store) else _from_breaks(store)
+    )
     return phrases, [str(number) for number in range(phrases.max() + 1)]
 
 
@@ -60,13 +62,12 @@ def _from_breaks(store: Store) -> Ints:
     kind = store.tokens["kind"].to_numpy()
     new: Flags = (np.roll(kind, 1) != Kind.WORD) & (kind != Kind.PUNCTUATION) | (kind >= Kind.CLASS)
     new |= np.roll(kind, 1) >= Kind.CLASS
-    new |= np.diff(store.tokens["segment"].to_numpy(), prepend=0) != 0
+    new |= group_starts(store.tokens["segment"].to_numpy())
     if column := _span_column(store):
         index, tags = column_codes(store, column)
         begins, outside = (
             np.array([tag[:2] in starts for tag in tags])[index] for starts in (("B-", "S-", "U-"), ("O", ""))
         )
-        new_word = np.diff(store.tokens["word_index"].to_numpy(), prepend=-1) != 0
-        new = (new & outside) | (begins & new_word) | (outside != np.roll(outside, 1))
+        new = (new & outside) | (begins & word_firsts(store.tokens)) | (outside != np.roll(outside, 1))
     new[store.token_offsets[:-1]] = True
     return np.cumsum(new) - 1

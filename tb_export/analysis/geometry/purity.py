@@ -66,12 +66,13 @@ def structure_table(
         own = [name for name in column_names(store, Role.PURITY) if name not in _ALWAYS]
         columns = [*_ALWAYS, *(name for name in own if 1 < len(column_codes(store, name)[1]) <= _MOST_VALUES)]
     asked, nearest = find_neighbours(store, space, queries, progress)
-    tables, count = [], len(store.layers)
+    tables = []
+    count = len(store.layers)
     for column in [columns] if isinstance(columns, str) else columns:
         purity, chance = _purities(store, column, asked, nearest)
         constant = bool(chance.min() == 1)
         needs = "two languages: give the corpus a lang column" if column == "lang" else f"two values of {column}"
-        lines = {
+        values = {
             "layer": list(store.manifest.widths),
             "column": [column] * count,
             "purity": np.where(constant, np.nan, purity.mean(1)),
@@ -80,7 +81,7 @@ def structure_table(
             "source": pa.array([phrase_source(store) if column == PHRASE else None] * count, pa.string()),
             "note": notes(count, {f"purity needs {needs}": constant}),
         }
-        tables.append(make_table(lines))
+        tables.append(make_table(values))
     return pa.concat_tables(tables)
 
 
@@ -91,7 +92,8 @@ def length_table(store: Store, space: SpaceName = "raw", progress: Progress = ig
     length = np.bincount(store.token_rows[store.ordinary])[store.token_rows[asked]]
     edges = np.unique(np.quantile(length, np.arange(1, _LENGTH_BANDS) / _LENGTH_BANDS, method="lower"))
     band = np.unique(np.searchsorted(edges, length), return_inverse=True)[1]
-    sizes, count = np.bincount(band), len(store.layers)
+    sizes = np.bincount(band)
+    count = len(store.layers)
 
     def means(values: Floats | Ints) -> Floats:
         return np.bincount(band, values) / sizes

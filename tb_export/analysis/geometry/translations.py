@@ -11,7 +11,7 @@ from tb_export.analysis.finding import row_span
 from tb_export.analysis.geometry.neighbours import nearest_in_blocks
 from tb_export.analysis.tables import make_table, notes
 from tb_export.analysis.vectors.pooling import group_means, group_sums
-from tb_export.analysis.vectors.reading import blocks, inverse_norms, raw
+from tb_export.analysis.vectors.reading import blocks, normalise, raw
 from tb_export.analysis.vectors.spaces import Space
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.sampling import even_pick, sentence_groups
@@ -69,18 +69,15 @@ def retrieval_table(store: Store) -> pa.Table:
         vectors = group_means(store.vectors(layer), sentences.index, sentences.of_token)
         language = np.unique(sentences.language, return_inverse=True)[1]
         centred = vectors - group_means(vectors, np.arange(len(vectors)), language)[language]
-        spaces = [space * inverse_norms(space)[:, None] for space in (vectors, centred)]
+        spaces = [normalise(vectors.copy()), normalise(centred)]
         scores = []
         for source, target in directions:
             left, right = sentences.pairs(source, target)
-            asked, candidates = (
-                even_pick(np.arange(len(left)), _MOST_SOURCES),
-                np.flatnonzero(sentences.language == target),
-            )
+            asked = even_pick(np.arange(len(left)), _MOST_SOURCES)
+            candidates = np.flatnonzero(sentences.language == target)
             found = [nearest_in_blocks(raw(space), left[asked], candidates, 1)[:, 0] for space in spaces]
-            parallel = [
-                _mean_cosine(vectors[ends] - vectors[left]) for ends in (right, np.roll(right, len(right) // 2))
-            ]
+            mismatched = np.roll(right, len(right) // 2)
+            parallel = [_mean_cosine(vectors[ends] - vectors[left]) for ends in (right, mismatched)]
             accuracy = [np.mean(nearest == right[asked]) for nearest in found]
             scores.append([*accuracy, 1 / len(candidates), *parallel, len(asked)])
         return np.array(scores)
@@ -97,7 +94,7 @@ def retrieval_table(store: Store) -> pa.Table:
 
 
 def _mean_cosine(offsets: Floats) -> float:
-    units = (offsets * inverse_norms(offsets)[:, None]).astype(np.float64)
+    units = normalise(offsets).astype(np.float64)
     pairs = len(units) * (len(units) - 1)
     return float(np.sum(units.sum(0) ** 2) - np.sum(units**2)) / pairs if pairs else np.nan
 
@@ -112,7 +109,9 @@ def variance_table(store: Store) -> pa.Table:
         raise NotApplicableError("This needs two languages. Run tb-export on a corpus with a lang column.")
 
     def share(layer: Layer) -> float:
-        space, sums, total = Space(store, layer, "centred"), np.zeros((len(sizes), 1)), 0.0
+        space = Space(store, layer, "centred")
+        sums = np.zeros((len(sizes), 1))
+        total = 0.0
         for places in blocks(np.arange(len(index))):
             vectors = space.read(index[places])
             sums = sums + group_sums(vectors, np.arange(len(places)), language[places], len(sizes))
@@ -127,23 +126,23 @@ def variance_table(store: Store) -> pa.Table:
 
 def translations_of(store: Store, row: int) -> Ints:
     store.row_tokens(row)
-    groups, language = sentence_groups(store.rows), column_codes(store, "lang")[0]
+    groups = sentence_groups(store.rows)
+    language = column_codes(store, "lang")[0]
     return np.flatnonzero((groups == groups[row]) & (language != language[row]))
 
 
 def alignment_table(store: Store, row: int, layer: Layer | str, other_row: int | None, space: SpaceName) -> pa.Table:
-    """A line for each ordinary token of a row with each of another row, by default its first translation."""
+    """The cosine of each ordinary token of a row with each of another row, by default its first translation."""
     if other_row is None:
         if not len(found := translations_of(store, row)):
             raise NotApplicableError(f"Row {row} has no translation. {_NEEDS_TRANSLATIONS}")
         other_row = int(found[0])
-    left, right, read = row_span(store, row), row_span(store, other_row), Space(store, layer, space).reader("cosine")
+    left, right = row_span(store, row), row_span(store, other_row)
+    read = Space(store, layer, space).reader("cosine")
     cosines = read(left) @ read(right).T
-    mutual = (cosines.argmax(1)[:, None] == np.arange(len(right))) & (
-        cosines.argmax(0) == np.arange(len(left))[:, None]
-    )
-    tokens = store.tokens.select(["row", "position", "token"])
+    mutual = cosines.argmax(1)[:, None] == np.arange(len(right))
+    mutual &= cosines.argmax(0) == np.arange(len(left))[:, None]
     columns: dict[str, pa.ChunkedArray] = {}
     for prefix, index in (("", left.repeat(len(right))), ("other_", np.tile(right, len(left)))):
-        columns |= {prefix + name: tokens[name].take(index) for name in tokens.column_names}
+        columns |= {prefix + name: store.tokens[name].take(index) for name in ("row", "position", "token")}
     return make_table(columns | {"cosine": cosines.ravel(), "mutual": mutual.ravel()})

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.contexts import around
+from tb_export.analysis.confusion import confusion_counts, confusion_table
+from tb_export.analysis.contexts import context_columns, in_context
 from tb_export.analysis.predictions.decisions import CORPUS_ROW, SENTENCE, decisions_table
 from tb_export.analysis.predictions.labels import Labelling, LabelMap, label_map, read_labels
-from tb_export.analysis.tables import make_table
 from tb_export.base.arrays import Flags, Ints
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
@@ -37,14 +37,14 @@ class Predictions:
     """One decision for each row of the corpus, or for each word of a tagger's run."""
 
     def __init__(self, store: Store, column: str | None = None, labels: str | LabelMap | None = None) -> None:
-        facts, options = store.manifest.predictions, store.manifest.options
-        if facts is None:
+        if (facts := store.manifest.predictions) is None:
             raise NotApplicableError(
                 "This run has no predictions. Export a model that has a classification head, such as: tb-export "
                 "--model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv"
             )
         self.store, self.facts = store, facts
         self.decisions = _every_decision(store, facts)
+        options = store.manifest.options
         exported = column in (None, options.get("label_column"))
         self._column = column or options.get("label_column")
         self._given = label_map(options.get("label_map") if exported else None) | label_map(labels)
@@ -54,21 +54,16 @@ class Predictions:
         return read_labels(self.decisions, self.facts, self._column, self._given)
 
     def confusion(self) -> pa.Table:
-        """A line for each gold label and each predicted one: their count, and its share of the gold label's."""
-        names, counts = self._counts()
-        share = counts / np.where(counts.any(1), counts.sum(1), np.nan)[:, None]
-        gold, predicted = np.array(names, object)[np.indices(counts.shape).reshape(2, -1)].tolist()
-        return make_table({"gold": gold, "predicted": predicted, "count": counts.ravel(), "share": share.ravel()})
+        return confusion_table(*self._counts())
 
     def accuracy(self) -> Accuracy:
         correct = pc.equal(self._gold, self.decisions[PREDICTION])
         corpus_row = self.decisions[CORPUS_ROW].filter(correct.is_valid()).to_numpy()
         hits = correct.drop_null().to_numpy()
-        predicted, total = (
-            pc.count_distinct(self.decisions[CORPUS_ROW]).as_py(),
-            self.store.manifest.corpus.sampled_from,
-        )
-        value, scored = float(hits.mean()), counted(len(hits), self.facts.unit)
+        predicted = pc.count_distinct(self.decisions[CORPUS_ROW]).as_py()
+        total = self.store.manifest.corpus.sampled_from
+        value = float(hits.mean())
+        scored = counted(len(hits), self.facts.unit)
         if total is None or predicted == total:
             return Accuracy(value, None, None, f"{value:.1%} of {scored}")
         low, high = _wilson_interval(hits, corpus_row)
@@ -124,15 +119,9 @@ class Predictions:
         return gold
 
     def _counts(self) -> tuple[list[str], Ints]:
-        """The labels that occur, in the model's order, and the (gold, predicted) counts."""
-        labels, known = pa.array(self.facts.labels), self._gold.is_valid()
-        codes = [
-            pc.index_in(side.filter(known), labels).to_numpy() for side in (self._gold, self.decisions[PREDICTION])
-        ]
-        used, places = np.unique(codes, return_inverse=True)
-        gold, predicted = places.reshape(2, -1)
-        counts = np.bincount(gold * len(used) + predicted, minlength=len(used) ** 2).reshape(len(used), -1)
-        return labels.take(used).to_pylist(), counts
+        labels = pa.array(self.facts.labels)
+        sides = (side.filter(self._gold.is_valid()) for side in (self._gold, self.decisions[PREDICTION]))
+        return confusion_counts(self.facts.labels, *(pc.index_in(side, labels).to_numpy() for side in sides))
 
 
 def _every_decision(store: Store, facts: PredictionFacts) -> pa.Table:
@@ -149,10 +138,10 @@ def _in_context(words: pa.Table) -> pa.Table:
     sentences = words[SENTENCE].combine_chunks()
     texts = sentences.dictionary.to_pylist()
     spans = zip(sentences.indices.to_pylist(), words["start"].to_pylist(), words["word"].to_pylist(), strict=True)
-    found = [around(texts[sentence], start, start + len(word)) for sentence, start, word in spans]
-    before, after = (pa.array([sides[side] for sides in found], pa.string()) for side in (0, 1))
-    columns = {"before": before, "text": words["word"], "after": after}
-    return pa.table({"row": words["row"], "position": words["position"]} | columns)
+    found = [in_context(texts[sentence], start, start + len(word)) for sentence, start, word in spans]
+    return pa.table(
+        {"row": words["row"], "position": words["position"]} | context_columns(found) | {"text": words["word"]}
+    )
 
 
 def _wilson_interval(hits: Flags, corpus_row: Ints) -> tuple[float, float]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tb_export.base.wording import listed
 from tb_export.errors import ExportError, NotApplicableError
 from tb_export.schema.columns import Role, with_role
 from tb_export.store.manifest import PredictionFacts
@@ -49,7 +50,7 @@ class Labelling:
             return None
         example = ",".join(f"{value}={name}" for value, name in zip(self.unclear[:2], self.labels, strict=False))
         return (
-            f"Which of the model's labels ({_listed(self.labels)}) stand for {_listed(self.unclear)} in the column "
+            f"Which of the model's labels ({listed(self.labels)}) stand for {listed(self.unclear)} in the column "
             f"{self.column!r}? Say so with --label-map, such as {example}; nothing after = leaves a value out."
         )
 
@@ -77,7 +78,7 @@ def read_labels(table: pa.Table, facts: PredictionFacts, column: str | None, giv
     column = _label_column(table, facts, column, known)
     values = sorted(set(pc.unique(table[column]).drop_null().to_pylist()))
     if wrong := [name for name in given.values() if name and name not in known and _fold(name) not in known]:
-        raise ExportError(f"--label-map names {wrong[0]!r}, but the model's labels are {_listed(facts.labels)}.")
+        raise ExportError(f"--label-map names {wrong[0]!r}, but the model's labels are {listed(facts.labels)}.")
 
     def named(text: str | None) -> str | None:
         return text and (known.get(text) or known.get(_fold(text)))
@@ -93,7 +94,8 @@ def read_labels(table: pa.Table, facts: PredictionFacts, column: str | None, giv
     by_number = bool(rest) and not names and {numbers.get(value.strip()) for value in rest} <= set(facts.labels)
     anonymous = all(re.fullmatch(r"LABEL_\d+", label) for label in facts.labels)
     if by_number := by_number and (anonymous or len(rest) == len(facts.labels) or len(facts.labels) == 2):
-        names, rest = {value: numbers[value.strip()] for value in rest}, []
+        names = {value: numbers[value.strip()] for value in rest}
+        rest = []
     return Labelling(column, table[column], facts.labels, names, rest, by_number)
 
 
@@ -106,20 +108,15 @@ def _label_column(table: pa.Table, facts: PredictionFacts, chosen: str | None, k
 
         def evidence(name: str) -> tuple[int, int]:
             matches = sum(_fold(value) in known for value in pc.unique(table[name]).drop_null().to_pylist())
-            return matches * (matches > 1), len(usual) - usual.index(name.lower()) if name.lower() in usual else 0
+            preference = len(usual) - usual.index(name.lower()) if name.lower() in usual else 0
+            return matches if matches > 1 else 0, preference
 
         if candidates and any(evidence(best := max(candidates, key=evidence))):
             return best
     problem = f"There is no column {chosen!r} of labels" if chosen else "No column looks like gold labels"
-    remedy = (
-        f"Name one of {_listed(candidates)} with --label-column." if candidates else "Export a corpus that has one."
-    )
+    remedy = f"Name one of {listed(candidates)} with --label-column." if candidates else "Export a corpus that has one."
     raise NotApplicableError(f"{problem} for the {facts.unit}s. {remedy}")
 
 
 def _fold(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name.strip().casefold())
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:12]) + ", ..." * (len(names) > 12)

@@ -7,12 +7,13 @@ import numpy as np
 
 from tb_export.analysis.columns import column_codes, column_names, token_codes
 from tb_export.analysis.probing.tags import Scheme
-from tb_export.base.arrays import Flags, Ints
+from tb_export.base.arrays import Ints, group_starts, offsets_at
 from tb_export.base.threads import in_parallel
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.probe import SEGMENTATION
 from tb_export.schema.columns import Role
+from tb_export.schema.words import in_words, word_firsts
 from tb_export.store.reader import Store
 
 MOST_LABELS = 300
@@ -28,22 +29,12 @@ class Examples:
     row: Ints  # (example,)
     label: Ints  # (example,): into `names`
     names: list[str]
-    types: Ints | None  # (example,): the same number for the same spelling; rows have none
+    types: Ints | None  # (example,): its word type; rows have none
     scheme: Scheme | None = None
     notes: list[str] = field(default_factory=list)
     # Where gold spans may end inside an example: each example's (start, end), and each gold span's (start, end, row).
     extents: Ints | None = None
     gold: Ints | None = None
-
-
-def starts_of(values: Ints) -> Flags:
-    """Where the value differs from the one before."""
-    starts: Flags = np.diff(values, prepend=values[:1] - 1) != 0
-    return starts
-
-
-def offsets_at(first: Flags) -> Ints:
-    return np.append(np.flatnonzero(first), len(first))
 
 
 def probe_columns(store: Store) -> list[str]:
@@ -63,15 +54,18 @@ def column_examples(store: Store, target: str) -> Examples:
         choices = ", ".join([*probe_columns(store), SEGMENTATION])
         raise RunError(f"This run has no column {target!r}. Choose a --target from {choices}.")
     codes, values = token_codes(store, target)
-    of_rows, word = target in store.rows.column_names, store.tokens["word_index"].to_numpy()
-    usable = store.ordinary if of_rows else ~store.tokens["special"].to_numpy() & (word >= 0) & ~store.left_out
+    of_rows = target in store.rows.column_names
+    unit = "row" if of_rows else "word"
+    usable = (
+        store.ordinary if of_rows else ~store.tokens["special"].to_numpy() & in_words(store.tokens) & ~store.left_out
+    )
     tokens = np.flatnonzero(usable & np.array([bool(value.strip()) for value in values])[codes])
-    first = starts_of(store.token_rows[tokens])
-    if not of_rows:
-        first |= starts_of(word[tokens])
+    kept = store.tokens.select(["row", "word_index"]).take(tokens)
+    first = group_starts(kept["row"].to_numpy()) if of_rows else word_firsts(kept)
     heads = tokens[first]
     used, label = np.unique(codes[heads], return_inverse=True)
-    names, row, unit = [values[code] for code in used], store.token_rows[heads], "row" if of_rows else "word"
+    names = [values[code] for code in used]
+    row = store.token_rows[heads]
     if not 1 < len(names) <= min(MOST_LABELS, len(heads) // 2):
         raise NotApplicableError(
             f"The column {target!r} has {counted(len(names), 'value')} in {counted(len(heads), unit)}. A "
@@ -83,10 +77,12 @@ def column_examples(store: Store, target: str) -> Examples:
         notes.append(f"Left out: {counted(massive, 'massive token')}, and any {unit} that has no other.")
     if scheme := None if of_rows else Scheme.of(names):
         written = scheme.read(names)[label]
-        label, names = scheme.repair(written, starts_of(row)).astype(np.int64), scheme.tags
+        label = scheme.repair(written, group_starts(row)).astype(np.int64)
+        names = scheme.tags
         if changed := np.sum(label != written):
             notes.append(f"Spans were made whole by mending {counted(changed, 'tag')}, such as an I that begins one.")
     else:
-        label, names = np.argsort(np.argsort(names))[label], sorted(names)
+        label = np.argsort(np.argsort(names))[label]
+        names = sorted(names)
     types = None if of_rows else column_codes(store, "word")[0][heads]
     return Examples(unit, tokens, offsets_at(first), row, label, names, types, scheme, notes)

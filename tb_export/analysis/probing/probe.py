@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.contexts import contexts
-from tb_export.analysis.probing.examples import column_examples, starts_of
+from tb_export.analysis.confusion import confusion_counts, confusion_table
+from tb_export.analysis.contexts import context_columns, contexts, joined_texts
+from tb_export.analysis.probing.examples import column_examples
 from tb_export.analysis.probing.logistic import NotConvergedError, fit_predict
 from tb_export.analysis.probing.scoring import Tally, interval, resamples
 from tb_export.analysis.probing.segmentation import segmentation_examples, spell
 from tb_export.analysis.probing.split import split_examples
 from tb_export.analysis.tables import make_table, notes
 from tb_export.analysis.vectors.pooling import group_means
-from tb_export.base.arrays import Floats, Ints, members
+from tb_export.base.arrays import Floats, Ints, group_starts, members
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.threads import with_progress
 from tb_export.base.wording import counted
@@ -32,19 +33,18 @@ BRIEF = ("accuracy", "accuracy_low", "accuracy_high", "f1", "f1_low", "f1_high",
 
 _SCORES = ("accuracy", "f1")
 _MEASURES = [f"{name}{end}" for name in _SCORES for end in ("", "_low", "_high")]
-_REACH = 48
 
 
 class Probe:
-    """Each layer is fitted when it is first needed, and kept in the run's cache. `layer` defaults to the best by F1."""
+    """A linear probe, from `Run.probe_details`. Each layer is fitted when it is first needed, and then cached."""
 
     def __init__(self, store: Store, target: str, options: ProbeOptions) -> None:
         self.store, self.target, self._options = store, target, options
-        self._lines: dict[Layer, dict[str, Any]] = {}
+        self._scores: dict[Layer, dict[str, Any]] = {}
         self.examples = segmentation_examples(store) if target == SEGMENTATION else column_examples(store, target)
         self.split = split_examples(store, self.examples, options)
         self._gold, self._rows = self.examples.label[self.split.test], self.examples.row[self.split.test]
-        self._first = starts_of(self._rows)
+        self._first = group_starts(self._rows)
         self._tested, self._sentence = np.unique(self.split.sentence[self._rows], return_inverse=True)
         self._majority = np.full(len(self._gold), np.bincount(self.examples.label[self.split.train]).argmax())
 
@@ -54,9 +54,9 @@ class Probe:
 
     def description(self) -> list[str]:
         """What was trained and tested, the baselines, and whatever else bears on the scores."""
-        unit, (accuracy, f1) = self.examples.unit, self._majority_scores
+        accuracy, f1 = self._majority_scores
         lines = [
-            f"Trained on {counted(len(self.split.train), unit)}, and tested on {len(self._gold):,} from "
+            f"Trained on {counted(len(self.split.train), self.examples.unit)}, and tested on {len(self._gold):,} from "
             f"{counted(len(self._tested), 'other sentence')}. F1 is {self.f1_name}, and intervals are 95%.",
             f"Always answering {self.examples.names[self._majority[0]]} has accuracy {accuracy:.3f}"
             + (f" and F1 {f1:.3f}." if np.isfinite(f1) else "."),
@@ -64,20 +64,29 @@ class Probe:
         return [*lines, *self.examples.notes, *self.split.notes]
 
     def scores(self, progress: Progress = ignore_progress) -> pa.Table:
-        """A line for each layer."""
-        if len(self._lines) < len(self.store.layers):
+        """The probe's scores on the test sentences, beside its baselines.
+
+        Args:
+            progress: Called with a stage's name, the layers done and their total.
+
+        Returns:
+            For each `layer`: `accuracy` and `f1`, with 95% intervals in `_low` and `_high`; both again for the
+            commonest label (`majority_`) and the bare token embedding (`lookup_`); `control_accuracy`, on random
+            labels; `selectivity`, which is `accuracy` minus that; and a `note` on any empty cell.
+        """
+        if len(self._scores) < len(self.store.layers):
             with_progress("Fitting probes", progress, self._score, self.store.layers)
         return self.scores_so_far()
 
     def scores_so_far(self) -> pa.Table:
-        """The lines that are ready, while `scores` runs in another thread."""
-        layers = list(itertools.takewhile(self._lines.__contains__, self.store.layers))
-        columns = {name: np.array([self._lines[layer][name] for layer in layers]) for name in _MEASURES}
-        lookup = self._lines.get(LOOKUP, {})
+        """The rows that are ready, while `scores` runs in another thread."""
+        layers = list(itertools.takewhile(self._scores.__contains__, self.store.layers))
+        columns = {name: np.array([self._scores[layer][name] for layer in layers]) for name in _MEASURES}
+        lookup = self._scores.get(LOOKUP, {})
         baselines = {"majority": self._majority_scores, "lookup": [lookup.get(n, np.nan) for n in _SCORES]}
         for baseline, values in baselines.items():
             columns |= {f"{baseline}_{n}": np.full(len(layers), v) for n, v in zip(_SCORES, values, strict=True)}
-        control = np.array([self._lines[layer]["control_accuracy"] for layer in layers])
+        control = np.array([self._scores[layer]["control_accuracy"] for layer in layers])
         columns |= {"control_accuracy": control, "selectivity": columns["accuracy"] - control}
         converged = np.isfinite(columns["accuracy"])
         reasons = {
@@ -90,8 +99,17 @@ class Probe:
         return make_table({"layer": list(map(str, layers)), **columns, "note": notes(len(layers), reasons)})
 
     def labels(self, layer: Layer | str | None = None) -> pa.Table:
-        """A line for each label, or each kind of span, the commonest first."""
-        layer, scheme = self.layer(layer), self.examples.scheme
+        """The scores of each label, or each kind of span, the commonest first.
+
+        Args:
+            layer: A stored layer. By default, the one with the best F1.
+
+        Returns:
+            For each `label`: the `layer`, its gold count (`support`) and `predicted` count, `precision`, `recall` and
+            `f1`.
+        """
+        layer = self.layer(layer)
+        scheme = self.examples.scheme
         tally = self._span_tally(self._predicted(layer)).summed()
         names = [kind or "span" for kind in scheme.kinds] if scheme else self.examples.names
         columns = {"label": ["word"] if self.target == SEGMENTATION else names, "layer": [str(layer)] * len(names)}
@@ -100,32 +118,43 @@ class Probe:
         return table.filter(np.isfinite(tally.f1)).sort_by([("support", "descending")])
 
     def confusion(self, layer: Layer | str | None = None) -> pa.Table:
-        """A line for each gold label and each predicted one: their count, and its share of the gold label's."""
+        """The confusion matrix of the test examples.
+
+        Args:
+            layer: A stored layer. By default, the one with the best F1.
+
+        Returns:
+            For each `gold` and `predicted` label: the `layer`, their `count`, and its `share` of the gold label's.
+        """
         layer = self.layer(layer)
-        used, codes = np.unique([self._gold, self._predicted(layer)], return_inverse=True)
-        counts = np.zeros((len(used), len(used)), np.int64)
-        np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
-        share = counts / np.where(counts.any(1), counts.sum(1), np.nan)[:, None]
-        gold, predicted = np.array(self.examples.names)[used][np.indices(counts.shape).reshape(2, -1)].tolist()
-        columns = {"gold": gold, "predicted": predicted, "layer": [str(layer)] * counts.size}
-        return make_table(columns | {"count": counts.ravel(), "share": share.ravel()})
+        table = confusion_table(*confusion_counts(self.examples.names, self._gold, self._predicted(layer)))
+        return table.add_column(2, "layer", pa.repeat(str(layer), len(table)))
 
     def errors(self, layer: Layer | str | None = None) -> pa.Table:
-        """Each test example with a wrong label, in its context, the most confident mistake first."""
-        layer, examples = self.layer(layer), self.examples
+        """The test examples that got a wrong label, the most confident mistake first.
+
+        Args:
+            layer: A stored layer. By default, the one with the best F1.
+
+        Returns:
+            For each: its `row` and `lang`, the `layer`, the `gold` and `predicted` labels, the probe's probability for
+            the latter (`confidence`), and its `text` with the context `before` and `after` it.
+        """
+        layer = self.layer(layer)
+        examples = self.examples
         result = self._fit(layer)
         wrong = np.flatnonzero(result["predicted"] != self._gold)
         wrong = wrong[np.argsort(-result["confidence"][wrong], kind="stable")]
         chosen = self.split.test[wrong]
         first, last = examples.tokens[examples.offsets[chosen]], examples.tokens[examples.offsets[chosen + 1] - 1]
-        rows, names = self.store.rows.take(examples.row[chosen]), pa.array(examples.names)
+        rows = self.store.rows.take(examples.row[chosen])
+        names = pa.array(examples.names)
         if examples.unit == "row":
-            pairs = zip(rows["text"].to_pylist(), rows["text_pair"].to_pylist(), strict=True)
-            around = [("", " | ".join(filter(None, pair)), "") for pair in pairs]
+            around = [("", text, "") for text in joined_texts(rows).to_pylist()]
         else:
             # The word's later pieces are at the start of what follows its first.
             ends = self.store.tokens["end"].to_numpy()
-            found = zip(contexts(self.store, first, _REACH), (ends[last] - ends[first]).tolist(), strict=True)
+            found = zip(contexts(self.store, first), (ends[last] - ends[first]).tolist(), strict=True)
             around = [(before, own + after[:rest], after[rest:]) for (before, own, after), rest in found]
         columns = {
             "row": examples.row[chosen],
@@ -135,12 +164,17 @@ class Probe:
             "predicted": names.take(result["predicted"][wrong]),
             "confidence": result["confidence"][wrong],
         }
-        for part, name in enumerate(("before", "text", "after")):
-            columns[name] = pa.array([parts[part] for parts in around], pa.string())
-        return make_table(columns)
+        return make_table(columns | context_columns(around))
 
     def segmented(self, layer: Layer | str | None = None) -> pa.Table:
-        """The test rows with spaces between their words: as predicted, and as the corpus has them."""
+        """The test rows with spaces between their words, for the target "segmentation".
+
+        Args:
+            layer: A stored layer. By default, the one with the best F1.
+
+        Returns:
+            For each test `row`: its words as `predicted`, and as the corpus has them (`gold`).
+        """
         if self.target != SEGMENTATION:
             raise NotApplicableError(f"Only the target {SEGMENTATION} gives segmented sentences.")
         rows = self._rows[self._first]
@@ -149,8 +183,14 @@ class Probe:
         return pa.table({"row": rows, **texts})
 
     def write_segmented(self, path: str | os.PathLike[str], layer: Layer | str | None = None) -> None:
-        """One test row a line, in UTF-8."""
-        lines, file = self.segmented(layer)["predicted"].to_pylist(), Path(path).expanduser()
+        """Write the predicted segmentation, with one test row per line.
+
+        Args:
+            path: The UTF-8 text file to write.
+            layer: A stored layer. By default, the one with the best F1.
+        """
+        lines = self.segmented(layer)["predicted"].to_pylist()
+        file = Path(path).expanduser()
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text("".join(f"{line}\n" for line in lines), "utf-8")
@@ -174,12 +214,13 @@ class Probe:
 
     def _attempt(self, layer: Layer) -> Arrays:
         def compute() -> Arrays:
-            examples, train = self.examples, self.split.train
+            examples = self.examples
+            train = self.split.train
             # Segmentation must tag every token, but a massive one would rule the standardisation and the fit.
             massive = np.logical_or.reduceat(self.store.left_out[examples.tokens], examples.offsets[:-1])
             train = train if massive[train].all() else train[~massive[train]]
-            vectors, tasks = self._vectors(layer, train), [examples.label[train], self._control[train]]
-            test = self._vectors(layer, self.split.test)
+            vectors, test = self._vectors(layer, train), self._vectors(layer, self.split.test)
+            tasks = [examples.label[train], self._control[train]]
             try:
                 scores, control = fit_predict(vectors, tasks, test, len(examples.names), self._options.penalty)
             except NotConvergedError:
@@ -201,7 +242,7 @@ class Probe:
 
     @cached_property
     def _control(self) -> Ints:
-        """A random label for each spelling, as common as the real ones (Hewitt and Liang 2019), or for each row."""
+        """A random label per word type, as common as the real ones (Hewitt and Liang 2019), or per row."""
         examples = self.examples
         types = self.store.first_identical_row[examples.row] if examples.types is None else examples.types
         random = np.random.default_rng([self._options.seed, 1])
@@ -219,14 +260,14 @@ class Probe:
     def _score(self, layer: Layer) -> None:
         result = self._attempt(layer)
         if not result["converged"]:
-            self._lines[layer] = dict.fromkeys([*_MEASURES, "control_accuracy"], np.nan)
+            self._scores[layer] = dict.fromkeys([*_MEASURES, "control_accuracy"], np.nan)
             return
-        line = {"control_accuracy": np.mean(result["control"] == self._control[self.split.test])}
+        scores = {"control_accuracy": np.mean(result["control"] == self._control[self.split.test])}
         points, draws = (self._measure(result["predicted"], weights) for weights in (None, self._resamples))
         for name, point, drawn in zip(_SCORES, points, draws, strict=True):
             low, high = interval(drawn) if len(self._tested) > 1 else (np.nan, np.nan)
-            line |= {name: point, f"{name}_low": low, f"{name}_high": high}
-        self._lines[layer] = line
+            scores |= {name: point, f"{name}_low": low, f"{name}_high": high}
+        self._scores[layer] = scores
 
     def _measure(self, predicted: Ints, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """Accuracy and F1: once, or for each resample."""
@@ -237,8 +278,8 @@ class Probe:
         return accuracy, self._span_tally(predicted).summed(weights).pooled().mean_f1
 
     def _label_tally(self, predicted: Ints) -> Tally:
-        lines = (np.stack([self._sentence, labels, self.split.test], 1) for labels in (self._gold, predicted))
-        return Tally.of(next(lines), next(lines), len(self._tested), len(self.examples.names))
+        gold, found = (np.stack([self._sentence, labels, self.split.test], 1) for labels in (self._gold, predicted))
+        return Tally.of(gold, found, len(self._tested), len(self.examples.names))
 
     def _span_tally(self, predicted: Ints) -> Tally:
         if self.examples.scheme is None:

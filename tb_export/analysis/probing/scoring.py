@@ -19,15 +19,15 @@ class Tally:
 
     @classmethod
     def of(cls, gold: Ints, predicted: Ints, sentences: int, labels: int) -> "Tally":
-        """Each line of the two is (sentence, label, whatever else must match), and none repeats."""
-        lines = np.concatenate([gold, predicted])
-        lines = lines[np.lexsort(lines.T)]
+        """Each row of the two is (sentence, label, whatever else must match), and none repeats."""
+        entries = np.concatenate([gold, predicted])
+        entries = entries[np.lexsort(entries.T)]
 
         def count(items: Ints) -> Floats:
             cells = np.bincount(items[:, 0] * labels + items[:, 1], minlength=sentences * labels)
             return cells.reshape(sentences, labels).astype(np.float64)
 
-        return cls(count(lines[1:][(lines[1:] == lines[:-1]).all(1)]), count(gold), count(predicted))
+        return cls(count(entries[1:][(entries[1:] == entries[:-1]).all(1)]), count(gold), count(predicted))
 
     def summed(self, weights: Floats | None = None) -> "Tally":
         """Over all sentences, or over each resample's, with (resample, sentence) weights."""

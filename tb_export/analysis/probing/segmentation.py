@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from tb_export.analysis.probing.examples import Examples, offsets_at, starts_of
+from tb_export.analysis.probing.examples import Examples
 from tb_export.analysis.probing.tags import Scheme
-from tb_export.base.arrays import Flags, Ints, offsets_of
+from tb_export.base.arrays import Flags, Ints, group_starts, offsets_at, offsets_of
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
 from tb_export.store.reader import Store
@@ -26,7 +26,7 @@ def has_boundaries(store: Store) -> bool:
 def segmentation_examples(store: Store) -> Examples:
     """A token is tagged by whether a word begins at its start and ends at its end.
 
-    Places count the characters of the whole run, white space aside, which both spellings of a row have in common.
+    Offsets count the characters of the whole run, white space aside, which both spellings of a row have in common.
     """
     if not has_boundaries(store):
         raise NotApplicableError(
@@ -36,7 +36,7 @@ def segmentation_examples(store: Store) -> Examples:
     if store.manifest.options["unit"] != "token":
         raise NotApplicableError("Vectors pooled by word give the boundaries away. Export again with --unit token.")
     text = Text.join(store.rows["text"].to_pylist(), [None] * store.manifest.rows)
-    place = offsets_of(~np.isin(text.classes, (SPACE, EDGE)) * 1)
+    place = offsets_of(~np.isin(text.classes, (SPACE, EDGE)))
     row_edges = np.append(place[text.starts[:, 0]], place[-1])
     rows, notes = _fair_rows(store, text.unspaced_rows())
 
@@ -46,15 +46,16 @@ def segmentation_examples(store: Store) -> Examples:
     tokens, start, end = own[end > start], start[end > start], end[end > start]
     first = start >= np.append(0, np.maximum.accumulate(end)[:-1])  # the bytes of one character go together
     heads = tokens[first]
-    row, begins = store.token_rows[heads], start[first]
+    row = store.token_rows[heads]
+    begins = start[first]
     # Examples cover their rows, so a character that the tokenizer drops goes with its neighbour.
-    begins = np.where(starts_of(row), row_edges[row], begins)
+    begins = np.where(group_starts(row), row_edges[row], begins)
     ends = np.minimum(np.append(begins[1:], place[-1]), row_edges[row + 1])
 
     if "segmented" in store.rows.column_names:
         edges = _marked_edges(store, text, row_edges, rows)
     else:
-        edges = begins[starts_of(store.tokens["word_index"].to_numpy()[heads])]
+        edges = begins[group_starts(store.tokens["word_index"].to_numpy()[heads])]
     edges = np.union1d(edges, row_edges)
     gold = np.stack([edges[:-1], edges[1:], np.searchsorted(row_edges, edges[:-1], "right") - 1], 1)
     inner = edges[:-1][rows[gold[:, 2]]]
@@ -71,9 +72,9 @@ def segmentation_examples(store: Store) -> Examples:
 
 def spell(store: Store, rows: Ints, spans: Ints) -> list[str]:
     """These rows with a space between words. `spans` are the words' (start, end), and cover the rows."""
-    letters = "".join("".join(store.rows["text"].to_pylist()).split())
-    lengths = [len("".join(text.split())) for text in store.rows["text"].to_pylist()]
-    cuts = np.searchsorted(spans[:, 0], offsets_of(np.array(lengths))[rows[1:]])
+    texts = ["".join(text.split()) for text in store.rows["text"].to_pylist()]
+    letters = "".join(texts)
+    cuts = np.searchsorted(spans[:, 0], offsets_of([len(text) for text in texts])[rows[1:]])
     return [" ".join(letters[start:end] for start, end in words[:, :2].tolist()) for words in np.split(spans, cuts)]
 
 
@@ -96,14 +97,15 @@ def _fair_rows(store: Store, unspaced: Flags) -> tuple[Flags, list[str]]:
 def _marked_edges(store: Store, text: Text, row_edges: Ints, rows: Flags) -> Ints:
     """Where the column `segmented` has its words begin. Each part of a long row holds the whole row's."""
     part = store.rows["part"].to_numpy() if "part" in store.rows.column_names else np.zeros(len(rows), int)
-    texts, marked = text.slices(text.starts[:, 0], text.ends[:, 0]), store.rows["segmented"].to_pylist()
-    bounds, edges = offsets_at(part == 0).tolist(), []
-    for low, high in pairwise(bounds):
+    texts = text.slices(text.starts[:, 0], text.ends[:, 0])
+    marked = store.rows["segmented"].to_pylist()
+    edges = []
+    for low, high in pairwise(offsets_at(part == 0).tolist()):
         if rows[low:high].any():
             words = marked[low].split()
             if "".join(words) != "".join("".join(texts[low:high]).split()):
                 raise NotApplicableError(
                     f"In row {low}, the column 'segmented' is not the text with spaces added. Correct the corpus."
                 )
-            edges.append(row_edges[low] + offsets_of(np.array([len(word) for word in words])))
+            edges.append(row_edges[low] + offsets_of([len(word) for word in words]))
     return np.concatenate(edges)

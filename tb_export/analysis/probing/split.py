@@ -25,10 +25,12 @@ class Split:
 
 def split_examples(store: Store, examples: Examples, options: ProbeOptions) -> Split:
     sentence = _sentences(store)
-    group, random = sentence[examples.row], np.random.default_rng(options.seed)
+    group = sentence[examples.row]
+    random = np.random.default_rng(options.seed)
     may_train, may_test = (_in_language(store, lang)[examples.row] for lang in (options.train_lang, options.test_lang))
     sizes = np.bincount(group[may_train | may_test], minlength=sentence.max() + 1)
-    drawn, notes = random.permutation(np.flatnonzero(sizes)), []
+    drawn = random.permutation(np.flatnonzero(sizes))
+    notes = []
     if sizes.sum() > options.max_examples:
         drawn = drawn[: max(2, np.searchsorted(np.cumsum(sizes[drawn]), options.max_examples, "right"))]
         notes.append(f"A sample of the {sizes.sum():,} {examples.unit}s is used; --max-examples sets its size.")
@@ -40,9 +42,9 @@ def split_examples(store: Store, examples: Examples, options: ProbeOptions) -> S
     # Sentences that could serve either side are divided. Across languages, the others have only one use.
     trainable, testable = np.isin(drawn, group[may_train]), np.isin(drawn, group[may_test])
     either = drawn[trainable & testable]
-    language = column_codes(store, "lang")[0][np.unique(sentence, return_index=True)[1]][either] * ordered
-    held = [_last(either[language == code], options.test_share) for code in np.unique(language)]
-    tested = np.concatenate([*held, drawn[testable & ~trainable]])
+    language = column_codes(store, "lang")[0][np.unique(sentence, return_index=True)[1]][either]
+    strata = [either[language == code] for code in np.unique(language)] if ordered else [either]
+    tested = np.concatenate([*(_last(some, options.test_share) for some in strata), drawn[testable & ~trainable]])
     train = np.flatnonzero(may_train & np.isin(group, np.setdiff1d(drawn, tested)))
     test = np.flatnonzero(may_test & np.isin(group, tested))
     if not len(train) or not len(test):

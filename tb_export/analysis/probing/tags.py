@@ -35,10 +35,11 @@ class Scheme:
         closed = bool(letters & set("ELSU"))
         spelled = {_ROLES[letter]: letter for letter in [*"BIES", *sorted(letters)]}
         endings = {value[2:]: value[1:] for value in sorted(values) if value != "O"}
-        kinds, roles = sorted(endings), (BEGIN, INSIDE, END, SINGLE)[: 4 if closed else 2]
-        lines = [("O", OUTSIDE, -1)] * ("O" in letters)
-        lines += [(spelled[role] + endings[name], role, kind) for kind, name in enumerate(kinds) for role in roles]
-        tags, role, kind = zip(*lines, strict=True)
+        kinds = sorted(endings)
+        roles = (BEGIN, INSIDE, END, SINGLE)[: 4 if closed else 2]
+        entries = [("O", OUTSIDE, -1)] if "O" in letters else []
+        entries += [(spelled[role] + endings[name], role, kind) for kind, name in enumerate(kinds) for role in roles]
+        tags, role, kind = zip(*entries, strict=True)
         return cls(list(tags), kinds, np.array(role), np.array(kind), closed)
 
     def read(self, values: Sequence[str]) -> Ints:
@@ -56,14 +57,16 @@ class Scheme:
 
         starts = np.flatnonzero(first)
         lengths = np.diff(starts, append=len(first))
-        best, back = scores.astype(np.float64), np.zeros(scores.shape, np.int16)
+        best = scores.astype(np.float64)
+        back = np.zeros(scores.shape, np.int16)
         best[np.ix_(starts, continues)] = -np.inf
         for step in range(1, lengths.max(initial=0)):
             at = starts[lengths > step] + step
             paths = best[at - 1, :, None] + barrier
             back[at] = paths.argmax(1)
             best[at] += paths.max(1)
-        tags, last = np.zeros(len(first), np.int64), starts + lengths - 1
+        tags = np.zeros(len(first), np.int64)
+        last = starts + lengths - 1
         tags[last] = np.where(may_end, best[last], -np.inf).argmax(1)
         for step in range(lengths.max(initial=0) - 1, 0, -1):
             at = starts[lengths > step] + step
@@ -81,7 +84,7 @@ class Scheme:
     def repair(self, tags: Ints, first: Flags) -> Ints:
         """Valid tags for the spans that were meant. In IOB1, as in CoNLL-2003, a span begins with I."""
         start, end = self._edges(tags, first)
-        role = np.array([[INSIDE, END], [BEGIN, SINGLE]])[start * 1, (end & self.closed) * 1]
+        role = np.array([[INSIDE, END], [BEGIN, SINGLE]])[start.astype(int), (end & self.closed).astype(int)]
         return self._numbers(np.where(self.kind[tags] < 0, OUTSIDE, role), self.kind[tags])
 
     def _joins(self, before: Ints, after: Ints) -> Flags:

@@ -36,7 +36,8 @@ def norms_table(store: Store) -> pa.Table:
 
 def massive_table(store: Store, most: int | None = None) -> pa.Table:
     """One row per massive token, the largest first, at the layer where its norm stands out most."""
-    index, is_text = np.flatnonzero(store.massive), text_tokens(store.tokens)
+    index = np.flatnonzero(store.massive)
+    is_text = text_tokens(store.tokens)
 
     def at_layer(layer: Layer) -> tuple[Floats, float]:
         norms = Space(store, layer).norms

@@ -11,7 +11,8 @@ def group_sums(vectors: Floats, index: Ints, group: Ints, groups: int, weight: F
     """(group, dim): the sums of `vectors[index] * weight` by `group`, read in place."""
     weight = np.ones(len(index), np.float32) if weight is None else weight
     if vectors.dtype == np.float16:
-        vectors, index = vectors[index].astype(np.float32), np.arange(len(index))
+        vectors = vectors[index].astype(np.float32)
+        index = np.arange(len(index))
     sums: Floats = scipy.sparse.csr_array((weight, (group, index)), shape=(groups, len(vectors))) @ vectors
     return sums
 

@@ -227,7 +227,7 @@ def test_rogue_dimensions_are_the_largest_parts_of_the_anisotropy(run):
         (["the bank"] * 6, "anisotropy", "two different rows"),
         (["bank", "river"], "intra_similarity", "a row of two ordinary tokens"),
         (["the bank", "the river"], "self_similarity", "occurs in 5 different rows"),
-        (ENGLISH, "mev_centred", "no type's vectors vary"),
+        (ENGLISH, "mev_centred", "no word type's vectors vary"),
         (["[MASK]", "[MASK] [MASK]"], "mev_baseline", "two different rows"),
     ],
 )
