@@ -157,7 +157,7 @@ def test_a_result_repeats_and_is_kept_in_the_cache(tagged):
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
-        ("pos", {}, "no column 'pos'. Choose a --target from upos, deprel"),
+        ("pos", {}, "no column 'pos'. Choose a `target` from upos, deprel"),
         ("lemma", {}, "has 1 value"),
         ("sentence_id", {}, "150 values in 150 rows"),
         ("segmentation", {}, "needs Chinese"),
