@@ -24,7 +24,13 @@ from tests.support.panels import Panels
 from tests.support.tensorboard import tensorboard
 
 MODEL = "bert-base-uncased"
-SWITCHES = ["Hide special tokens", "Merge pieces into words", "Mean over heads", "Rollout", "What is unusual here"]
+SWITCHES = [
+    "Hide special tokens",
+    "Merge pieces into words",
+    "Mean over heads",
+    "Rollout",
+    "Difference from the corpus mean",
+]
 
 
 def line(name, steps):

@@ -42,7 +42,7 @@ class Api:
         except ExportError as error:
             return Response(str(error), 404 if isinstance(error, UnknownRunError) else 400)
         table = result.get("table") if isinstance(result, dict) else result
-        if request.args.get("format") == "csv" and isinstance(table, pa.Table):
+        if query.is_download and isinstance(table, pa.Table):
             return Response(csv_bytes(table), mimetype="text/csv", headers={"Content-Disposition": "attachment"})
         # The panels remember answers, and forget them when a run's name comes to mean another run.
         headers = {"Cache-Control": "no-store", "X-TB-Export-Runs": json.dumps(query.opened)}

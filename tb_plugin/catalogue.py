@@ -63,7 +63,8 @@ class Catalogue:
         names = []
         for name, folder in self.folders().items():
             with contextlib.suppress(RunError):
-                names += [name] * (Store(folder).manifest.corpus.sha256 == sha256)
+                if Store(folder).manifest.corpus.sha256 == sha256:
+                    names.append(name)
         return names
 
     def open(self, name: str) -> Store:

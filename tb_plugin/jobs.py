@@ -11,7 +11,7 @@ from typing import Any
 from tb_export.base.progress import Progress
 from tb_plugin.query import Query
 
-_PATIENCE_SECONDS = 0.15
+_WAIT_SECONDS = 0.15
 # A job that nobody has asked about for this long is not started, and once finished is forgotten. Its result is cached.
 _ABANDONED_SECONDS = 3
 
@@ -22,6 +22,9 @@ class _Job:
     progress: tuple[str, int, int] = ("Computing", 0, 0)
     asked: float = 0
 
+    def report(self, stage: str, done: int, total: int) -> None:
+        self.progress = stage, done, total
+
     @property
     def abandoned(self) -> bool:
         return time.monotonic() - self.asked > _ABANDONED_SECONDS
@@ -29,13 +32,13 @@ class _Job:
 
 _jobs: dict[Any, _Job] = {}
 _jobs_lock = threading.Lock()
-_lanes: dict[str, threading.Lock] = defaultdict(threading.Lock)
+_queues: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def in_background(lane: str, query: Query, work: Callable[[Progress], Any]) -> Any:
-    """The result of `work`, or {"pending": [stage, done, total]}. Jobs in one lane run one after another."""
+def in_background(queue: str, query: Query, work: Callable[[Progress], Any]) -> Any:
+    """The result of `work`, or {"pending": [stage, done, total]}. Jobs in one queue run one after another."""
     parameters = sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format"))
-    key = (lane, query.identities, *parameters)
+    key = (queue, query.identities, *parameters)
     with _jobs_lock:
         for stale in [other for other, job in _jobs.items() if job.future.done() and job.abandoned]:
             del _jobs[stale]
@@ -44,20 +47,20 @@ def in_background(lane: str, query: Query, work: Callable[[Progress], Any]) -> A
         job.asked = time.monotonic()
 
     def run() -> None:
-        with _lanes[lane]:
+        with _queues[queue]:
             with _jobs_lock:
                 if job.abandoned:
                     del _jobs[key]
                     return
             try:
-                job.future.set_result(work(lambda *progress: setattr(job, "progress", progress)))
+                job.future.set_result(work(job.report))
             except Exception as error:  # raised again for whoever asks
                 job.future.set_exception(error)
 
     if is_new:
         threading.Thread(target=run, daemon=True).start()  # a daemon, so that Ctrl-C stops TensorBoard at once
-    wait([job.future], _PATIENCE_SECONDS)
-    while query.optional("format") and not job.future.done():  # a download cannot ask again
+    wait([job.future], _WAIT_SECONDS)
+    while query.is_download and not job.future.done():  # a download cannot ask again
         job.asked = time.monotonic()
-        wait([job.future], _PATIENCE_SECONDS)
+        wait([job.future], _WAIT_SECONDS)
     return job.future.result() if job.future.done() else {"pending": job.progress}

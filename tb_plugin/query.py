@@ -17,6 +17,7 @@ Value = TypeVar("Value")
 
 # What `across_runs` adds to a table, in which a column of the corpus may have the same name.
 _ADDED = {"run_name", "model_depth", "problem"}
+_MOST_ENTRIES = 5000
 
 
 @dataclass
@@ -37,6 +38,15 @@ class Query:
         return store.including_massive(self.flag("include_massive"))
 
     @property
+    def is_download(self) -> bool:
+        return self.optional("format") == "csv"
+
+    @property
+    def most_entries(self) -> int | None:
+        """A panel shows the start of a long table, and a download holds all of it."""
+        return None if self.is_download else _MOST_ENTRIES
+
+    @property
     def run_names(self) -> list[str]:
         """The run, and those in `overlay`."""
         overlay = self.json("overlay", list[str]) if self.optional("overlay") else []
@@ -52,9 +62,9 @@ class Query:
         return tuple(found)
 
     def across_runs(self, table_of: Callable[[Store], pa.Table]) -> pa.Table:
-        """The tables of the run and of those in `overlay`, one under another, each line with its run and depth.
+        """The tables of the run and of those in `overlay`, one under another, each entry with its run and depth.
 
-        An overlaid run that fails gives a line with only a `problem`, and does not take the others with it.
+        An overlaid run that fails gives an entry with only a `problem`, and does not take the others with it.
         """
         tables: list[pa.Table] = []
         for name in self.run_names:

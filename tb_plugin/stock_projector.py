@@ -15,7 +15,8 @@ def forget_replaced_runs(projector: Any) -> None:
     """`projector` is the plugin's instance, or None if TensorBoard runs without it."""
     if not all(hasattr(projector, name) for name in _NEEDED):
         return
-    update_configs, lock = projector._update_configs, threading.Lock()
+    update_configs = projector._update_configs
+    lock = threading.Lock()
     stamps: dict[str, tuple[int, int] | None] = {}
 
     def update() -> None:

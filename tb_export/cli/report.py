@@ -25,7 +25,7 @@ def report(
     Args:
         run: The folder of a run, of a training's series, or of an ablation.
         table: contextuality (the default), words, dimensions, heads, attention, structure, retrieval and more.
-            --table list names them all.
+            --table list describes them all.
         output: A .csv, .json, .svg or .png file for one table, or an .xlsx file for all of them.
     """
     from tb_export.reports.catalogue import REPORTS, find_report, refuse_unused
@@ -33,7 +33,8 @@ def report(
     from tb_export.reports.subjects import open_subject
 
     if table == "list":
-        print_lines(*REPORTS)
+        width = max(map(len, REPORTS))
+        print_lines(*(f"{name:{width}}  {entry.description}" for name, entry in REPORTS.items()))
         return
     if run is None:
         raise RunError("Name the folder of a run or of an ablation: tb-export report RUN.")

@@ -6,8 +6,6 @@ from pathlib import Path
 from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
 
-SWITCHES = ("hide_special", "hide_first", "words", "rollout", "unusual")
-
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(ProbeOptions):
@@ -27,6 +25,7 @@ class ReportOptions(ProbeOptions):
 
     include_massive: bool = False
     """For measures over the corpus: also count the massive tokens, as older papers did."""
+
     row: int | None = None
     """For attention and alignment. Default: the first row that has maps, or a translation."""
 
@@ -38,6 +37,7 @@ class ReportOptions(ProbeOptions):
 
     hide_first: bool = False
     """For attention: leave out the first token, which is a decoder's attention sink, and renormalise."""
+
     words: bool = False
     """For attention: merge pieces into words."""
 
@@ -45,7 +45,7 @@ class ReportOptions(ProbeOptions):
     """For attention: follow it back to the input through every layer so far."""
 
     unusual: bool = False
-    """For attention: subtract what the head does on average over the corpus."""
+    """For attention: show the difference from the head's corpus mean."""
 
     target: str | None = None
     """For probe, probe_labels, probe_confusion and probe_errors: a column, or segmentation."""
@@ -61,10 +61,6 @@ class ReportOptions(ProbeOptions):
 
     against: Path | None = None
     """For the compare_ tables: the run that this one is compared with."""
-
-    @property
-    def switches(self) -> dict[str, bool]:
-        return {name: getattr(self, name) for name in SWITCHES}
 
     @property
     def given(self) -> list[str]:

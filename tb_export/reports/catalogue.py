@@ -9,7 +9,7 @@ import pyarrow as pa
 from tb_export.errors import DamagedRunError, NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports import tables
-from tb_export.reports.report import Report
+from tb_export.reports.report import Report, require_head
 from tb_export.run import Run
 
 REPORTS: dict[str, Report] = {
@@ -37,8 +37,9 @@ def refuse_unused(names: Sequence[str], options: ReportOptions, drawn: bool = Fa
                 for name, report in REPORTS.items()
                 if option in report.takes and name.startswith(prefix)
             ]
+            noun = "table" if len(names) == 1 else "tables"
             raise RunError(
-                f"{flag} does not apply to the table{'s' * (len(names) > 1)} {', '.join(names)}. "
+                f"{flag} does not apply to the {noun} {', '.join(names)}. "
                 f"Leave it out, or choose a --table that takes it: {', '.join(takers)}."
             )
         if drawn and any(option in report.chart_ignores for report in reports):
@@ -82,6 +83,5 @@ def _refuse_absent_places(run: Run, options: ReportOptions) -> None:
         run.store.layer(options.layer)
     if options.row is not None:
         run.store.row_tokens(options.row)
-    heads = run.manifest.model.heads
-    if options.head is not None and not 1 <= options.head <= heads:
-        raise RunError(f"This run has no head {options.head}. Its heads are 1 to {heads}.")
+    if options.head is not None:
+        require_head(run, options.head)

@@ -1,14 +1,15 @@
-"""What the reports' charts share."""
+"""The figure on which a table is drawn, and its file."""
 
 import io
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
-from tb_export.base.arrays import Floats
 from tb_export.base.wording import visible
+from tb_export.errors import NotApplicableError
+from tb_export.run import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,6 +17,32 @@ if TYPE_CHECKING:
 
 # Fonts for scripts that matplotlib's own lacks, of which each system has some.
 _FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Yu Gothic", "Microsoft YaHei", "Arial Unicode MS")
+
+
+@dataclass(frozen=True)
+class Chart:
+    figure: "Figure"
+    run: Run
+    options: dict[str, Any]  # those that the report takes
+
+    def plots(
+        self, title: str, size: tuple[float, float], count: int = 1, columns: int = 4, **shared: Any
+    ) -> list[Any]:
+        """`count` Axes in a grid under one title. `size` is that of each, in inches."""
+        if not count:
+            raise NotApplicableError("No measure of this table is defined, so there is none to draw. Export more rows.")
+        columns = min(columns, count)
+        rows = math.ceil(count / columns)
+        self.figure.set_size_inches(size[0] * columns, size[1] * rows + 0.5)
+        self.figure.suptitle(title)
+        grid = self.figure.subplots(rows, columns, squeeze=False, **shared).ravel()
+        for spare in grid[count:]:
+            spare.remove()
+        return list(grid[:count])
+
+    def legend(self, axes: Any, place: str = "lower center", columns: int = 6) -> None:
+        """One legend for the whole figure, with the entries of these Axes."""
+        self.figure.legend(*axes.get_legend_handles_labels(), loc=f"outside {place}", ncols=columns)
 
 
 def chart_bytes(draw: Callable[["Figure"], None], form: str) -> bytes:
@@ -27,6 +54,7 @@ def chart_bytes(draw: Callable[["Figure"], None], form: str) -> bytes:
         "font.family": ["DejaVu Sans", *(font for font in _FONTS if font in installed)],
         "svg.fonttype": "none",
         "text.parse_math": False,  # $ is a token
+        "legend.frameon": False,
         "axes.spines.top": False,
         "axes.spines.right": False,
     }
@@ -57,16 +85,3 @@ def _show_control_characters(figure: "Figure") -> None:
 
 def _tick_label(formatter: "Formatter", value: float, position: int | None) -> str:
     return visible(str(formatter(value, position)), pictures=False)
-
-
-def numbers(table: pa.Table, name: str) -> Floats:
-    values: Floats = table[name].to_numpy().astype(float)
-    return values
-
-
-def label_layers(axes: Any, layers: list[str]) -> None:
-    step = 1 + len(layers) // 16
-    axes.set_xticks(range(0, len(layers), step), layers[::step])
-    axes.set_xlabel("layer")
-    if layers[0] == "lookup":  # centred, it would run into layer 0
-        axes.get_xticklabels()[0].set_horizontalalignment("right")

@@ -8,7 +8,7 @@ import msgspec
 from tb_export.errors import RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.catalogue import every_table, find_report, refuse_unused
-from tb_export.reports.charts import chart_bytes
+from tb_export.reports.charts import Chart, chart_bytes
 from tb_export.reports.spreadsheets import csv_bytes, workbook_bytes
 from tb_export.run import Run
 from tb_export.store.flushing import replace_file
@@ -36,7 +36,8 @@ def write_report(run: Run, name: str | None, options: ReportOptions, path: Path)
         elif form == "json":
             content = msgspec.json.format(msgspec.json.encode(table.to_pylist())) + b"\n"
         else:
-            content = chart_bytes(lambda figure: report.chart(figure, run, options, table), form)
+            arguments = report.arguments(options)
+            content = chart_bytes(lambda figure: report.draw(Chart(figure, run, arguments), table), form)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):

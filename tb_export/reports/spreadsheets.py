@@ -13,7 +13,7 @@ from tb_export.errors import RunError
 
 # What a spreadsheet would evaluate. A lone sign and a plain number are harmless, and are common tokens.
 _FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)(?:\s*[=+\-@].|[\t\r])", re.DOTALL)
-_SHEET_LINES = 1_048_575
+_SHEET_ROWS = 1_048_575
 
 
 def csv_bytes(table: pa.Table) -> bytes:
@@ -23,7 +23,7 @@ def csv_bytes(table: pa.Table) -> bytes:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
     text = io.StringIO()
-    csv.writer(text).writerows(map(safe, line) for line in _lines(table))
+    csv.writer(text).writerows(map(safe, cells) for cells in _rows(table))
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -35,14 +35,14 @@ def workbook_bytes(tables: Mapping[str, pa.Table]) -> bytes:
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
         bold = workbook.add_format({"bold": True})
         for name, table in tables.items():
-            if len(table) > _SHEET_LINES:
-                raise RunError(f"The table {name} has more lines than a sheet holds. Write it to a .csv file.")
+            if len(table) > _SHEET_ROWS:
+                raise RunError(f"The table {name} has more rows than a sheet holds. Write it to a .csv file.")
             sheet = workbook.add_worksheet(name)
             sheet.freeze_panes(1, 0)
             sheet.set_row(0, None, bold)
             sheet.set_column(0, table.num_columns - 1, 18)
-            for row, line in enumerate(_lines(table)):
-                for column, cell in enumerate(line):
+            for row, cells in enumerate(_rows(table)):
+                for column, cell in enumerate(cells):
                     if isinstance(cell, str):
                         sheet.write_string(row, column, visible(cell))
                     else:
@@ -50,5 +50,5 @@ def workbook_bytes(tables: Mapping[str, pa.Table]) -> bytes:
     return content.getvalue()
 
 
-def _lines(table: pa.Table) -> list[Any]:
+def _rows(table: pa.Table) -> list[Any]:
     return [table.column_names, *zip(*(column.to_pylist() for column in table.columns), strict=True)]

@@ -1,1 +1,1 @@
-"""One file for each panel. Routes check parameters and call tb_export.analysis; they compute nothing themselves."""
+"""One file for each panel. A route checks parameters, calls what computes, and arranges the answer."""

@@ -3,15 +3,16 @@
 import functools
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from tb_export.analysis.attention.display import peak
+from tb_export.analysis.attention.switches import Switches, checkboxes_for
 from tb_export.analysis.comparing.comparison import Comparison
 from tb_export.errors import ExportError
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
-_MOST_LINES = 5000
+_SWITCHES = ("hide_special", "hide_first", "words", "cross")
 
 _open = functools.lru_cache(4)(Comparison)
 
@@ -23,17 +24,16 @@ def partners(query: Query) -> list[str]:
 def overview(query: Query) -> dict[str, Any]:
     comparison = _comparison(query)
     try:
-        first_row, no_heads = int(comparison.attention_rows()[0, 1]), None
+        heads = {"firstRow": comparison.attention_rows()[0, 1]}
     except ExportError as error:
-        first_row, no_heads = None, str(error)
-    return {
+        heads = {"noHeads": str(error)}
+    return heads | {
         "description": comparison.description(),
         "related": comparison.related,
         "layers": list(map(str, comparison.pairs)),
         "pairs": {str(b): str(a) for b, a in comparison.pairs.items()},
         "blocks": min(store.manifest.attention_layers for store in (comparison.a, comparison.b)),
-        "firstRow": first_row,
-        "noHeads": no_heads,
+        "switches": [box for box in checkboxes_for(query.store.manifest) if box.name in _SWITCHES],
     }
 
 
@@ -46,11 +46,11 @@ def layers(query: Query) -> Any:
 
 
 def words(query: Query) -> pa.Table:
-    return _shown(query, _comparison(query).words(query.text("layer"), query.number("least", 1)))
+    return _comparison(query).words(query.text("layer"), query.number("least", 1))[: query.most_entries]
 
 
 def rows(query: Query) -> pa.Table:
-    return _shown(query, _comparison(query).rows(query.text("layer")))
+    return _comparison(query).rows(query.text("layer"))[: query.most_entries]
 
 
 def heads(query: Query) -> pa.Table:
@@ -58,7 +58,7 @@ def heads(query: Query) -> pa.Table:
 
 
 def maps(query: Query) -> dict[str, Any]:
-    switches = {name: query.flag(name) for name in ("hide_special", "hide_first", "words", "cross")}
+    switches = {name: query.flag(name) for name in _SWITCHES}
     found = _comparison(query).attention(query.number("row"), query.text("layer"), query.number("head"), **switches)
     return {
         "labels": found.b.labels,
@@ -67,8 +67,9 @@ def maps(query: Query) -> dict[str, Any]:
         "a": found.a.values,
         "b": found.b.values,
         "difference": found.difference,
-        "peak": max(found.a.values.max(), found.b.values.max()),
-        "largestDifference": np.abs(found.difference).max(),
+        "peak": peak(found.a.values, found.b.values),
+        "largestDifference": peak(found.difference),
+        "quantity": Switches(**switches).quantity,
     }
 
 
@@ -82,10 +83,6 @@ def structure(query: Query) -> Any:
 
 def _comparison(query: Query) -> Comparison:
     return _open(query.open(query.text("against")), query.store)
-
-
-def _shown(query: Query, table: pa.Table) -> pa.Table:
-    return table if query.optional("format") == "csv" else table[:_MOST_LINES]
 
 
 ROUTES = [partners, overview, cka, layers, words, rows, heads, maps, contextuality, structure]

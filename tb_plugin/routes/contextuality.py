@@ -11,8 +11,6 @@ from tb_export.analysis.vectors.norms import massive_table, norms_table
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
-_MOST_LISTED = 5000
-
 
 def curves(query: Query) -> pa.Table:
     return query.across_runs(
@@ -28,10 +26,10 @@ def word(query: Query) -> pa.Table:
     return contextuality.word_curve(query.store, _settings(query), query.number("word"))
 
 
-def likeness(query: Query) -> dict[str, Any]:
-    alike = compare_occurrences(query.store, query.number("word"), query.text("layer"), query.flag("standardised"))
-    table = context_table(query.store, alike.index).append_column("mean_cosine", pa.array(alike.mean_cosine))
-    return {"total": alike.total, "cosines": alike.cosines, "table": table}
+def occurrences(query: Query) -> dict[str, Any]:
+    found = compare_occurrences(query.store, query.number("word"), query.text("layer"), query.flag("standardised"))
+    table = context_table(query.store, found.index).append_column("mean_cosine", pa.array(found.mean_cosine))
+    return {"total": found.total, "cosines": found.cosines, "table": table}
 
 
 def dimensions(query: Query) -> pa.Table:
@@ -43,11 +41,11 @@ def norms(query: Query) -> Any:
 
 
 def massive(query: Query) -> pa.Table:
-    return massive_table(query.store, None if query.optional("format") == "csv" else _MOST_LISTED)
+    return massive_table(query.store, query.most_entries)
 
 
 def _settings(query: Query) -> contextuality.Settings:
     return contextuality.Settings(standardised=query.flag("standardised"))
 
 
-ROUTES = [curves, words, word, likeness, dimensions, norms, massive]
+ROUTES = [curves, words, word, occurrences, dimensions, norms, massive]

@@ -82,8 +82,11 @@ def cka(query: Query) -> Any:
     return _curves(query, "cka", lambda store, _: cka_table(store))
 
 
-def _curves(query: Query, lane: str, table_of: Callable[[Store, Progress], pa.Table]) -> Any:
-    return in_background(lane, query, lambda progress: query.across_runs(lambda store: table_of(store, progress)))
+def _curves(query: Query, queue: str, table_of: Callable[[Store, Progress], pa.Table]) -> Any:
+    def work(progress: Progress) -> pa.Table:
+        return query.across_runs(lambda store: table_of(store, progress))
+
+    return in_background(queue, query, work)
 
 
 ROUTES = [sentence, nearest, alignment, purity, lengths, variance, retrieval, cka]

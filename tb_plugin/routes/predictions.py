@@ -9,8 +9,6 @@ from tb_export.analysis.predictions.labels import label_columns
 from tb_export.errors import NotApplicableError
 from tb_plugin.query import Query
 
-_MOST_LINES = 5000
-
 
 def labels(query: Query) -> dict[str, Any]:
     """How the gold labels are read, and which of them need an answer from the user."""
@@ -31,8 +29,7 @@ def confusion(query: Query) -> dict[str, Any]:
 
 
 def listing(query: Query) -> pa.Table:
-    most = None if query.optional("format") == "csv" else _MOST_LINES
-    return _predictions(query).listing(query.optional("gold"), query.optional("predicted"), most)
+    return _predictions(query).listing(query.optional("gold"), query.optional("predicted"), query.most_entries)
 
 
 def _predictions(query: Query) -> Predictions:

@@ -21,7 +21,7 @@ _probe_of = functools.lru_cache(8)(Probe)
 
 
 def targets(query: Query) -> dict[str, list[str]]:
-    columns = [*[SEGMENTATION] * has_boundaries(query.store), *probe_columns(query.store)]
+    columns = ([SEGMENTATION] if has_boundaries(query.store) else []) + probe_columns(query.store)
     return {"targets": columns, "languages": column_codes(query.store, "lang")[1]}
 
 

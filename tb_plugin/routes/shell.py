@@ -1,26 +1,28 @@
 """What every panel needs: the runs, their columns and their rows."""
 
-import functools
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow.compute as pc
 
-from tb_export.analysis.columns import column_codes, column_names, tokens_where
-from tb_export.base.arrays import Flags, Ints
-from tb_export.errors import ExportError
-from tb_export.store.reader import Store
+from tb_export.analysis.attention.head_statistics import STATISTICS
+from tb_export.analysis.attention.switches import checkboxes_for
+from tb_export.analysis.columns import column_names
+from tb_export.base.arrays import Ints
+from tb_export.reports import titles
 from tb_plugin.plugin import STATIC
 from tb_plugin.query import Query
+from tb_plugin.row_list import commonest_values, matching_rows
 
-_VALUES_OFFERED = 300
 _PAGE = 200
 _TEXT_SHOWN = 160
 
 
 def panels(query: Query) -> list[str]:
-    return sorted(file.name for file in (STATIC / "panels").glob("*.js"))
+    """The path of each panel's script, and of its style sheet if it has one."""
+    files = (*STATIC.glob("panels/*/index.js"), *STATIC.glob("panels/*/style.css"))
+    return sorted(file.relative_to(STATIC).as_posix() for file in files)
 
 
 def runs(query: Query) -> list[str]:
@@ -45,19 +47,24 @@ def run(query: Query) -> dict[str, Any]:
         "massive": store.massive.sum(),
         "rowsWithMaps": len(kept),
         "firstRow": kept[0] if len(kept) else 0,
+        "switches": checkboxes_for(store.manifest),
+        "measures": titles.TITLES,
+        "mevVariants": titles.MEV_VARIANTS,
+        "largestNorms": titles.LARGEST_NORMS,
+        "headStatistics": STATISTICS,
+        "kindsOfHead": titles.KINDS_OF_HEAD,
     }
 
 
 def values(query: Query) -> dict[str, Any]:
-    """A column's commonest values."""
-    index, names = column_codes(query.store, query.text("column"))
-    common = np.sort(np.argsort(-np.bincount(index), kind="stable")[:_VALUES_OFFERED])
-    return {"values": [names[code] for code in common], "count": len(names)}
+    common, count = commonest_values(query.store, query.text("column"))
+    return {"values": common, "count": count}
 
 
 def rows(query: Query) -> dict[str, Any]:
     """One page of the rows that match."""
-    store, found = query.store, _found(query)
+    store = query.store
+    found = _found(query)
     page = found[query.number("page") * _PAGE :][:_PAGE]
     table = store.rows.take(page)
     text = pc.coalesce(pc.binary_join_element_wise(table["text"], table["text_pair"], " | "), table["text"])
@@ -73,7 +80,8 @@ def rows(query: Query) -> dict[str, Any]:
 
 def place(query: Query) -> dict[str, Any]:
     """Where a row stands among those that match, and which come before and after it."""
-    found, row = _found(query), query.number("row", 0, query.store.manifest.rows - 1)
+    found = _found(query)
+    row = query.number("row", 0, query.store.manifest.rows - 1)
     before, after = found[found < row], found[found > row]
     return {
         "place": len(before),
@@ -83,20 +91,8 @@ def place(query: Query) -> dict[str, Any]:
 
 
 def _found(query: Query) -> Ints:
-    return _search(query.store, query.optional("search"), msgspec.json.encode(query.where()), query.flag("with_maps"))
-
-
-@functools.lru_cache(4)
-def _search(store: Store, search: str | None, where: bytes, with_maps: bool) -> Ints:
-    chosen: Flags = store.attention_offsets >= (0 if with_maps else -1)
-    if search:
-        if len(search) > 1000:
-            raise ExportError("Search for at most 1,000 characters.")
-        hits = [pc.match_substring(store.rows[name], search, ignore_case=True) for name in ("text", "text_pair")]
-        chosen &= pc.or_kleene(*hits).fill_null(False).to_numpy()
-    if conditions := msgspec.json.decode(where):
-        chosen &= np.logical_or.reduceat(tokens_where(store, conditions), store.token_offsets[:-1])
-    return np.flatnonzero(chosen)
+    where = msgspec.json.encode(query.where())
+    return matching_rows(query.store, query.optional("search"), where, query.flag("with_maps"))
 
 
 ROUTES = [panels, runs, obstacle, series, run, values, rows, place]

@@ -75,8 +75,8 @@ export function refresh() {
 }
 
 /**
- * A route's answer. The last one stays on screen until the next arrives, and only the newest wish waits behind a
- * request that is under way, so a held key never queues up work. Null parameters ask nothing.
+ * A route's answer. The last one stays on screen until the next arrives, and only the newest request waits behind
+ * one that is under way, so a held key never queues up work. Null parameters ask nothing.
  * @type {(route: string, parameters: Parameters | null) => Answer}
  */
 export function useApi(route, parameters) {
@@ -104,12 +104,14 @@ export function useApi(route, parameters) {
 }
 
 /**
- * A table's lines as objects.
+ * A table's entries as objects.
  * @type {(table: Record<string, ArrayLike<any>>) => any[]}
  */
 export function records(table) {
   const columns = Object.entries(table);
-  return Array.from(columns[0][1], (_, line) =>
-    Object.fromEntries(columns.map(([name, cells]) => [name, cells[line]])),
-  );
+  const entryAt = (/** @type {number} */ at) => Object.fromEntries(columns.map(([name, cells]) => [name, cells[at]]));
+  return Array.from(columns[0][1], (_, at) => entryAt(at));
 }
+
+/** @type {(entries: any[], column: string) => any[]} in order of appearance */
+export const distinct = (entries, column) => [...new Set(entries.map((entry) => entry[column]))];

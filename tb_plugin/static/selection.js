@@ -32,6 +32,11 @@ export function select(changes) {
   timer = setTimeout(() => writeAddress(state), 100);
 }
 
+/** @type {(key: string) => (value: string | boolean) => void} */
+export function setter(key) {
+  return (value) => select({ [key]: value });
+}
+
 export const selection = () => state;
 
 export function useSelection() {

@@ -8,35 +8,15 @@ import { select, useSelection } from "./selection.js";
 import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 
 /**
- * A file in panels/ exports one of these as `panel`, and is found by the server.
+ * Each panels/NAME/index.js exports one of these as `panel`, and is found by the server.
  * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function, standalone?: string,
- *   measuresVectors?: boolean}} Panel
+ *   measuresVectors?: boolean, runKeys?: string[]}} Panel
  *   A panel that needs no run names, as `standalone`, the route that lists its own folders. One that measures
- *   vectors gets the switch for massive tokens.
+ *   vectors gets the switch for massive tokens. `runKeys` are its keys of the selection that name things in one
+ *   run, and so are cleared when another is chosen.
  * Both components get these.
  * @typedef {{run: string, runs: string[], info: any, state: import("./selection.js").State}} PanelProps
  */
-
-// These name things in one run, and would mean something else in another.
-const OF_ONE_RUN = [
-  "token",
-  "word",
-  "where",
-  "by",
-  "colour",
-  "lasso",
-  "span",
-  "fit",
-  "near",
-  "minus",
-  "plus",
-  "purity",
-  "target",
-  "cell",
-  "label_column",
-  "label_map",
-  "gold_cell",
-];
 
 /** @param {{panels: Panel[]}} props */
 export function Shell({ panels: all }) {
@@ -60,25 +40,18 @@ export function Shell({ panels: all }) {
     return () => clearTimeout(timer);
   }, [runs.data, isEmpty]);
 
-  if (obstacle) {
-    return html`<div class="empty">
-      <h2>No runs can be listed</h2>
-      <p>${obstacle}</p>
-      <pre>tensorboard --logdir runs</pre>
-    </div>`;
-  }
   if (isEmpty) {
     return html`<div class="empty">
-      <h2>No runs yet</h2>
-      <p>Export one into this logdir, and it will appear here:</p>
-      <pre>tb-export --model bert-base-cased corpus.tsv</pre>
+      <h2>${obstacle ? "No runs can be listed" : "No runs yet"}</h2>
+      <p>${obstacle ?? "Export one into this logdir, and it will appear here:"}</p>
+      <pre>${obstacle ? "tensorboard --logdir runs" : "tb-export --model bert-base-cased corpus.tsv"}</pre>
     </div>`;
   }
   const ready = runs.data && (panel.standalone || (info.data && info.asked.run === run)) && !fault;
   const props = { run, runs: runs.data, info: info.data, state };
   const error = runs.error ?? (fault ? `This panel failed: ${fault.message}` : info.loading ? null : info.error);
-  /** @param {string} name */
-  const pick = (name) => select({ ...Object.fromEntries(OF_ONE_RUN.map((key) => [key, null])), run: name });
+  const cleared = Object.fromEntries(all.flatMap((panel) => panel.runKeys ?? []).map((key) => [key, null]));
+  const pick = (/** @type {string} */ run) => select({ ...cleared, run });
   return html`<div class="shell">
     <aside>
       <section hidden=${Boolean(panel.standalone)}>

@@ -43,7 +43,7 @@ def test_the_heatmap_through_each_switch(page, served):
         switches[name] = True
         check(3)
     expect(panels.card("head").locator(".legend")).to_contain_text("rollout, renormalised without special tokens")
-    panels.click("What is unusual here", "checkbox")
+    panels.click("Difference from the corpus mean", "checkbox")
     panels.click("Linear colour scale", "checkbox")
     values = run.attention_view(1, 2, unusual=True, **switches).values
     np.testing.assert_allclose(2 * panels.shades("head", "RdBu_r") - 1, values / np.abs(values).max(), atol=0.08)

@@ -76,7 +76,7 @@ def test_a_word_opens_its_curve_its_occurrences_and_their_attention(page, served
     vectors = run.embeddings(2)[[places[row] for row in rows]]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     cosines = vectors @ vectors.T
-    np.testing.assert_allclose(panels.shades("likeness"), (cosines - cosines.min()) / (1 - cosines.min()), atol=0.012)
+    np.testing.assert_allclose(panels.shades("cosines"), (cosines - cosines.min()) / (1 - cosines.min()), atol=0.012)
 
     panels.card("occurrences").locator("mark").nth(3).click()
     expect(panels.card("head").locator(".caption")).to_have_text(f"Head 2-1, row {rows[3]}")

@@ -14,7 +14,7 @@ GOOD = {"run": "bert", "row": 0, "layer": 1, "head": 1, "size": 20, "page": 0, "
 OF_A_RUN = [
     *(f"shell/{name}" for name in ("run", "values", "rows", "place")),
     *(f"attention/{name}" for name in ("thumbnails", "head", "top", "heads")),
-    *(f"contextuality/{name}" for name in ("curves", "words", "word", "likeness", "dimensions")),
+    *(f"contextuality/{name}" for name in ("curves", "words", "word", "occurrences", "dimensions")),
 ]
 
 
@@ -57,8 +57,8 @@ def test_only_runs_of_the_logdir_are_opened(served, ask, route):
         ("attention/thumbnails", "run", ["no-maps", "damaged"]),
         ("contextuality/words", "layer", [4, "../../outside/store/vectors-1"]),
         ("contextuality/word", "word", [-1, 2, 10**6]),
-        ("contextuality/likeness", "word", [2, 10**6]),
-        ("contextuality/likeness", "layer", [4]),
+        ("contextuality/occurrences", "word", [2, 10**6]),
+        ("contextuality/occurrences", "layer", [4]),
         ("contextuality/curves", "by", ["nothing", "token"]),
         ("contextuality/curves", "overlay", ["bert", "[1]"]),
         ("shell/rows", "page", [-1]),

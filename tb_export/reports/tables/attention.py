@@ -1,87 +1,80 @@
 """Heads over the corpus, and one row's attention."""
 
-import math
-from typing import TYPE_CHECKING
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
+from tb_export.analysis.attention.display import peak
 from tb_export.analysis.attention.head_statistics import STATISTICS
-from tb_export.errors import NotApplicableError, RunError
-from tb_export.options.report import SWITCHES, ReportOptions
-from tb_export.reports.charts import numbers
-from tb_export.reports.report import Report
+from tb_export.analysis.attention.switches import CHECKBOXES, Switches
+from tb_export.errors import NotApplicableError
+from tb_export.options.report import ReportOptions
+from tb_export.reports.charts import Chart
+from tb_export.reports.drawing import draw_attention, draw_head_map
+from tb_export.reports.report import Report, require_head, where
+from tb_export.reports.titles import quantity_of
 from tb_export.run import Run
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-_MOST_LABELS = 64
+def map_options(*fixed: str) -> tuple[str, ...]:
+    """The options of one row's map, when the `fixed` switches are on."""
+    allowed = (box.name for box in CHECKBOXES if not set(box.excluded_by).intersection(fixed))
+    return ("row", "layer", "head", *(name for name in allowed if hasattr(ReportOptions, name)))
 
 
-def chosen_row(run: Run, options: ReportOptions) -> int:
-    if options.row is None and not run.attention_rows:
+def _chosen_row(run: Run, row: int | None) -> int:
+    if row is None and not run.attention_rows:
         raise NotApplicableError("This run kept no attention maps. Export it again with a larger --attention-budget.")
-    return run.attention_rows[0] if options.row is None else options.row
+    return run.attention_rows[0] if row is None else row
 
 
-def _top_attended(run: Run, options: ReportOptions) -> pa.Table:
-    return run.top_attended(chosen_row(run, options), options.layer, options.head, **options.switches)
+def _top_attended(run: Run, row: int | None, layer: str | None, head: int | None, **switches: bool) -> pa.Table:
+    return run.top_attended(_chosen_row(run, row), layer, head, **switches)
 
 
-def _heads(run: Run, options: ReportOptions) -> pa.Table:
-    table, heads = run.heads(), run.manifest.model.heads
-    if options.layer is not None:
-        table = table.slice(run.store.attention_layer(options.layer) * heads, heads)
-    if options.head is not None:
-        if not 1 <= options.head <= heads:
-            raise RunError(f"This run has no head {options.head}. Its heads are 1 to {heads}.")
-        table = table.take(np.arange(options.head - 1, len(table), heads))
+def _heads(run: Run, layer: str | None, head: int | None) -> pa.Table:
+    table = run.heads()
+    if layer is not None:
+        table = where(table, "layer", str(run.store.attention_layer(layer) + 1))
+    if head is not None:
+        require_head(run, head)
+        table = where(table, "head", head)
     return table
 
 
-def draw_heads(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
+def _draw_heads(chart: Chart, table: pa.Table) -> None:
     names = [name for name in STATISTICS if not table[name].null_count]
-    columns = 4 if len(names) % 3 else 3
-    lines = math.ceil(len(names) / columns)
-    figure.set_size_inches(3.5 * columns, 3 * lines)
-    figure.suptitle(run.path.name)
-    layers, heads = run.manifest.attention_layers, run.manifest.model.heads
-    for place, name in enumerate(names, 1):
-        axes = figure.add_subplot(lines, columns, place, title=name.replace("_", " "), xlabel="head", ylabel="layer")
-        extent = (0.5, heads + 0.5, layers + 0.5, 0.5)
-        figure.colorbar(axes.imshow(numbers(table, name).reshape(layers, heads), vmin=0, extent=extent, aspect="auto"))
-        axes.locator_params(integer=True)
+    plots = chart.plots(chart.run.path.name, (3.5, 3), len(names), columns=4 if len(names) % 3 else 3)
+    for axes, name in zip(plots, names, strict=True):
+        axes.set_title(quantity_of(name))
+        draw_head_map(axes, table, name)
 
 
-def draw_attention(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
-    row, layer = chosen_row(run, options), options.layer or run.manifest.attention_layers
-    drawn = run.attention_view(row, layer, options.head, **options.switches)
-    figure.set_size_inches(10, 9)
-    head = "mean over heads" if options.head is None or options.rollout else f"head {options.head}"
-    title = f"row {row}, layer {layer}, {head}"
-    axes = figure.add_subplot(title=f"{run.path.name}\n{title}", xlabel="key", ylabel="query")
-    peak = float(np.abs(drawn.values).max())
-    image = axes.imshow(
-        drawn.values, "RdBu_r" if options.unusual else "viridis", vmin=-peak * options.unusual, vmax=peak
-    )
-    if drawn.boundary:
-        for line in (axes.axhline, axes.axvline):
-            line(drawn.boundary - 0.5, color="#e91e63", linestyle="--")
-    quantity = ("rollout" if options.rollout else "attention") + ", minus the usual" * options.unusual
-    hidden = [
-        name for name, on in (("special tokens", options.hide_special), ("the first token", options.hide_first)) if on
-    ]
-    if hidden:
-        quantity += f", renormalised without {' or '.join(hidden)}"
-    figure.colorbar(image, label=quantity, shrink=0.7)
-    ticks = range(0, len(drawn.labels), 1 + len(drawn.labels) // _MOST_LABELS)
-    labels, size = [drawn.labels[tick] for tick in ticks], min(12, 460 // len(ticks))
-    axes.set_xticks(ticks, labels, rotation=90, fontsize=size)
-    axes.set_yticks(ticks, labels, fontsize=size)
+def _draw_map(chart: Chart, table: pa.Table, **fixed: bool) -> None:
+    run = chart.run
+    options = chart.options | fixed
+    row = _chosen_row(run, options.pop("row"))
+    layer = options.pop("layer") or run.manifest.attention_layers
+    head = options.pop("head")
+    drawn = run.attention_view(row, layer, head, **options)
+    switches = Switches(**options)
+    (axes,) = chart.plots(f"{run.path.name}\n{switches.title(layer, head)}, row {row}", (10, 8.5))
+    draw_attention(axes, drawn, switches.quantity, peak(drawn.values), switches.signed)
+
+
+def _map_report(description: str, **fixed: bool) -> Report:
+    return Report(description, partial(_top_attended, **fixed), partial(_draw_map, **fixed), map_options(*fixed))
 
 
 REPORTS = {
-    "heads": Report(_heads, draw_heads, takes=("layer", "head"), chart_ignores=("layer", "head")),
-    "attention": Report(_top_attended, draw_attention, takes=("row", "layer", "head", *SWITCHES)),
+    "heads": Report(
+        "Each head's entropy, mean distance and targets over the corpus",
+        _heads,
+        _draw_heads,
+        ("layer", "head"),
+        chart_ignores=("layer", "head"),
+    ),
+    "attention": _map_report("The 5 keys that each token of one row attends to most"),
+    "gradients": _map_report("The same by attention × gradient, in a run made with --gradients", gradients=True),
+    "cross_attention": _map_report("The same for a decoder's attention to its source", cross=True),
 }

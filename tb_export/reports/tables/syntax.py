@@ -1,40 +1,29 @@
 """The heads that find each dependency relation."""
 
-from typing import TYPE_CHECKING
-
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tb_export.analysis.attention.syntax import DIRECTIONS, coverage
-from tb_export.options.report import ReportOptions
-from tb_export.reports.charts import numbers
-from tb_export.reports.report import Report
+from tb_export.reports.charts import Chart
+from tb_export.reports.drawing import draw_bars, numbers
+from tb_export.reports.report import Report, where
 from tb_export.run import Run
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_MOST_BARS = 30
+_BARS = 30
 
 
-def draw_syntax(figure: "Figure", run: Run, options: ReportOptions, table: pa.Table) -> None:
-    figure.set_size_inches(12, 9)
-    figure.suptitle(f"{run.path.name}\n{coverage(run.store)}")
-    for axes, direction in zip(figure.subplots(1, 2, sharex=True), DIRECTIONS, strict=True):
-        part = table.filter(pc.equal(table["direction"], direction)).slice(0, _MOST_BARS)
-        names = [f"{line['relation']} {line['layer']}-{line['head']}" for line in part.to_pylist()]
-        axes.barh(np.arange(len(part)), numbers(part, "accuracy"), tick_label=names, label="head")
-        axes.plot(numbers(part, "offset_accuracy"), np.arange(len(part)), "D", color="C1", label="best fixed offset")
-        axes.invert_yaxis()
-        axes.set(title=direction.replace("_", " "), xlabel="accuracy", xlim=(0, 1))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+def _syntax(run: Run, relation: str | None) -> pa.Table:
+    return run.syntax(relation, None if relation else 1)
 
 
-REPORTS = {
-    "syntax": Report(
-        lambda run, options: run.syntax(options.relation, None if options.relation else 1),
-        draw_syntax,
-        takes=("relation",),
-    )
-}
+def _draw(chart: Chart, table: pa.Table) -> None:
+    plots = chart.plots(f"{chart.run.path.name}\n{coverage(chart.run.store)}", (6, 8.5), len(DIRECTIONS))
+    for axes, direction in zip(plots, DIRECTIONS, strict=True):
+        top = where(table, "direction", direction)[:_BARS]
+        labels = [f"{head['relation']} {head['layer']}-{head['head']}" for head in top.to_pylist()]
+        draw_bars(axes, labels, numbers(top, "accuracy"), "accuracy", label="head")
+        axes.plot(numbers(top, "offset_accuracy"), range(len(top)), "D", color="C1", label="best fixed offset")
+        axes.set(title=direction.replace("_", " "), xlim=(0, 1))
+    chart.legend(plots[-1])
+
+
+REPORTS = {"syntax": Report("The heads that best find each dependency relation", _syntax, _draw, ("relation",))}

@@ -3,12 +3,12 @@ import { saveChart } from "./save.js";
 
 /**
  * A titled box that shows an answer, or its error. `children` is called with the data and the width to fill. With
- * `chart`, the box offers its SVG as a file of that name.
- * @param {{title: any, hint?: any, tools?: any, chart?: string, answer: import("../api.js").Answer, wide?: boolean,
+ * `chart`, the box offers its SVG as a file of that name, and with `csv` its table.
+ * @param {{title: any, hint?: any, tools?: any, chart?: string, csv?: string, answer: import("../api.js").Answer, wide?: boolean,
  *   name?: string, onWidth?: (width: number) => void, onSeen?: (seen: boolean) => void,
  *   children: (data: any, width: number) => any}} props
  */
-export function Card({ title, hint, tools, chart, answer, wide, name, onWidth, onSeen, children }) {
+export function Card({ title, hint, tools, chart, csv, answer, wide, name, onWidth, onSeen, children }) {
   const body = useRef(/** @type {any} */ (null));
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -32,7 +32,8 @@ export function Card({ title, hint, tools, chart, answer, wide, name, onWidth, o
   return html`<section class="card ${wide ? "wide" : ""}" data-card=${name} aria-busy=${answer.loading}>
     <header>
       <h2>${title}</h2>
-      ${tools} ${chart && answer.data && html`<span class="downloads">${button("svg")}${button("png")}</span>`}
+      ${tools} ${csv && answer.data && html`<${CsvLink} answer=${answer} name=${csv} />`}
+      ${chart && answer.data && html`<span class="downloads">${button("svg")}${button("png")}</span>`}
     </header>
     ${hint && html`<p class="hint">${hint}</p>`}
     <div class="body" ref=${body}>
@@ -45,4 +46,22 @@ export function Card({ title, hint, tools, chart, answer, wide, name, onWidth, o
       }
     </div>
   </section>`;
+}
+
+/** @param {{answer: import("../api.js").Answer, name: string}} props */
+export const CsvLink = ({ answer, name }) => html`<a class="link" href=${answer.csv} download="${name}.csv">CSV</a>`;
+
+/**
+ * A card that says why there is nothing to show, with the command that would change that.
+ * @param {{name: string, title?: string, text: string, command?: string, busy?: boolean}} props
+ */
+export function Notice({ name, title, text, command, busy }) {
+  return html`<section class="card wide" data-card=${name} aria-busy=${busy}>
+    ${!busy && [title && html`<h2>${title}</h2>`, html`<p>${text}</p>`, command && html`<pre>${command}</pre>`]}
+  </section>`;
+}
+
+/** @param {string} name */
+export function scrollToCard(name) {
+  document.querySelector(`[data-card=${name}]`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });
 }

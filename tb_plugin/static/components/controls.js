@@ -1,13 +1,17 @@
-import { select } from "../selection.js";
+import { selection, setter } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 
-/** @typedef {string | [string, string]} Option a value, or a value and its label */
+/**
+ * @typedef {string | [string, string]} Option a value, or a value and its label
+ * @typedef {{label: string, name: string, value?: string, onChange?: (value: string) => void}} Control
+ *   It shows and sets the key `name` of the selection, unless `value` or `onChange` says otherwise.
+ */
 
 /** @type {(option: Option) => [string, string]} */
 const labelled = (option) => (Array.isArray(option) ? option : [option, option]);
 
-/** @param {{label: string, value: string, options: Option[], onChange: (value: string) => void}} props */
-export function Choice({ label, value, options, onChange }) {
+/** @param {Control & {options: Option[]}} props */
+export function Choice({ label, name, options, value = selection()[name], onChange = setter(name) }) {
   return html`<label class="field">
     <span>${label}</span>
     <select
@@ -20,24 +24,15 @@ export function Choice({ label, value, options, onChange }) {
   </label>`;
 }
 
-/** @param {{label: string, hint?: string, on: boolean, onChange: (on: boolean) => void}} props */
-export function Check({ label, hint, on, onChange }) {
+/** @param {{label: string, hint?: string, name: string, on?: boolean, onChange?: (on: boolean) => void}} props */
+export function Switch({ label, hint, name, on = selection()[name] === "1", onChange = setter(name) }) {
   return html`<label class="check" title=${hint}>
     <input type="checkbox" checked=${on} onChange=${() => onChange(!on)} /><span>${label}</span>
   </label>`;
 }
 
-/**
- * A checkbox for one key of the selection.
- * @param {{name: string, label: string, hint?: string, state: import("../selection.js").State}} props
- */
-export function Switch({ name, label, hint, state }) {
-  const flip = (/** @type {boolean} */ on) => select({ [name]: on });
-  return html`<${Check} label=${label} hint=${hint} on=${state[name] === "1"} onChange=${flip} />`;
-}
-
-/** @param {{label: string, value: string, options: Option[], onChange: (value: string) => void}} props */
-export function Chips({ label, value, options, onChange }) {
+/** @param {Control & {options: Option[]}} props */
+export function Chips({ label, name, options, value = selection()[name], onChange = setter(name) }) {
   return html`<div class="chips" role="group" aria-label=${label}>
     ${options
       .map(labelled)
@@ -48,20 +43,16 @@ export function Chips({ label, value, options, onChange }) {
   </div>`;
 }
 
-/** @param {{label: string, value: string, onChange: (value: string) => void}} props */
-export function Search({ label, value, onChange }) {
+/** @param {Control} props */
+export function Search({ label, name, value = selection()[name], onChange = setter(name) }) {
   const input = (/** @type {any} */ event) => onChange(event.target.value);
   return html`<input type="search" aria-label=${label} placeholder=${label} value=${value ?? ""} onInput=${input} />`;
 }
 
-/**
- * A token in its sentence, from a line with `before`, `text` and `after`.
- * @param {{line: any}} props
- */
-export function InContext({ line }) {
-  return html`<span class="context" title=${line.before + line.text + line.after}>
-    <span class="before"><span dir="ltr">${line.before}</span></span
-    ><mark>${line.text || line.token}</mark>
-    <span class="after">${line.after}</span>
+/** @type {(entry: any) => any} A token in its sentence, from an entry with `before`, `text` and `after`. */
+export const inContext = ({ before, text, token, after }) =>
+  html`<span class="context" title=${before + text + after}>
+    <span class="before"><span dir="ltr">${before}</span></span
+    ><mark>${text || token}</mark>
+    <span class="after">${after}</span>
   </span>`;
-}

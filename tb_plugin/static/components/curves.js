@@ -10,6 +10,14 @@ import { hideTip, showTip } from "./tooltip.js";
  * @typedef {{title: string, ticks: [number, string][]}} Axis
  */
 
+/** @type {(entry: any, column: string, band?: string[]) => {y: number, low?: number, high?: number}} */
+export const valuesOf = (entry, column, band) => ({
+  y: entry[column],
+  ...(band && { low: entry[column + band[0]], high: entry[column + band[1]] }),
+});
+export const INTERVAL = ["_low", "_high"];
+export const QUARTILES = ["_q1", "_q3"];
+
 const MARGIN = { left: 50, right: 14, top: 10, bottom: 36 };
 
 /**
@@ -25,7 +33,7 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
   // Long numbers, such as 0.00015, widen the margin, or they would run into the axis title.
   const margin = Math.max(MARGIN.left, ...y.ticks(5).map((value) => textWidth(y.tickFormat(5)(value)) + 26));
   const x = scaleLinear(extent, [margin + 8, width - MARGIN.right]);
-  let [left, top, free] = [margin, height + 8, -Infinity];
+  let [left, top] = [margin, height + 8];
   const legend = keys.map(({ name, colour, dashed }) => {
     const text = shorten(name, Math.floor((width - 90) / 5.6));
     if (left > margin && left + textWidth(text) + 24 > width) [left, top] = [margin, top + 15];
@@ -37,6 +45,7 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
       ></g
     >`;
   });
+  let free = -Infinity;
   const ticks = axis.ticks.filter(([at, label]) => {
     const fits = x(at) - textWidth(label) / 2 > free;
     if (fits) free = x(at) + textWidth(label) / 2 + 4;
@@ -76,14 +85,11 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
   if (!(tight && Math.max(...ys) - Math.min(...ys) > 0.01 * Math.max(...ys.map(Math.abs)))) ys.push(0);
   const keys = series.map((one, index) => ({ colour: CATEGORIES[index % CATEGORIES.length], ...one }));
   // Dashed lines take the colour of their series, so those with one name share an entry.
+  const dashed = keys.filter((key) => key.dashed);
+  const shared = [...Map.groupBy(dashed, (key) => key.name).values()];
   const legend = [
     ...keys.filter((key) => !key.dashed),
-    ...[
-      ...Map.groupBy(
-        keys.filter((key) => key.dashed),
-        (key) => key.name,
-      ).values(),
-    ].map((same) => (same.length > 1 ? { ...same[0], colour: "#888888" } : same[0])),
+    ...shared.map((same) => (same.length > 1 ? { ...same[0], colour: "#888888" } : same[0])),
   ];
   const draw = (/** @type {any} */ x, /** @type {any} */ y) => {
     const path = line(

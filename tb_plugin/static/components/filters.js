@@ -22,6 +22,13 @@ export function Filters({ run, info, state, name = "where", label = "Filter by" 
   };
   const add = (/** @type {string} */ value) =>
     set(column, [...(Object.hasOwn(where, column) ? where[column] : []), value]);
+  /** @type {(column: string, value: string) => any} */
+  const chip = (column, value) => {
+    const others = where[column].filter((other) => other !== value);
+    return html`<button aria-pressed="true" title="Remove" onClick=${() => set(column, others)}>
+      ${column} = ${value} ×
+    </button>`;
+  };
   return html`<div class="filters">
     <div class="pair">
       <${Choice}
@@ -53,22 +60,7 @@ export function Filters({ run, info, state, name = "where", label = "Filter by" 
       }
     </div>
     <div class="chips">
-      ${Object.entries(where).flatMap(([column, values]) =>
-        values.map(
-          (value) =>
-            html`<button
-              aria-pressed="true"
-              title="Remove"
-              onClick=${() =>
-                set(
-                  column,
-                  values.filter((other) => other !== value),
-                )}
-            >
-              ${column} = ${value} ×
-            </button>`,
-        ),
-      )}
+      ${Object.entries(where).flatMap(([column, values]) => values.map((one) => chip(column, one)))}
     </div>
   </div>`;
 }

@@ -4,7 +4,8 @@ import { LEGEND_HEIGHT, Legend, picture, pixelScale, position } from "./colours.
 import { shorten, show, textWidth } from "./text.js";
 import { hideTip, showTip } from "./tooltip.js";
 
-const [SMALLEST_FONT, FONT] = [8, 11];
+const SMALLEST_FONT = 8;
+const FONT = 11;
 const LARGEST_CELL = 44;
 
 /**

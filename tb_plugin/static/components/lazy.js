@@ -4,21 +4,20 @@ import { usePolled } from "./polled.js";
 
 /**
  * A card whose answer is slow, and so is asked for only while the card is in sight.
- * @param {{route: string, name?: string, parameters: any, hint: string | ((data: any) => string), tools?: any, chart?: boolean,
+ * @param {{route: string, name?: string, parameters: any, hint: string | ((data: any) => string), chart?: boolean,
  *   children: (data: any, width: number, asked: any) => any}} props
  */
-export function Lazy({ route, name = route.split("/")[1], parameters, hint, tools, chart = true, children, ...card }) {
+export function Lazy({ route, name = route.split("/")[1], parameters, hint, chart = true, children, ...card }) {
   const [seen, setSeen] = useState(false);
   const [wanted, setWanted] = useState(null);
   if (seen && JSON.stringify(wanted) !== JSON.stringify(parameters)) setWanted(parameters);
   const answer = usePolled(route, wanted);
-  const csv = answer.data && html`<a class="link" href=${answer.csv} download="${name}.csv">CSV</a>`;
   return html`<${Card}
     ...${card}
     name=${name}
     answer=${answer}
     chart=${chart && name}
-    tools=${html`${tools}${csv}`}
+    csv=${name}
     onSeen=${setSeen}
     hint=${answer.progress ?? (typeof hint === "string" ? hint : hint(answer.data))}
   >

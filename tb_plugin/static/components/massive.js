@@ -3,7 +3,7 @@ import { Switch } from "./controls.js";
 import { counted } from "./text.js";
 
 const HINT =
-  "Their norms are over 3 times the median at some layer, so they rule any mean or variance. Older papers count them. " +
+  "Their norms are over 3 times the median at some layer, so they dominate any mean or variance. Older papers count them. " +
   "The Contextuality panel lists them.";
 
 /**
@@ -17,7 +17,7 @@ export function MassiveSwitch({ info, state }) {
   const others = ["overlay", "against"].some((key) => state[key]) || state.panel === "compare";
   if (!info.massive && !on && !others) return null;
   return html`<div data-card="massive-switch">
-    <${Switch} name="include_massive" label="Include massive tokens" hint=${HINT} state=${state} />
+    <${Switch} name="include_massive" label="Include massive tokens" hint=${HINT} />
     <p class="hint">
       ${info.massive ? `${count}, ${on ? "counted in" : "left out of"} measures and fits.` : "This run has none."}
     </p>

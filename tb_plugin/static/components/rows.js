@@ -25,17 +25,14 @@ export function RowList(props) {
   const filter = { run, search: state.search, where: state.where, with_maps: sampled && state.all_rows !== "1" };
   const first = useApi("shell/rows", { ...filter, page: 0 });
   const place = useApi("shell/place", { ...filter, row });
-  const step = (/** @type {string} */ way) => () => place.data && select({ row: place.data[way], token: null });
-  useKeys({ j: step("next"), k: step("previous"), "/": () => section.current.querySelector("input").focus() });
+  const step = (/** @type {string} */ way) => place.data && select({ row: place.data[way], token: null });
+  const focus = () => section.current.querySelector("input").focus();
+  useKeys({ j: () => step("next"), k: () => step("previous"), "/": focus });
 
   return html`<section class="rows" ref=${section} aria-busy=${first.loading || place.loading}>
-    <${Search}
-      label="Search rows"
-      value=${state.search}
-      onChange=${(/** @type {string} */ search) => select({ search })}
-    />
+    <${Search} label="Search rows" name="search" />
     <${Filters} ...${props} />
-    ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" state=${state} />`}
+    ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" />`}
     <p class="hint">
       ${first.error ?? `${first.data?.total.toLocaleString() ?? "…"} of ${counted(info.manifest.rows, "row")}`}
     </p>
@@ -67,17 +64,17 @@ export function RowList(props) {
 /** @param {{filter: import("../api.js").Parameters, page: number, from: number, end: number, row: number}} props */
 function Page({ filter, page, from, end, row }) {
   const { data, asked, loading } = useApi("shell/rows", { ...filter, page });
-  return Array.from({ length: end - from }, (_, line) => {
-    const number = asked.page === page ? data?.row[from + line] : undefined;
+  return Array.from({ length: end - from }, (_, at) => {
+    const number = asked.page === page ? data?.row[from + at] : undefined;
     if (number === undefined) return html`<div class="line" aria-busy=${loading} />`;
     return html`<div
-      class="line ${data.hasMaps[from + line] ? "" : "dim"}"
+      class="line ${data.hasMaps[from + at] ? "" : "dim"}"
       role="option"
       aria-selected=${number === row}
       ...${pickable(() => select({ row: number, token: null }))}
     >
-      <span class="hint">${number}<br />${data.lang[from + line].replace(/^und$/, "")}</span
-      ><span class="text" dir="auto">${data.text[from + line]}</span>
+      <span class="hint">${number}<br />${data.lang[from + at].replace(/^und$/, "")}</span
+      ><span class="text" dir="auto">${data.text[from + at]}</span>
     </div>`;
   });
 }

@@ -10,8 +10,14 @@ export function shorten(text, length) {
   return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
 }
 
-/** @type {(count: number, noun: string) => string} 1 row, or 1,200 rows */
-export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+/** @type {(count: number, noun: string, plural?: string) => string} 1 row, or 1,200 rows */
+export const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString()} ${count === 1 ? noun : plural}`;
+
+/** @type {(last: number) => string[]} "1", "2" and so on */
+export const countTo = (last) => Array.from({ length: last }, (_, index) => String(index + 1));
+
+/** @type {(entry: any) => string} a token in its sentence, as plain text */
+export const quoted = ({ before, text, after }) => `${before}«${text}»${after}`;
 
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
 ruler.font = "11px Roboto, Noto, sans-serif";

@@ -1,3 +1,5 @@
+import { distinct } from "../../api.js";
+import { scrollToCard } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { pickable } from "../../components/table.js";
 import { show, textWidth } from "../../components/text.js";
@@ -7,34 +9,41 @@ import { html, scaleLinear } from "../../vendor/libraries.js";
 
 /** @type {Record<string, string>} */
 const MODELS = { fixed: "one fixed model", trained: "a copy trained for each" };
-const [TOP, BAR, GAP, VALUES] = [22, 12, 7, 48];
+const TOP = 22;
+const BAR = 12;
+const GAP = 7;
+const VALUES = 48;
 
 /**
  * A bar for each ablation and model, with its interval, at one range. Both ranges get the same axis.
  * @param {{all: any[], range: string, meanings: Record<string, string>, chosen: string, width: number}} props
  */
 export function Bars({ all, range, meanings, chosen, width }) {
-  const lines = all.filter((line) => line.range === range);
-  const [names, models] = ["ablation", "model"].map((column) => [...new Set(lines.map((line) => line[column]))]);
+  const entries = all.filter((entry) => entry.range === range);
+  const [names, models] = ["ablation", "model"].map((column) => distinct(entries, column));
   const left = Math.max(...names.map(textWidth)) + 12;
   const step = BAR * models.length + GAP;
   const bottom = TOP + step * names.length;
-  const ends = [0, 1, ...all.flatMap((line) => [line.share, line.share_low, line.share_high]).filter(Number.isFinite)];
+  const ends = [
+    0,
+    1,
+    ...all.flatMap((entry) => [entry.share, entry.share_low, entry.share_high]).filter(Number.isFinite),
+  ];
   // One very wide interval must not flatten every bar.
-  const reach = 2 * Math.max(1, ...all.map((line) => Math.abs(line.share) || 0));
+  const reach = 2 * Math.max(1, ...all.map((entry) => Math.abs(entry.share) || 0));
   const extent = [Math.min(...ends), Math.max(...ends)].map((end) => clamp(end, -reach / 2, reach));
   const x = scaleLinear(extent, [left, width - VALUES]).clamp(true);
 
   /** @type {(name: string, index: number) => any} */
   const group = (name, index) => {
-    const own = lines.filter((line) => line.ablation === name);
+    const own = entries.filter((entry) => entry.ablation === name);
     const figures = own.map(
-      (line) =>
-        `${MODELS[line.model]}: ${show(line.share)} (${show(line.share_low)} to ${show(line.share_high)}), loss ${show(line.loss)}`,
+      (entry) =>
+        `${MODELS[entry.model]}: ${show(entry.share)} (${show(entry.share_low)} to ${show(entry.share_high)}), loss ${show(entry.loss)}`,
     );
     const open = () => {
       select({ ablation: name });
-      document.querySelector("[data-card=examples]")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
+      scrollToCard("examples");
     };
     return html`<g
       class="pick"
@@ -47,17 +56,17 @@ export function Bars({ all, range, meanings, chosen, width }) {
     >
       <rect class="on-screen" width=${width} height=${step} fill=${name === chosen ? "#8883" : "transparent"} />
       <text class="row-label" x=${left - 8} y=${step / 2 + 4} text-anchor="end">${name}</text>
-      ${own.map((line, place) => {
+      ${own.map((entry, place) => {
         const y = GAP / 2 + place * BAR;
-        const [from, to] = [x(0), x(line.share || 0)].sort((a, b) => a - b);
-        const whisker = `M${x(line.share_low)},${y + 2.5}v6v-3H${x(line.share_high)}v-3v6`;
+        const [from, to] = [x(0), x(entry.share || 0)].sort((a, b) => a - b);
+        const whisker = `M${x(entry.share_low)},${y + 2.5}v6v-3H${x(entry.share_high)}v-3v6`;
         return html`<rect class="bar" x=${from} y=${y} width=${to - from} height=${BAR - 1} fill=${CATEGORIES[place]} />
-          ${Number.isFinite(line.share_low) && html`<path style="stroke: var(--text)" d=${whisker} fill="none" stroke-width="1.3" />`}
-          <text class="value" x=${width - 2} y=${y + 10} text-anchor="end">${show(line.share)}</text>`;
+          ${Number.isFinite(entry.share_low) && html`<path style="stroke: var(--text)" d=${whisker} fill="none" stroke-width="1.3" />`}
+          <text class="value" x=${width - 2} y=${y + 10} text-anchor="end">${show(entry.share)}</text>`;
       })}
     </g>`;
   };
-  const notes = [...new Set(lines.flatMap((line) => line.note ?? []))];
+  const notes = [...new Set(entries.flatMap((entry) => entry.note ?? []))];
   return html`<svg width=${width} height=${bottom + 36} role="group" aria-label="Information lost">
       ${models.map(
         (model, place) =>

@@ -15,7 +15,7 @@ const TEXTS = [
 export function Examples({ result, ablation, meaning, chosen }) {
   const answer = useApi("ablation/examples", { result, ablation });
   const draw = (/** @type {any} */ table) => {
-    const line = records(table)[chosen] ?? records(table)[0];
+    const entry = records(table)[chosen] ?? records(table)[0];
     const losses = Object.keys(table).filter((name) => /_(mid|long)$/.test(name));
     const columns = [
       { name: "window", width: "56px" },
@@ -24,18 +24,17 @@ export function Examples({ result, ablation, meaning, chosen }) {
         name,
         title: `loss added: ${name.replace("_", ", ")}`,
         width: "100px",
-        hint: "In nats a token.",
+        hint: "In nats per token.",
       })),
       { name: "distance", width: "70px", hint: "The cosine distance that the targets move at the last layer." },
       { name: "context", width: "minmax(200px, 1fr)" },
     ];
     return html`<${Table}
         name="contexts"
-        table=${table}
+        answer=${answer}
         columns=${columns}
-        csv=${answer.csv}
         height=${170}
-        isSelected=${(/** @type {any} */ one) => one.window === line.window}
+        isSelected=${(/** @type {any} */ one) => one.window === entry.window}
         onPick=${(/** @type {any} */ one) => select({ window: one.window })}
       />
       <div class="pair" style="gap: 24px">
@@ -44,7 +43,7 @@ export function Examples({ result, ablation, meaning, chosen }) {
             html`<div>
               <h3>${title}</h3>
               <div class="scrolls" style="max-height: 200px" data-text=${name} dir="auto">
-                ${line[name] || "(nothing)"}
+                ${entry[name] || "(nothing)"}
               </div>
             </div>`,
         )}

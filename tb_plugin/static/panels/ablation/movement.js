@@ -1,20 +1,20 @@
 // How far the untouched targets' vectors move at each layer.
-import { records, useApi } from "../../api.js";
+import { distinct, records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
-import { Curves } from "../../components/curves.js";
+import { INTERVAL } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
-import { layerAxis } from "../../components/layers.js";
+import { LayerCurves } from "../../components/layers.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 
 /** @param {{result: string, ablation: string, range: string}} props */
 export function Movement({ result, ablation, range }) {
   const answer = useApi("ablation/movement", { result });
-  const lines = answer.data ? records(answer.data).filter((line) => line.range === range) : [];
-  const [names, layers] = ["ablation", "layer"].map((column) => [...new Set(lines.map((line) => line[column]))]);
+  const entries = answer.data ? records(answer.data).filter((entry) => entry.range === range) : [];
+  const [names, layers] = ["ablation", "layer"].map((column) => distinct(entries, column));
 
   const drawAll = (/** @type {any} */ _, /** @type {number} */ width) => {
-    const shares = lines.map((line) => line.share);
+    const shares = entries.map((entry) => entry.share);
     return html`<${Heatmap}
       values=${shares}
       rows=${names}
@@ -31,33 +31,15 @@ export function Movement({ result, ablation, range }) {
       onPick=${(/** @type {number} */ row) => select({ ablation: names[row] })}
     />`;
   };
-  const drawOne = (/** @type {any} */ _, /** @type {number} */ width) => {
-    const series = [...new Set([ablation, "empty"])].map((name) => ({
-      name,
-      points: lines
-        .filter((line) => line.ablation === name)
-        .map((line) => ({
-          x: +line.layer,
-          label: `layer ${line.layer}`,
-          y: line.distance,
-          low: line.distance_low,
-          high: line.distance_high,
-        })),
-    }));
-    const drawn = series.filter(({ points }) => points.length);
-    return html`<${Curves}
-      series=${drawn}
-      axis=${layerAxis(layers)}
-      quantity="cosine distance"
-      width=${width}
-      height=${330}
-    />`;
-  };
+  const shown = [...new Set([ablation, "empty"])].flatMap((name) => entries.filter((entry) => entry.ablation === name));
+  const curves = [{ column: "distance", band: INTERVAL, name: (/** @type {any} */ entry) => entry.ablation }];
+  const drawOne = (/** @type {any} */ _, /** @type {number} */ width) =>
+    html`<${LayerCurves} entries=${shown} curves=${curves} quantity="cosine distance" width=${width} height=${330} />`;
   return html`<${Card}
       name="movement"
       title="How far the targets move, at ${range} range"
       hint="In one fixed model, which mixes lost information with unfamiliar input. Grey: no context reaches that layer."
-      tools=${answer.data && html`<a class="link" href=${answer.csv} download="movement.csv">CSV</a>`}
+      csv="movement"
       answer=${answer}
       chart="movement"
       >${drawAll}<//

@@ -1,6 +1,6 @@
 // One head: as a heatmap, as lines between tokens, as a table, and as shading over the sentence.
 import { useApi } from "../../api.js";
-import { Card } from "../../components/card.js";
+import { Card, scrollToCard } from "../../components/card.js";
 import { position } from "../../components/colours.js";
 import { Chips } from "../../components/controls.js";
 import { Heatmap } from "../../components/heatmap.js";
@@ -9,7 +9,6 @@ import { show } from "../../components/text.js";
 import { select } from "../../selection.js";
 import { html, useLayoutEffect, useRef } from "../../vendor/libraries.js";
 import { Lines } from "./lines.js";
-import { headName, quantityName, signed } from "./names.js";
 
 const VIEWS = [
   ["heatmap", "Heatmap"],
@@ -20,33 +19,23 @@ const VIEWS = [
 /** @param {Record<string, any>} choice */
 export function openHead(choice) {
   select(choice);
-  document.querySelector("[data-card=head]")?.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  scrollToCard("head");
 }
 
 /** @param {{map: import("../../api.js").Answer, query: number, shown: string, root: boolean}} props */
 export function Detail({ map, query, shown, root }) {
   const { asked } = map;
   const top = useApi("attention/top", shown === "top" && map.data ? asked : null);
-  const caption = `${headName(asked)}, row ${asked.row}`;
-  const tools = html`<${Chips}
-    label="View"
-    value=${shown}
-    options=${VIEWS}
-    onChange=${(/** @type {string} */ show) => select({ show })}
-  />`;
-  const hint = asked.unusual
-    ? "Red is more attention than this head usually gives at that offset, sentence and kind of token; blue is less."
-    : asked.gradients
-      ? "Red links raise the logit of the predicted class, and blue links lower it. Click a token to shade the sentence for it."
-      : asked.cross
-        ? "Each token of the target shares its attention among the source's, to predict the token after it. Click a line to shade the source for it."
-        : "Each query token shares its attention among the keys. Click one to shade the sentence.";
+  const title = map.data?.title ?? "One head";
+  const caption = `${title}, row ${asked.row}`;
+  const tools = html`<${Chips} label="View" name="show" value=${shown} options=${VIEWS} />`;
+  const hint = map.data && `${map.data.hint} Click a query to shade the ${asked.cross ? "source" : "sentence"} for it.`;
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
-    const scale = { low: 0, high: data.peak, diverging: signed(asked), root };
+    const scale = { low: 0, high: data.peak, diverging: data.signed, root };
     const pick = (/** @type {number} */ index) => select({ token: index === query ? null : data.positions[index] });
     const name = (/** @type {number} */ index) => `${data.labels[index]}{${data.positions[index]}}`;
-    const common = { scale, quantity: quantityName(asked), caption, width, onPick: pick };
+    const common = { scale, quantity: data.quantity, caption, width, onPick: pick };
     const ranks = Object.keys(top.data ?? {}).filter((column) => column.startsWith("top_"));
     return html`<${Sentence} data=${data} query=${query} scale=${scale} onPick=${pick} cross=${asked.cross} /> ${
         shown === "lines"
@@ -55,13 +44,12 @@ export function Detail({ map, query, shown, root }) {
             ? top.data &&
               html`<${Table}
                 name="top-5"
-                table=${top.data}
-                csv=${top.csv}
+                answer=${top}
                 height=${520}
                 wrap
                 columns=${[{ name: "position", title: "#", width: "32px" }, { name: "token" }, ...ranks.map((name) => ({ name, width: "minmax(72px, 1.2fr)" }))]}
-                isSelected=${(/** @type {any} */ line) => line.position === data.positions[query]}
-                onPick=${(/** @type {any} */ line) => select({ token: line.position })}
+                isSelected=${(/** @type {any} */ entry) => entry.position === data.positions[query]}
+                onPick=${(/** @type {any} */ entry) => select({ token: entry.position })}
               />`
             : html`<${Heatmap}
                 ...${common}
@@ -76,13 +64,13 @@ export function Detail({ map, query, shown, root }) {
                 zoomable
                 causal=${data.causal}
                 height=${520}
-                describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${data.keys[column]}{${data.keyPositions[column]}}`}
+                describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${data.keys[column]}{${data.key_positions[column]}}`}
               />`
       }`;
   };
   return html`<${Card}
     name="head"
-    title=${headName(asked)}
+    title=${title}
     hint=${hint}
     tools=${tools}
     answer=${{ ...map, loading: map.loading || top.loading }}

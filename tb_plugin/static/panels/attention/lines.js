@@ -2,7 +2,9 @@ import { position } from "../../components/colours.js";
 import { shorten, show } from "../../components/text.js";
 import { html, useState } from "../../vendor/libraries.js";
 
-const [LINE, TOP, LABEL] = [16, 62, 110];
+const LINE = 16;
+const TOP = 62;
+const LABEL = 110;
 // Fainter lines than this cannot be seen, and more lines than this cannot be told apart.
 const FAINTEST = 0.02;
 const MOST_LINES = 1200;
@@ -15,7 +17,8 @@ const MOST_LINES = 1200;
 export function Lines({ data, query, scale, quantity, caption, width, onPick }) {
   const [hovered, setHovered] = useState(-1);
   const { labels, keys, values } = data;
-  const [count, focus] = [keys.length, hovered >= 0 ? hovered : query];
+  const count = keys.length;
+  const focus = hovered >= 0 ? hovered : query;
   const opacity = position({ low: 0, high: scale.high });
   const cells = [];
   for (let cell = focus < 0 ? 0 : focus * count; cell < (focus < 0 ? labels.length : focus + 1) * count; cell++) {

@@ -1,34 +1,35 @@
 import { useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "../../components/colours.js";
+import { countTo } from "../../components/text.js";
 import { hideTip, showTip } from "../../components/tooltip.js";
 import { clamp } from "../../selection.js";
 import { html, useMemo, useRef, useState } from "../../vendor/libraries.js";
 import { openHead } from "./detail.js";
-import { averaged, quantityName, signed } from "./names.js";
 
 const GAP = 2;
 const [LEFT, TOP] = [34, 32];
 
 /**
  * Every head of every layer, or one layer's heads side by side.
- * @param {{view: any, layer: number, head: number, heads: number, root: boolean, oneLayer?: boolean}} props
+ * @param {{view: any, layer: number, head: number, heads: number, averaged: boolean, root: boolean, oneLayer?: boolean}} props
  */
 export function Thumbnails(props) {
-  const { view, layer, heads, oneLayer } = props;
+  const { view, layer, heads, averaged, oneLayer } = props;
   const [width, setWidth] = useState(0);
-  /** @param {any} asked An answer keeps its own layout while the next one loads. */
-  const layout = (asked) => {
-    const columns = oneLayer ? Math.min(heads, heads % 6 ? 8 : 6) : averaged(asked) || heads === 1 ? 4 : heads;
+  /** @param {number} maps in each layer. An answer keeps its own layout while the next one loads. */
+  const layout = (maps) => {
+    const columns = oneLayer ? Math.min(heads, heads % 6 ? 8 : 6) : maps === 1 ? 4 : heads;
     return { columns, side: clamp(Math.floor((width - (oneLayer ? 0 : LEFT)) / columns) - GAP, 8, 200) };
   };
-  const size = Math.round(layout(view).side * devicePixelRatio);
+  const size = Math.round(layout(averaged ? 1 : heads).side * devicePixelRatio);
   // Out of sight, the card keeps its last maps, so that it does not hold up the cards in sight.
   const [seen, setSeen] = useState(true);
   const wanted = useRef(null);
   if (width && (seen || !wanted.current)) wanted.current = { ...view, size, layer: oneLayer && layer };
   const answer = useApi("attention/thumbnails", wanted.current);
   const shown = answer.asked ?? { ...view, layer };
+  const each = (answer.data ? answer.data.heads < heads : averaged) ? "layer" : "head";
   const name = oneLayer ? "layer" : "overview";
   return html`<${Card}
     name=${name}
@@ -37,30 +38,28 @@ export function Thumbnails(props) {
     chart="${name}-row-${view.row}"
     onWidth=${setWidth}
     onSeen=${setSeen}
-    title=${oneLayer ? `The heads of layer ${shown.layer}` : `Row ${shown.row}: every ${averaged(shown) ? "layer" : "head"}`}
+    title=${oneLayer ? `The heads of layer ${shown.layer}` : `Row ${shown.row}: every ${each}`}
     hint="Each map is scaled to its own peak. A pixel shows its strongest cell. Click to open."
   >
-    ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} asked=${answer.asked} width=${width} ...${layout(answer.asked)} />`}
+    ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} width=${width} ...${layout(data.heads)} />`}
   <//>`;
 }
 
-/** @param {{data: any, asked: any, layer: number, head: number, root: boolean, oneLayer?: boolean, width: number, side: number, columns: number}} props */
-function Grid({ data, asked, layer, head, root, oneLayer, width, side, columns }) {
+/** @param {{data: any, layer: number, head: number, root: boolean, oneLayer?: boolean, width: number, side: number, columns: number}} props */
+function Grid({ data, layer, head, root, oneLayer, width, side, columns }) {
   const count = data.layers.length * data.heads;
   const matrix = !oneLayer && data.heads > 1; // labelled by its axes; otherwise each map has a caption
   const [left, top] = matrix ? [LEFT, TOP] : [0, 16];
   const [pitchX, pitchY] = [side + GAP, side + (matrix ? GAP : 20)];
-  const lines = Math.ceil(count / columns);
-  const scale = { low: 0, high: 1, diverging: signed(asked), root };
+  const rows = Math.ceil(count / columns);
+  const scale = { low: 0, high: 1, diverging: data.signed, root };
 
   const image = useMemo(() => {
     const colour = pixelScale(scale);
     const palette = Uint32Array.from({ length: 255 }, (_, code) =>
       colour(((code - 127) * Math.abs(code - 127)) / 127 ** 2),
     );
-    const [w, h, size] = [columns * pitchX, lines * pitchY, side].map((length) =>
-      Math.round(length * devicePixelRatio),
-    );
+    const [w, h, size] = [columns * pitchX, rows * pitchY, side].map((length) => Math.round(length * devicePixelRatio));
     const cell = Int32Array.from({ length: size }, (_, pixel) => Math.floor((pixel * data.side) / size));
     return picture(w, h, (pixels) => {
       for (let map = 0; map < count; map++) {
@@ -96,27 +95,28 @@ function Grid({ data, asked, layer, head, root, oneLayer, width, side, columns }
   /** @type {(map: number) => number[]} */
   const corner = (map) => [(map % columns) * pitchX, Math.floor(map / columns) * pitchY];
   const chosen = data.layers.indexOf(layer) * data.heads + (data.heads > 1 ? head - 1 : 0);
-  const numbers = (/** @type {number} */ length) => Array.from({ length }, (_, index) => index);
-  return html`<svg width=${width} height=${top + lines * pitchY + LEGEND_HEIGHT} role="img" aria-label="Attention maps">
+  return html`<svg width=${width} height=${top + rows * pitchY + LEGEND_HEIGHT} role="img" aria-label="Attention maps">
     <g transform="translate(${left},${top})">
       ${
         matrix
           ? html`<text class="axis-title" x=${(columns * pitchX) / 2} y="-20" text-anchor="middle">head</text>
               <text
                 class="axis-title"
-                transform="translate(-23,${(lines * pitchY) / 2}) rotate(-90)"
+                transform="translate(-23,${(rows * pitchY) / 2}) rotate(-90)"
                 text-anchor="middle"
                 >layer</text
               >
-              ${numbers(columns).map((x) => html`<text x=${x * pitchX + side / 2} y="-5" text-anchor="middle">${x + 1}</text>`)}
-              ${numbers(lines).map((y) => html`<text x="-5" y=${y * pitchY + side / 2 + 4} text-anchor="end">${y + 1}</text>`)}`
-          : numbers(count).map((map) => html`<text x=${corner(map)[0]} y=${corner(map)[1] - 4}>${nameOf(map)}</text>`)
+              ${countTo(columns).map((label, x) => html`<text x=${x * pitchX + side / 2} y="-5" text-anchor="middle">${label}</text>`)}
+              ${countTo(rows).map((label, y) => html`<text x="-5" y=${y * pitchY + side / 2 + 4} text-anchor="end">${label}</text>`)}`
+          : countTo(count).map(
+              (_, map) => html`<text x=${corner(map)[0]} y=${corner(map)[1] - 4}>${nameOf(map)}</text>`,
+            )
       }
       <image
         class="cells"
         href=${image}
         width=${columns * pitchX}
-        height=${lines * pitchY}
+        height=${rows * pitchY}
         style="image-rendering: pixelated"
         onPointerMove=${(/** @type {MouseEvent} */ event) => showTip(event, nameOf(mapAt(event)))}
         onPointerLeave=${hideTip}
@@ -137,9 +137,9 @@ function Grid({ data, asked, layer, head, root, oneLayer, width, side, columns }
     </g>
     <${Legend}
       scale=${scale}
-      label="${quantityName(asked)}, share of peak"
+      label="${data.quantity}, share of peak"
       x=${LEFT}
-      y=${top + lines * pitchY + 2}
+      y=${top + rows * pitchY + 2}
       width=${Math.min(280, width - 60)}
     />
   </svg>`;

@@ -1,4 +1,4 @@
-import { records, useApi } from "../../api.js";
+import { distinct, records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { Frame } from "../../components/curves.js";
@@ -17,67 +17,62 @@ const [LESSER, REST] = ["#8a8a8a", "#8a8a8a44"];
  */
 export function Dimensions({ run, standardised }) {
   const answer = useApi("contextuality/dimensions", { run });
+  const flip = () => {
+    select({ standardised: !standardised });
+    document.querySelector("main")?.scrollTo({ top: 0, behavior: "smooth" });
+  };
   const tools = html`<div class="chips">
-      <button
-        aria-pressed=${standardised}
-        onClick=${() => {
-          select({ standardised: !standardised });
-          document.querySelector("main")?.scrollTo({ top: 0, behavior: "smooth" });
-        }}
-      >
-        Show the curves after standardising
-      </button>
-    </div>
-    <a class="link" href=${answer.csv} download="dimensions.csv">CSV</a>`;
+    <button aria-pressed=${standardised} onClick=${flip}>Show the curves after standardising</button>
+  </div>`;
   return html`<${Card}
     name="dimensions"
     wide
     title="Rogue dimensions"
     answer=${answer}
     tools=${tools}
+    csv="dimensions"
     chart="rogue-dimensions"
     hint="Each layer's raw anisotropy, with the five dimensions that add most. Where one fills the bar, cosine mostly measures that dimension."
   >
-    ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Bars} lines=${records(table)} width=${width} />`}
+    ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Bars} entries=${records(table)} width=${width} />`}
   <//>`;
 }
 
-/** @param {{lines: any[], width: number}} props */
-function Bars({ lines: all, width }) {
-  const lines = all.filter((line) => Number.isFinite(line.contribution));
-  if (!lines.length)
+/** @param {{entries: any[], width: number}} props */
+function Bars({ entries: all, width }) {
+  const entries = all.filter((entry) => Number.isFinite(entry.contribution));
+  if (!entries.length)
     return html`<p class="hint">Anisotropy needs two different rows. Run tb-export on a larger corpus.</p>`;
-  const layers = [...new Set(lines.map((line) => line.layer))];
-  const strongest = [
-    ...new Set(lines.toSorted((a, b) => b.contribution - a.contribution).map((line) => line.dimension)),
-  ].slice(0, NAMED);
+  const layers = distinct(entries, "layer");
+  const ranked = entries.toSorted((a, b) => b.contribution - a.contribution);
+  const strongest = distinct(ranked, "dimension").slice(0, NAMED);
   const keys = [
     ...strongest.map((dimension, index) => ({ name: `dimension ${dimension}`, colour: CATEGORIES[index] })),
     { name: "others of the top five", colour: LESSER },
     { name: "all the rest", colour: REST },
   ];
-  const tops = lines.map((line) => Math.max(line.anisotropy, line.cumulative));
+  const tops = entries.map((entry) => Math.max(entry.anisotropy, entry.cumulative));
   const bars = (/** @type {any} */ x, /** @type {any} */ y) => {
     const half = Math.min(30, (x(1) - x(0)) * 0.4);
-    /** @type {(line: any, from: number, to: number, fill: string, tip: string) => any} */
-    const bar = (line, from, to, fill, tip) =>
+    /** @type {(entry: any, from: number, to: number, fill: string, tip: string) => any} */
+    const bar = (entry, from, to, fill, tip) =>
       html`<rect
-        x=${x(level(line.layer)) - half}
+        x=${x(level(entry.layer)) - half}
         width=${2 * half}
         y=${y(Math.max(from, to))}
         height=${Math.abs(y(from) - y(to))}
         fill=${fill}
-        onPointerMove=${(/** @type {MouseEvent} */ event) => showTip(event, `Layer ${line.layer}: ${tip}`)}
+        onPointerMove=${(/** @type {MouseEvent} */ event) => showTip(event, `Layer ${entry.layer}: ${tip}`)}
         onPointerLeave=${hideTip}
       />`;
-    return lines.map((line) => [
-      line.rank === 1 && bar(line, 0, line.anisotropy, REST, `anisotropy ${show(line.anisotropy)}`),
+    return entries.map((entry) => [
+      entry.rank === 1 && bar(entry, 0, entry.anisotropy, REST, `anisotropy ${show(entry.anisotropy)}`),
       bar(
-        line,
-        line.cumulative - line.contribution,
-        line.cumulative,
-        CATEGORIES[strongest.indexOf(line.dimension)] ?? LESSER,
-        `dimension ${line.dimension} adds ${show(line.contribution)}, a share of ${show(line.share)}`,
+        entry,
+        entry.cumulative - entry.contribution,
+        entry.cumulative,
+        CATEGORIES[strongest.indexOf(entry.dimension)] ?? LESSER,
+        `dimension ${entry.dimension} adds ${show(entry.contribution)}, a share of ${show(entry.share)}`,
       ),
     ]);
   };
@@ -85,7 +80,7 @@ function Bars({ lines: all, width }) {
     axis=${layerAxis(layers)}
     extent=${[level(layers[0]) - 0.5, level(layers.at(-1)) + 0.5]}
     keys=${keys}
-    range=${[Math.min(0, ...lines.map((line) => line.anisotropy)), Math.max(...tops)]}
+    range=${[Math.min(0, ...entries.map((entry) => entry.anisotropy)), Math.max(...tops)]}
     quantity="anisotropy"
     width=${width}
     height=${240}

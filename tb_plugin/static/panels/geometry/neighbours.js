@@ -1,9 +1,7 @@
 import { records } from "../../api.js";
-import { Card } from "../../components/card.js";
-import { InContext } from "../../components/controls.js";
 import { Filters } from "../../components/filters.js";
-import { Table } from "../../components/table.js";
-import { shorten } from "../../components/text.js";
+import { CONTEXT_COLUMN, TableCard } from "../../components/table.js";
+import { quoted, shorten } from "../../components/text.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 import { pickToken } from "./state.js";
@@ -14,9 +12,9 @@ const OTHERS = [
   ["word", "Other words"],
 ];
 
-/** @type {(line: any) => void} */
-const openAttention = (line) =>
-  select({ panel: "attention", row: line.row, token: line.position, span: null, search: null, where: null });
+/** @type {(entry: any) => void} */
+const openAttention = (entry) =>
+  select({ panel: "attention", row: entry.row, token: entry.position, span: null, search: null, where: null });
 
 /** @param {import("./state.js").Props} props */
 export function Neighbours(props) {
@@ -68,68 +66,55 @@ export function Neighbours(props) {
   const columns = [
     { name: "token", width: "84px" },
     { name: "distance", width: "58px" },
-    {
-      name: "after",
-      title: "context",
-      width: "minmax(0, 1fr)",
-      draw: (/** @type {any} */ line) => html`<${InContext} line=${line} />`,
-    },
+    CONTEXT_COLUMN,
     {
       name: "row",
       title: "attention",
       width: "62px",
-      draw: (/** @type {any} */ line) =>
+      draw: (/** @type {any} */ entry) =>
         html`<button
           class="link"
           title="Open this row's attention"
-          onClick=${(/** @type {Event} */ event) => (event.stopPropagation(), openAttention(line))}
+          onClick=${(/** @type {Event} */ event) => (event.stopPropagation(), openAttention(entry))}
         >
-          ${`row ${line.row}`}
+          ${`row ${entry.row}`}
         </button>`,
     },
   ];
-  return html`<${Card}
+  return html`<${TableCard}
     name="neighbours"
     title="Neighbours of ${name}${analogy}"
     hint=${controls}
     tools=${tools}
     answer=${nearest}
-  >
-    ${(/** @type {any} */ table) =>
-      table.index.length
-        ? html`<${Table}
-            name="neighbours"
-            table=${table}
-            columns=${columns}
-            csv=${nearest.csv}
-            height=${400}
-            onPick=${pickToken}
-          />`
-        : html`<p class="hint">No token meets these restrictions. Lift one of them.</p>`}
-  <//>`;
+    empty="No token meets these restrictions. Lift one of them."
+    columns=${columns}
+    height=${400}
+    onPick=${pickToken}
+  />`;
 }
 
 /**
- * The nearest tokens at every layer, a column a layer. Those that were not there a layer before stand out.
+ * The nearest tokens at every layer, one column per layer. Those that were not there a layer before stand out.
  * @param {{table: any, layers: string[], layer: string}} props
  */
 export function ThroughLayers({ table, layers, layer }) {
-  const lines = records(table);
-  const columns = layers.map((name) => lines.filter((line) => line.layer === name));
+  const entries = records(table);
+  const columns = layers.map((name) => entries.filter((entry) => entry.layer === name));
   return html`<div class="through">
     ${columns.map(
       (column, n) =>
         html`<div aria-selected=${layers[n] === layer}>
           <button class="hint" onClick=${() => select({ layer: layers[n] })}>${layers[n]}</button>
-          ${column.map((line) => {
-            const arrived = n > 0 && !columns[n - 1].some(({ index }) => index === line.index);
-            const title = `${line.distance.toFixed(3)}: ${line.before}«${line.text}»${line.after}`;
+          ${column.map((entry) => {
+            const arrived = n > 0 && !columns[n - 1].some(({ index }) => index === entry.index);
+            const title = `${entry.distance.toFixed(3)}: ${quoted(entry)}`;
             return html`<button
               class=${arrived ? "arrived" : ""}
               title=${title}
-              onClick=${() => (pickToken(line), select({ layer: line.layer }))}
+              onClick=${() => (pickToken(entry), select({ layer: entry.layer }))}
             >
-              ${line.token}
+              ${entry.token}
             </button>`;
           })}
         </div>`,

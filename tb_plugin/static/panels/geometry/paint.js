@@ -57,7 +57,8 @@ export const framing = ([left, bottom, right, top], width, height) => ({
  */
 export function rasterise(points, { x, y, scale }, width, height, radius) {
   const top = new Int32Array(width * height);
-  const [left, up, reach] = [width / 2 - x * scale, height / 2 + y * scale, Math.floor(radius)];
+  const [left, up] = [width / 2 - x * scale, height / 2 + y * scale];
+  const reach = Math.floor(radius);
   for (let n = 0; n < points.length; n += 2) {
     const across = left + points[n] * scale;
     const down = up - points[n + 1] * scale;

@@ -1,5 +1,5 @@
 import { ask, records } from "../../api.js";
-import { shorten, textWidth } from "../../components/text.js";
+import { quoted, shorten, textWidth } from "../../components/text.js";
 import { hideTip, showTip } from "../../components/tooltip.js";
 import { clamp } from "../../selection.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../../vendor/libraries.js";
@@ -14,23 +14,11 @@ const LASSO_CORNERS = 40;
  * The map. Points move on a canvas; once they rest, its picture and the labels join the SVG, which is what gets saved.
  * `children` draws more in the SVG, given a function from a place to its pixel.
  * @param {{run: string, data: any, look: {pixels: Uint32Array, order: Int32Array}, marks: Int8Array, width: number,
- *   height: number, footer: number, lassoing: boolean, onLasso: (polygon: number[][]) => void, onPick: (line: any) => void,
+ *   height: number, footer: number, lassoing: boolean, onLasso: (polygon: number[][]) => void, onPick: (entry: any) => void,
  *   children: (toScreen: (x: number, y: number) => number[]) => any, legend: any}} props
  */
-export function Scatter({
-  run,
-  data,
-  look,
-  marks,
-  width,
-  height,
-  footer,
-  lassoing,
-  onLasso,
-  onPick,
-  children,
-  legend,
-}) {
+export function Scatter(props) {
+  const { run, data, look, marks, width, height, footer, lassoing, onLasso, onPick, children, legend } = props;
   const canvas = useRef(/** @type {any} */ (null));
   const [moved, setMoved] = useState(/** @type {import("./paint.js").Camera | null} */ (null));
   const [rested, setRested] = useState(/** @type {{picture: string, labels: any[]} | null} */ (null));
@@ -42,7 +30,8 @@ export function Scatter({
   const shown = useRef({ points: target, camera, look, top: /** @type {Int32Array} */ (new Int32Array()) });
   const drag = useRef(/** @type {{x: number, y: number, camera: typeof camera, far: boolean} | null} */ (null));
   const hovered = useRef(-1);
-  const [ratio, labelsAll] = [devicePixelRatio, data.placed < 150];
+  const ratio = devicePixelRatio;
+  const labelsAll = data.placed < 150;
   const [w, h] = [Math.round(width * ratio), Math.round(height * ratio)];
 
   /** @type {(points: Float32Array, camera: import("./paint.js").Camera) => void} */
@@ -82,7 +71,9 @@ export function Scatter({
 
   useLayoutEffect(() => {
     const from = shown.current;
-    let [frame, timer, current] = [0, 0, true];
+    let frame = 0;
+    let timer = 0;
+    let current = true;
     const rest = async () => {
       // The topmost chosen point in each cell of a grid gets a label, so labels spread over the map and follow the zoom.
       const cells = new Map();
@@ -95,7 +86,8 @@ export function Scatter({
       if (current) setRested({ picture: canvas.current.toDataURL(), labels });
     };
     const glides = from.look === look && from.points !== target && !matchMedia("(prefers-reduced-motion)").matches;
-    const [began, between] = [performance.now(), new Float32Array(glides ? target.length : 0)];
+    const began = performance.now();
+    const between = new Float32Array(glides ? target.length : 0);
     const start = glides ? from.points.slice() : target;
     const step = () => {
       const time = glides ? Math.min(1, (performance.now() - began + 16) / GLIDE_MS) : 1;
@@ -141,7 +133,8 @@ export function Scatter({
       if (lassoing || event.shiftKey) setLasso([pixelAt(event)]);
     },
     onPointerMove: async (/** @type {PointerEvent} */ event) => {
-      const [start, pixel] = [drag.current, pixelAt(event)];
+      const start = drag.current;
+      const pixel = pixelAt(event);
       if (start) {
         const [dx, dy] = [event.clientX - start.x, event.clientY - start.y];
         start.far ||= Math.hypot(dx, dy) > 4;
@@ -151,12 +144,12 @@ export function Scatter({
       }
       const token = (hovered.current = start ? -1 : tokenNear(pixel[0], pixel[1], 6));
       if (token < 0) return hideTip();
-      const [line] = await describe([token]);
-      if (hovered.current === token)
-        showTip(event, `${line.token}, row ${line.row}\n${line.before}«${line.text}»${line.after}`);
+      const [entry] = await describe([token]);
+      if (hovered.current === token) showTip(event, `${entry.token}, row ${entry.row}\n${quoted(entry)}`);
     },
     onPointerUp: async (/** @type {PointerEvent} */ event) => {
-      const [far, [x, y]] = [drag.current?.far, pixelAt(event)];
+      const far = drag.current?.far;
+      const [x, y] = pixelAt(event);
       drag.current = null;
       setLasso([]);
       const corners = lasso.filter((_, n) => n % Math.ceil(lasso.length / LASSO_CORNERS) === 0);
@@ -177,11 +170,9 @@ export function Scatter({
   };
 
   const boxes = /** @type {number[][]} */ ([]);
-  const labels = rested?.labels.map((line) => {
-    const [text, [x, y]] = [
-      shorten(line.token, 12),
-      toScreen(data.places[2 * line.index], data.places[2 * line.index + 1]),
-    ];
+  const labels = rested?.labels.map((entry) => {
+    const text = shorten(entry.token, 12);
+    const [x, y] = toScreen(data.places[2 * entry.index], data.places[2 * entry.index + 1]);
     const box = [x + 4, x + 6 + 1.1 * textWidth(text), y];
     if (
       box[1] > width ||

@@ -1,4 +1,4 @@
-// The geometry panel's part of the selection, in the shapes that tb_export/analysis/selections.py reads.
+// The geometry panel's part of the selection, in the shapes that tb_export/analysis/geometry/selections.py reads.
 import { parsed, select } from "../../selection.js";
 
 /**
@@ -9,6 +9,9 @@ import { parsed, select } from "../../selection.js";
 
 /** @param {State} state */
 export const colourColumn = (state) => state.colour ?? "lang";
+
+/** @type {(info: any) => string[]} */
+export const columnsOf = (info) => [...new Set([...info.columns, "phrase"])];
 
 /** @param {State} state */
 export const selectionOf = (state) => ({
@@ -28,5 +31,5 @@ export const viewOf = (state, layer, method = state.method) =>
     fit: { ...parsed(state.fit, {}), hide_special: state.hide_special === "1" },
   });
 
-/** @param {{row: number, position: number}} line */
-export const pickToken = (line) => select({ row: line.row, token: line.position, span: null });
+/** @param {{row: number, position: number}} entry */
+export const pickToken = (entry) => select({ row: entry.row, token: entry.position, span: null });

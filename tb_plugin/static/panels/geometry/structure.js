@@ -1,5 +1,5 @@
 // The cards below the map. Each is computed when it first scrolls into view.
-import { records } from "../../api.js";
+import { distinct, records } from "../../api.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { Chips, Choice } from "../../components/controls.js";
 import { Curves } from "../../components/curves.js";
@@ -9,34 +9,28 @@ import { Lazy } from "../../components/lazy.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 import { ThroughLayers } from "./neighbours.js";
-import { pickToken } from "./state.js";
+import { columnsOf, pickToken } from "./state.js";
 
 /** @param {import("./state.js").Props & {search: any}} props */
 export function Structure({ run, info, state, layer, row, search }) {
   const { space, overlay } = state;
-  /** @type {(measure: string, chance: string, quantity: string, nameOf: (line: any) => string) => (table: any, width: number) => any} */
-  const curves = (measure, chance, quantity, nameOf) => (table, width) => {
-    const lines = records(table).filter((line) => line.problem || nameOf(line));
-    const several = lines.some((line) => line.run_name !== run);
-    const name = (/** @type {any} */ line) => [several && line.run_name, nameOf(line)].filter(Boolean).join(", ");
-    return html`<${LayerCurves}
-      lines=${lines}
-      measure=${measure}
-      nameOf=${name}
-      quantity=${quantity}
-      width=${width}
-      layer=${layer}
-      reference=${{ column: chance, name: "chance" }}
-      height=${240}
-    />`;
-  };
-  const direction = (/** @type {any} */ line) => `${line.source} → ${line.target}`;
-  const pair = (/** @type {any} */ line) => (line.source < line.target ? `${line.source} ↔ ${line.target}` : ""); // alike both ways
+  /** @type {(column: string, chance: string, quantity: string, nameOf: (entry: any) => string) => Function} */
+  function curves(column, chance, quantity, nameOf) {
+    return (/** @type {any} */ table, /** @type {number} */ width) => {
+      const entries = records(table).filter((entry) => entry.problem || nameOf(entry));
+      const several = entries.some((entry) => entry.run_name !== run);
+      const name = (/** @type {any} */ entry) => (several ? `${entry.run_name}, ${nameOf(entry)}` : nameOf(entry));
+      const curves = [{ column, name, reference: { column: chance, name: "chance" } }];
+      return html`<${LayerCurves} ...${{ entries, curves, quantity, width, layer }} height=${240} />`;
+    };
+  }
+  const direction = (/** @type {any} */ entry) => `${entry.source} → ${entry.target}`;
+  const pair = (/** @type {any} */ entry) => (entry.source < entry.target ? `${entry.source} ↔ ${entry.target}` : ""); // alike both ways
   const centred = state.retrieval === "centred";
   const purityHint = (/** @type {any} */ table) =>
-    `The share of a token's 10 nearest tokens that have its value${table ? `, for ${table.queries[0].toLocaleString()} tokens` : ""}.` +
+    `How often a token's 10 nearest tokens share its ${state.purity ?? "language, word or other column"}${table ? `, for ${table.queries[0].toLocaleString()} tokens` : ""}.` +
     (table?.source.find(Boolean) ? ` Phrases come from ${table.source.find(Boolean)}.` : "");
-  const columns = [["", "the usual columns"], ...new Set([...info.columns, "phrase"])];
+  const columns = [["", "the default columns"], ...columnsOf(info)];
 
   return html`<${Lazy}
       route="neighbours/nearest"
@@ -54,9 +48,9 @@ export function Structure({ run, info, state, layer, row, search }) {
       title="Neighbour purity"
       parameters=${{ run, space, overlay, column: state.purity }}
       hint=${purityHint}
-      tools=${html`<${Choice} label="Purity of" value=${state.purity} options=${columns} onChange=${(/** @type {string} */ purity) => select({ purity })} />`}
+      tools=${html`<${Choice} label="Purity of" name="purity" options=${columns} />`}
     >
-      ${curves("purity", "chance", `purity${space && space !== "raw" ? `, ${space}` : ""}`, (line) => line.column)}
+      ${curves("purity", "chance", `purity${space && space !== "raw" ? `, ${space}` : ""}`, (entry) => entry.column)}
     <//>
     <${Lazy}
       route="neighbours/lengths"
@@ -64,14 +58,14 @@ export function Structure({ run, info, state, layer, row, search }) {
       parameters=${{ run, space, overlay }}
       hint="Whether a token's neighbours come from its own row. A row of fewer than 11 tokens cannot fill the list."
     >
-      ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Lengths} lines=${records(table).filter((line) => line.layer === layer)} width=${width} />`}
+      ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Lengths} entries=${records(table).filter((entry) => entry.layer === layer)} width=${width} />`}
     <//>
     <${Lazy}
       route="neighbours/retrieval"
       title="Translation retrieval"
       parameters=${{ run, overlay }}
       hint="How often a sentence's nearest sentence in the other language is its translation."
-      tools=${html`<${Chips} label="Sentence vectors" value=${centred ? "centred" : "raw"} options=${["raw", "centred"]} onChange=${(/** @type {string} */ retrieval) => select({ retrieval })} />`}
+      tools=${html`<${Chips} label="Sentence vectors" value=${centred ? "centred" : "raw"} options=${["raw", "centred"]} name="retrieval" />`}
     >
       ${curves(centred ? "accuracy_centred" : "accuracy", "chance", `accuracy${centred ? ", centred by language" : ""}`, direction)}
     <//>
@@ -104,7 +98,7 @@ export function Structure({ run, info, state, layer, row, search }) {
           width=${width}
           height=${420}
           zoomable
-          onPick=${(/** @type {number} */ line) => pickToken({ row: table.row[0], position: table.position[line * columns.length] })}
+          onPick=${(/** @type {number} */ y) => pickToken({ row: table.row[0], position: table.position[y * columns.length] })}
         />`}
     <//>
     <${Lazy}
@@ -124,7 +118,7 @@ export function Structure({ run, info, state, layer, row, search }) {
           quantity="CKA"
           width=${width}
           height=${380}
-          onPick=${(/** @type {number} */ line) => select({ layer: info.layers[line] })}
+          onPick=${(/** @type {number} */ y) => select({ layer: info.layers[y] })}
         />`}
     <//>
     <${Lazy}
@@ -143,9 +137,9 @@ const rangeOf = (values) => ({
   high: values.reduce((a, b) => Math.max(a, b)),
 });
 
-/** @param {{lines: any[], width: number}} props */
-function Lengths({ lines, width }) {
-  const series = [...new Set(lines.map((line) => line.run_name))].flatMap((name, index) =>
+/** @param {{entries: any[], width: number}} props */
+function Lengths({ entries, width }) {
+  const series = distinct(entries, "run_name").flatMap((name, index) =>
     [
       ["purity", name],
       ["most", "the most possible"],
@@ -154,12 +148,12 @@ function Lengths({ lines, width }) {
       name: label,
       colour: column === "most" ? "#888888" : CATEGORIES[index % CATEGORIES.length],
       dashed: column !== "purity",
-      points: lines
-        .filter((line) => line.run_name === name)
-        .map((line) => ({ x: line.length, label: `about ${Math.round(line.length)} tokens`, y: line[column] })),
+      points: entries
+        .filter((entry) => entry.run_name === name)
+        .map((entry) => ({ x: entry.length, label: `about ${Math.round(entry.length)} tokens`, y: entry[column] })),
     })),
   );
-  const lengths = lines.map((line) => Math.round(line.length)).sort((a, b) => a - b);
+  const lengths = entries.map((entry) => Math.round(entry.length)).sort((a, b) => a - b);
   const ticks = lengths.map((length) => [length, String(length)]);
   return html`<${Curves}
     series=${series}

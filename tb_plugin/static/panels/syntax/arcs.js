@@ -7,7 +7,9 @@ import { clamp } from "../../selection.js";
 import { html, useState } from "../../vendor/libraries.js";
 
 const [FOUND, ATTENTION, MISSED] = [CATEGORIES[2], CATEGORIES[4], CATEGORIES[5]];
-const [TOP, LEVEL, DEEPEST] = [34, 17, 110];
+const TOP = 34;
+const LEVEL = 17;
+const DEEPEST = 110;
 // Weaker attention than this cannot be seen.
 const FAINTEST = 0.04;
 

@@ -1,66 +1,28 @@
-import { records, useApi } from "../api.js";
-import { Card } from "../components/card.js";
-import { ramp } from "../components/colours.js";
-import { Curves } from "../components/curves.js";
-import { useSeries } from "../components/runs.js";
-import { select } from "../selection.js";
-import { html, scaleLinear } from "../vendor/libraries.js";
+import { records, useApi } from "../../api.js";
+import { Card, Notice } from "../../components/card.js";
+import { ramp } from "../../components/colours.js";
+import { Curves, INTERVAL, valuesOf } from "../../components/curves.js";
+import { useSeries } from "../../components/runs.js";
+import { select } from "../../selection.js";
+import { html, scaleLinear } from "../../vendor/libraries.js";
 
-// A curve for each layer: the column, its title, its axis and how to read it.
-const MEASURES = [
-  [
-    "moved",
-    "Distance from the first snapshot",
-    "moved (1 − cosine)",
-    "The mean of 1 − cosine between a token's vector and its first one.",
-  ],
-  [
-    "attention_entropy",
-    "Attention entropy",
-    "attention entropy (nats)",
-    "The mean over a layer's heads, in nats. It falls as they focus.",
-  ],
-  [
-    "anisotropy",
-    "Anisotropy",
-    "anisotropy",
-    "The mean cosine between tokens of different rows. It rises as the space narrows.",
-  ],
-  [
-    "self_similarity_adjusted",
-    "Self-similarity, adjusted",
-    "adjusted self-similarity",
-    "How alike a word is across contexts, beyond anisotropy.",
-  ],
-  [
-    "intra_similarity_adjusted",
-    "Intra-sentence similarity, adjusted",
-    "adjusted intra-sentence similarity",
-    "How alike a row's tokens are, beyond anisotropy.",
-  ],
-  [
-    "mev_adjusted",
-    "Explained variance, adjusted",
-    "adjusted MEV",
-    "How well one static vector could stand for a word.",
-  ],
-];
+const ADJUSTED = ["self_similarity_adjusted", "intra_similarity_adjusted", "mev_adjusted"];
+const MEASURES = ["moved", "attention_entropy", "anisotropy", ...ADJUSTED];
+const NO_SNAPSHOTS = "This run is not a snapshot of a training. Take them from a Trainer, any loop or checkpoints:";
 const ON_A_SAMPLE = "on a sample of the corpus. The band is the accuracy's 95% interval";
 const HOW = `trainer = Trainer(..., callbacks=[tb_export.ExportCallback("corpus.tsv")])
 tb_export.export(model, "corpus.tsv", name="my-training", step=n)
 tb-export --model OUTPUT_DIR corpus.tsv`;
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Main({ run, info }) {
   const { steps, loading } = useSeries(run);
   // Any snapshot names the series. With the last, the answers stay while the slider moves, and renew when it grows.
   const series = steps && info.manifest.snapshot ? { run: steps[steps.length - 1][1] } : null;
-  const [curves, drift] = [useApi("training/curves", series), useApi("training/drift", series)];
+  const curves = useApi("training/curves", series);
+  const drift = useApi("training/drift", series);
   if (!steps || !series)
-    return html`<section class="card wide" data-card="no-snapshots" aria-busy=${loading}>
-      <p>This run is not a snapshot of a training. Take snapshots from a Trainer, in any loop, or from checkpoints:</p>
-      <pre>${HOW}</pre>
-    </section>`;
+    return html`<${Notice} name="no-snapshots" text=${NO_SNAPSHOTS} command=${HOW} busy=${loading} />`;
 
   const ticks = scaleLinear([steps[0][0], steps[steps.length - 1][0]], [0, 1])
     .ticks(6)
@@ -73,27 +35,19 @@ function Main({ run, info }) {
     onPick: (/** @type {string} */ picked) =>
       select({ run: steps.find(([step]) => label(step) === picked)?.[1] ?? run }),
   };
-  /** @type {(table: any, layer: string, column: string) => import("../components/curves.js").Point[]} */
+  /** @type {(table: any, layer: string, column: string) => import("../../components/curves.js").Point[]} */
   const points = (table, layer, column) =>
     records(table)
-      .filter((line) => line.layer === layer)
-      .map((line) => ({
-        x: line.step,
-        label: label(line.step),
-        y: line[column],
-        low: line[`${column}_low`],
-        high: line[`${column}_high`],
-      }));
-  const defined = (/** @type {import("../components/curves.js").Series} */ one) =>
+      .filter((entry) => entry.layer === layer)
+      .map((entry) => ({ x: entry.step, label: label(entry.step), ...valuesOf(entry, column, INTERVAL) }));
+  const defined = (/** @type {import("../../components/curves.js").Series} */ one) =>
     one.points.some(({ y }) => Number.isFinite(y));
-  /** @type {(series: import("../components/curves.js").Series[], quantity: string, width: number) => any} */
+  /** @type {(series: import("../../components/curves.js").Series[], quantity: string, width: number) => any} */
   const chart = (series, quantity, width) =>
     series.some(defined)
       ? html`<${Curves} ...${common} series=${series.filter(defined)} quantity=${quantity} width=${width} />`
       : html`<p class="hint">This is undefined on these rows. Take the snapshots on a larger corpus.</p>`;
 
-  const csv = (/** @type {import("../api.js").Answer} */ answer) =>
-    answer.data && html`<a class="link" href=${answer.csv} download="training.csv">CSV</a>`;
   const drawDecisions = (/** @type {any} */ table, /** @type {number} */ width) =>
     chart(
       ["accuracy", "confidence"].map((name) => ({ name, points: points(table, info.layers[0], name) })),
@@ -111,13 +65,14 @@ function Main({ run, info }) {
       wide
       title="Predictions"
       hint="Accuracy and mean confidence ${curves.data?.accuracy_low.some(Number.isFinite) ? ON_A_SAMPLE : "on the corpus"}. Click a curve to go to that step."
-      tools=${csv(curves)}
+      csv="training"
       answer=${curves}
       chart="predictions"
       >${drawDecisions}<//
     >`
   }
-  ${MEASURES.map(([column, title, quantity, hint]) => {
+  ${MEASURES.map((column) => {
+    const { title, quantity, hint } = info.measures[column];
     const answer = column === "moved" ? drift : curves;
     const draw = (/** @type {any} */ table, /** @type {number} */ width) =>
       chart(
@@ -129,19 +84,13 @@ function Main({ run, info }) {
         quantity,
         width,
       );
-    return html`<${Card}
-      name=${column}
-      title=${title}
-      hint=${hint}
-      tools=${csv(answer)}
-      answer=${answer}
-      chart=${column}
+    return html`<${Card} name=${column} title=${title} hint=${hint} answer=${answer} csv="training" chart=${column}
       >${draw}<//
     >`;
   })}`;
 }
 
-/** @type {import("../shell.js").Panel} */
+/** @type {import("../../shell.js").Panel} */
 export const panel = {
   id: "training",
   title: "Training",

@@ -1,19 +1,21 @@
-import { useApi } from "../api.js";
-import { Card } from "../components/card.js";
-import { Confusion } from "../components/confusion.js";
-import { Choice, InContext } from "../components/controls.js";
-import { Table } from "../components/table.js";
-import { parsed, select } from "../selection.js";
-import { html } from "../vendor/libraries.js";
+import { useApi } from "../../api.js";
+import { Card, Notice } from "../../components/card.js";
+import { Confusion } from "../../components/confusion.js";
+import { Choice, inContext } from "../../components/controls.js";
+import { TableCard } from "../../components/table.js";
+import { parsed, select } from "../../selection.js";
+import { html } from "../../vendor/libraries.js";
 
 const EXPORT_ONE = "tb-export --model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv";
-const UNSTORED = " Lines with no row number were predicted, but their vectors and attention were not kept.";
+const NO_PREDICTIONS = "This run has no predictions. Export a model that has a classification head, such as:";
+const UNSTORED = " Entries with no row number were predicted, but their vectors and attention were not kept.";
 const UNANSWERED = "\0";
+const runKeys = ["label_column", "label_map", "gold_cell"];
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 const question = ({ run, state }) => ({ run, label_column: state.label_column, label_map: state.label_map });
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Sidebar(props) {
   const { info, state } = props;
   const { data, loading } = useApi("predictions/labels", info.manifest.predictions ? question(props) : null);
@@ -25,7 +27,7 @@ function Sidebar(props) {
     const names = Object.fromEntries(settled.map((/** @type {any[]} */ [known, label]) => [known, label ?? ""]));
     if (name !== UNANSWERED) select({ label_map: JSON.stringify({ ...names, [value]: name }), gold_cell: null });
   };
-  return html`<section aria-busy=${loading} style="overflow-y: auto; flex: 0 1 auto">
+  return html`<section aria-busy=${loading} class="gold-labels">
     <${Choice}
       label="Gold labels"
       value=${data.column}
@@ -45,17 +47,13 @@ function Sidebar(props) {
   </section>`;
 }
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Main(props) {
   const facts = props.info.manifest.predictions;
   const confusion = useApi("predictions/confusion", facts ? question(props) : null);
   const [gold, predicted] = confusion.error ? [] : parsed(props.state.gold_cell, /** @type {string[]} */ ([]));
   const listing = useApi("predictions/listing", facts ? { ...question(props), gold, predicted } : null);
-  if (!facts)
-    return html`<section class="card wide" data-card="no-predictions">
-      <p>This run has no predictions. Export a model that has a classification head, such as:</p>
-      <pre>${EXPORT_ONE}</pre>
-    </section>`;
+  if (!facts) return html`<${Notice} name="no-predictions" text=${NO_PREDICTIONS} command=${EXPORT_ONE} />`;
 
   const drawMatrix = (/** @type {any} */ { table, accuracy, doubt }, /** @type {number} */ width) =>
     html`<p>${`Accuracy: ${accuracy}`}</p>
@@ -66,51 +64,42 @@ function Main(props) {
         cell=${[gold, predicted]}
         onPick=${(/** @type {string[]} */ cell) => select({ gold_cell: JSON.stringify(cell) })}
       />`;
-  const drawListing = (/** @type {any} */ table) => {
-    const text = (/** @type {any} */ line) =>
-      facts.unit === "word"
-        ? html`<${InContext} line=${line} />`
-        : [line.text, line.text_pair].filter(Boolean).join(" | ");
-    const prediction = (/** @type {any} */ line) =>
-      line.gold && line.gold !== line.prediction ? html`<span class="wrong">${line.prediction}</span>` : undefined;
-    const columns = [
-      { name: "row", width: "48px" },
-      ...["gold", "prediction", "confidence"]
-        .filter((name) => table[name])
-        .map((name) => ({ name, width: "104px", draw: name === "prediction" && table.gold ? prediction : undefined })),
-      { name: "text", width: "minmax(300px, 1fr)", draw: text },
-    ];
-    const open = (/** @type {any} */ line) =>
-      line.row !== null && select({ panel: "attention", row: line.row, token: line.position });
-    return html`<${Table}
-      name="predictions"
-      table=${table}
-      columns=${columns}
-      csv=${listing.csv}
-      search="text"
-      height=${440}
-      onPick=${open}
-    />`;
-  };
+  const text = (/** @type {any} */ entry) =>
+    facts.unit === "word" ? inContext(entry) : [entry.text, entry.text_pair].filter(Boolean).join(" | ");
+  const markWrong = (/** @type {any} */ { gold, prediction }) =>
+    gold && gold !== prediction ? html`<span class="wrong">${prediction}</span>` : undefined;
+  const columns = [
+    { name: "row", width: "48px" },
+    { name: "gold", width: "104px" },
+    { name: "prediction", width: "104px", draw: listing.data?.gold && markWrong },
+    { name: "confidence", width: "104px" },
+    { name: "text", width: "minmax(300px, 1fr)", draw: text },
+  ];
+  const open = (/** @type {any} */ { row, position }) =>
+    row !== null && select({ panel: "attention", row, token: position });
   return html`<${Card}
       name="confusion"
       wide
       title="Gold labels against predictions"
-      hint=${`Each line shows what a gold label was taken for. Click a cell to list its ${facts.unit}s. The sidebar says which of the model's labels each value stands for.`}
+      hint=${`Each row of the matrix shows what a gold label was taken for. Click a cell to list its ${facts.unit}s. The sidebar says which of the model's labels each value stands for.`}
       answer=${confusion}
       chart="confusion"
       >${drawMatrix}<//
     >
-    <${Card}
+    <${TableCard}
       name="listing"
+      file="predictions"
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
-      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click a line to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and the CSV file has all."
+      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and the CSV file has all."
       tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
       answer=${listing}
-      >${drawListing}<//
-    >`;
+      columns=${columns}
+      search="text"
+      height=${440}
+      onPick=${open}
+    />`;
 }
 
-/** @type {import("../shell.js").Panel} */
-export const panel = { id: "predictions", title: "Predictions", order: 4.1, Sidebar, Main };
+/** @type {import("../../shell.js").Panel} */
+export const panel = { id: "predictions", title: "Predictions", order: 4.1, Sidebar, Main, runKeys };

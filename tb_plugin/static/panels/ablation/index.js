@@ -1,11 +1,10 @@
-import { records, useApi } from "../api.js";
-import { Card } from "../components/card.js";
-import { Choice } from "../components/controls.js";
-import { select } from "../selection.js";
-import { html } from "../vendor/libraries.js";
-import { Bars } from "./ablation/bars.js";
-import { Examples } from "./ablation/examples.js";
-import { Movement } from "./ablation/movement.js";
+import { records, useApi } from "../../api.js";
+import { Card } from "../../components/card.js";
+import { Choice } from "../../components/controls.js";
+import { html } from "../../vendor/libraries.js";
+import { Bars } from "./bars.js";
+import { Examples } from "./examples.js";
+import { Movement } from "./movement.js";
 
 const RANGES = [
   ["mid", "mid: the first half of the targets"],
@@ -14,7 +13,7 @@ const RANGES = [
 
 /**
  * The result that is chosen, and the ablation within it.
- * @param {import("../selection.js").State} state
+ * @param {import("../../selection.js").State} state
  */
 function useResult(state) {
   const results = useApi("ablation/results", {});
@@ -25,25 +24,19 @@ function useResult(state) {
   return { results, result, about, ablation, range: state.range === "long" ? "long" : "mid" };
 }
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Sidebar({ state }) {
   const { results, result, about, ablation, range } = useResult(state);
-  const set = (/** @type {string} */ name) => (/** @type {string} */ value) => select({ [name]: value });
   if (!result) return null;
   return html`<section>
-      <${Choice} label="Result" value=${result} options=${results.data} onChange=${set("result")} />
-      <${Choice}
-        label="Ablation"
-        value=${ablation}
-        options=${about.data?.record.ablations ?? []}
-        onChange=${set("ablation")}
-      />
-      <${Choice} label="Range of the movement" value=${range} options=${RANGES} onChange=${set("range")} />
+      <${Choice} label="Result" name="result" value=${result} options=${results.data} />
+      <${Choice} label="Ablation" name="ablation" value=${ablation} options=${about.data?.record.ablations ?? []} />
+      <${Choice} label="Range of the movement" name="range" value=${range} options=${RANGES} />
     </section>
     <section>${about.data?.lines.map((/** @type {string} */ line) => html`<p class="hint">${line}</p>`)}</section>`;
 }
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Main({ state }) {
   const { results, about, ablation, range } = useResult(state);
   const result = about.data && about.asked.result;
@@ -71,33 +64,25 @@ function Main({ state }) {
   const caveat = models.includes("trained")
     ? "The fixed model's bars also hold unfamiliar input; the trained copies have learned to read theirs."
     : "One fixed model: this mixes lost information with unfamiliar input, and can pass 1. Add --train to tell them apart.";
-  return html`${
-      models.length > 0 &&
-      reaches.map(
-        ([reach, tokens]) =>
-          html`<${Card}
-            name=${reach}
-            title="Information lost at ${reach} range"
-            hint="Over ${tokens}: 0 is as good as the untouched context, and 1 as bad as no context. ${caveat} Click a bar for its contexts."
-            tools=${information.data && html`<a class="link" href=${information.csv} download="ablation.csv">CSV</a>`}
-            answer=${information}
-            chart="ablation-${reach}"
-          >
-            ${(/** @type {any} */ table, /** @type {number} */ width) =>
-              html`<${Bars}
-                all=${records(table)}
-                range=${reach}
-                meanings=${meanings}
-                chosen=${ablation}
-                width=${width}
-              />`}
-          <//>`,
-      )
-    }
-    ${!models.length && html`<${Movement} result=${result} ablation=${ablation} range=${range} />`}
+  /** @param {string[]} reach its name, and the tokens that it covers */
+  const card = ([reach, tokens]) => {
+    const draw = (/** @type {any} */ table, /** @type {number} */ width) =>
+      html`<${Bars} all=${records(table)} range=${reach} meanings=${meanings} chosen=${ablation} width=${width} />`;
+    return html`<${Card}
+      name=${reach}
+      title="Information lost at ${reach} range"
+      hint="Over ${tokens}: 0 is as good as the untouched context, and 1 as bad as no context. ${caveat} Click a bar for its contexts."
+      answer=${information}
+      csv="ablation"
+      chart="ablation-${reach}"
+      >${draw}<//
+    >`;
+  };
+  const movement = html`<${Movement} result=${result} ablation=${ablation} range=${range} />`;
+  return html`${models.length ? reaches.map(card) : movement}
     <${Examples} result=${result} ablation=${ablation} meaning=${meanings[ablation]} chosen=${Number(state.window)} />
-    ${models.length > 0 && html`<${Movement} result=${result} ablation=${ablation} range=${range} />`}`;
+    ${models.length > 0 && movement}`;
 }
 
-/** @type {import("../shell.js").Panel} */
+/** @type {import("../../shell.js").Panel} */
 export const panel = { id: "ablation", title: "Ablation", order: 7, Sidebar, Main, standalone: "ablation/results" };

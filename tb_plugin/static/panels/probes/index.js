@@ -1,19 +1,25 @@
-import { records, useApi } from "../api.js";
-import { Card } from "../components/card.js";
-import { Choice } from "../components/controls.js";
-import { LayerCurves, Overlay, useLayerKeys } from "../components/layers.js";
-import { usePolled } from "../components/polled.js";
-import { select } from "../selection.js";
-import { html } from "../vendor/libraries.js";
-import { Details } from "./probes/details.js";
+import { records, useApi } from "../../api.js";
+import { Card } from "../../components/card.js";
+import { Choice } from "../../components/controls.js";
+import { INTERVAL } from "../../components/curves.js";
+import { LayerCurves, Overlay, useLayerKeys } from "../../components/layers.js";
+import { usePolled } from "../../components/polled.js";
+import { select } from "../../selection.js";
+import { html } from "../../vendor/libraries.js";
+import { Details } from "./details.js";
 
 // A run that was exported for segmentation has no word columns.
 const LIKELY = ["tag", "upos", "segmentation", "label"];
 const BASELINES = { f1: ["lookup", "majority"], accuracy: ["lookup", "majority", "control"] };
 
+/** @type {(name: string, measure: string, run: string) => import("../../components/layers.js").Curve} of one run only */
+function baseline(name, measure, run) {
+  return { column: `${name}_${measure}`, dashed: true, name: (entry) => (entry.run_name === run ? name : "") };
+}
+
 /**
  * What is on offer, and the probe that is chosen from it.
- * @param {import("../shell.js").PanelProps} props
+ * @param {import("../../shell.js").PanelProps} props
  */
 function useProbe({ run, state }) {
   const offer = useApi("probes/targets", { run });
@@ -27,37 +33,28 @@ function useProbe({ run, state }) {
   return { offer, targets, languages, chosen };
 }
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Sidebar(props) {
   const { info, state } = props;
   const { targets, languages, chosen } = useProbe(props);
-  const set = (/** @type {string} */ name) => (/** @type {string} */ value) => select({ [name]: value, cell: null });
+  /** @type {(label: string, name: string, value: string, options: any[]) => any} */
+  const choice = (label, name, value, options) => {
+    const change = (/** @type {string} */ next) => select({ [name]: next, cell: null });
+    return html`<${Choice} label=${label} value=${value} options=${options} onChange=${change} />`;
+  };
   const anyLanguage = [["", "every language"], ...languages];
   if (!targets.length) return null;
   return html`<section>
-      <${Choice} label="Target" value=${chosen.target} options=${targets} onChange=${set("probe")} />
-      <${Choice}
-        label="Layer"
-        value=${info.layers.includes(state.layer) ? state.layer : ""}
-        options=${[["", "the best"], ...info.layers]}
-        onChange=${set("layer")}
-      />
-      ${
-        languages.length > 1 &&
-        html`<${Choice}
-            label="Train on"
-            value=${chosen.train_lang}
-            options=${anyLanguage}
-            onChange=${set("train_lang")}
-          />
-          <${Choice} label="Test on" value=${chosen.test_lang} options=${anyLanguage} onChange=${set("test_lang")} />`
-      }
+      ${choice("Target", "probe", chosen.target, targets)}
+      ${choice("Layer", "layer", info.layers.includes(state.layer) ? state.layer : "", [["", "the best"], ...info.layers])}
+      ${languages.length > 1 && choice("Train on", "train_lang", chosen.train_lang, anyLanguage)}
+      ${languages.length > 1 && choice("Test on", "test_lang", chosen.test_lang, anyLanguage)}
     </section>
     <${Overlay} ...${props} />
     <p class="hint keys">Keys: ↑ ↓ layer</p>`;
 }
 
-/** @param {import("../shell.js").PanelProps} props */
+/** @param {import("../../shell.js").PanelProps} props */
 function Main(props) {
   const { info, state } = props;
   const { offer, chosen } = useProbe(props);
@@ -73,23 +70,15 @@ function Main(props) {
     <//>`;
   }
 
-  const lines = answer.data ? records(answer.data.table) : [];
-  /** @type {(measure: any) => any[]} the run's baselines, as curves of their own */
-  const baselines = (/** @type {"f1" | "accuracy"} */ measure) =>
-    BASELINES[measure].flatMap((name) =>
-      lines
-        .filter((line) => line.run_name === answer.asked.run)
-        .map(({ layer, model_depth, ...line }) => ({
-          layer,
-          model_depth,
-          name,
-          dashed: true,
-          [measure]: line[`${name}_${measure}`],
-        })),
-    );
+  /** @type {(measure: "f1" | "accuracy") => import("../../components/layers.js").Curve[]} */
+  const curves = (measure) => [
+    { column: measure, band: INTERVAL, name: (entry) => entry.run_name },
+    ...BASELINES[measure].map((name) => baseline(name, measure, answer.asked.run)),
+  ];
   const about = answer.data?.about.join(" ");
   const control =
     "Of the dashed baselines, lookup has no context, and control has random labels, which can only be memorised.";
+  /** @type {["f1" | "accuracy", string, string][]} */
   const charts = [
     ["f1", answer.data?.f1 ?? "F1", about ?? "Each layer is fitted once, and then kept in the run's cache."],
     ["accuracy", "accuracy", `How often a linear probe is right, with 95% intervals. ${control}`],
@@ -102,14 +91,12 @@ function Main(props) {
         hint=${answer.progress ?? hint}
         answer=${answer}
         chart="probe-${measure}"
-        tools=${answer.data && html`<a class="link" href=${answer.csv} download="probe.csv">CSV</a>`}
+        csv="probe"
       >
-        ${(/** @type {any} */ _, /** @type {number} */ width) =>
+        ${(/** @type {any} */ { table }, /** @type {number} */ width) =>
           html`<${LayerCurves}
-            lines=${[...lines, ...baselines(measure)]}
-            measure=${measure}
-            band=${[`${measure}_low`, `${measure}_high`]}
-            nameOf=${(/** @type {any} */ line) => line.run_name ?? line.name}
+            entries=${records(table)}
+            curves=${curves(measure)}
             quantity=${quantity}
             width=${width}
             layer=${layer}
@@ -119,5 +106,13 @@ function Main(props) {
   ${answer.data?.best && !answer.progress && html`<${Details} probe=${{ ...answer.asked, overlay: null, attempt: null, layer }} cell=${state.cell} />`}`;
 }
 
-/** @type {import("../shell.js").Panel} */
-export const panel = { id: "probes", title: "Probes", order: 5, Sidebar, Main, measuresVectors: true };
+/** @type {import("../../shell.js").Panel} */
+export const panel = {
+  id: "probes",
+  title: "Probes",
+  order: 5,
+  Sidebar,
+  Main,
+  measuresVectors: true,
+  runKeys: ["cell"],
+};

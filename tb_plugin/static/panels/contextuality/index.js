@@ -1,0 +1,92 @@
+import { records, useApi } from "../../api.js";
+import { Card } from "../../components/card.js";
+import { Choice, Switch } from "../../components/controls.js";
+import { QUARTILES } from "../../components/curves.js";
+import { LayerCurves, Overlay, selectedLayer, useLayerKeys } from "../../components/layers.js";
+import { html } from "../../vendor/libraries.js";
+import { Dimensions } from "./dimensions.js";
+import { Norms } from "./norms.js";
+import { Words } from "./words.js";
+
+/** @param {import("../../shell.js").PanelProps} props */
+function Sidebar(props) {
+  const { info, state } = props;
+  return html`<section>
+      <${Choice} label="Layer" name="layer" value=${selectedLayer(props)} options=${info.layers} />
+      <${Choice} label="Split by" name="by" options=${[["", "nothing"], ...info.columns]} />
+      <${Choice}
+        label="MEV variant"
+        name="mev"
+        value=${state.mev ?? "mev"}
+        options=${Object.entries(info.mevVariants)}
+      />
+    </section>
+    <section>
+      <${Switch} name="adjusted" label="Adjust for anisotropy" hint="Subtract what unrelated tokens would score." />
+      <${Switch} name="standardised" label="Standardise dimensions" hint="Give each mean 0 and variance 1 first." />
+      <${Switch} name="no_spread" label="Hide the spread" hint="Bands hold the middle half of word types or rows." />
+    </section>
+    <${Overlay} ...${props} />
+    <p class="hint keys">Keys: ↑ ↓ layer</p>`;
+}
+
+/** @param {import("../../shell.js").PanelProps} props */
+function Main(props) {
+  const { run, info, state } = props;
+  const layer = selectedLayer(props);
+  const standardised = state.standardised === "1";
+  const mev = Object.hasOwn(info.mevVariants, state.mev) ? state.mev : "mev";
+  /** @type {(measure: string) => string} */
+  const columnOf = (measure) => (state.adjusted === "1" && measure !== "anisotropy" ? `${measure}_adjusted` : measure);
+  const answer = useApi("contextuality/curves", { run, standardised, by: state.by, overlay: state.overlay });
+  useLayerKeys(props);
+
+  const { asked } = answer;
+  const entries = answer.data ? records(answer.data) : [];
+  const group = Object.hasOwn(answer.data ?? {}, `corpus_${asked.by}`) ? `corpus_${asked.by}` : asked.by;
+  const severalRuns = entries.some((entry) => entry.run_name !== run);
+  /** @type {(entry: any) => string} */
+  const nameOf = (entry) =>
+    [(severalRuns || !asked.by) && entry.run_name, asked.by && `${asked.by} = ${entry[group]}`]
+      .filter(Boolean)
+      .join(", ");
+  const band = state.no_spread === "1" ? undefined : QUARTILES;
+  /** @param {string} measure */
+  const card = (measure) => {
+    const { title, hint, spread_over } = info.measures[measure];
+    const column = columnOf(measure);
+    const quantity = info.measures[column].quantity + (asked.standardised ? ", standardised" : "");
+    const curves = [{ column, band, name: nameOf }];
+    const draw = (/** @type {any} */ _, /** @type {number} */ width) =>
+      html`<${LayerCurves} entries=${entries} curves=${curves} quantity=${quantity} width=${width} layer=${layer} />`;
+    return html`<${Card}
+      name=${measure}
+      title=${title}
+      hint=${band ? `${hint} Band: the middle half of ${spread_over}.` : hint}
+      answer=${answer}
+      chart=${column}
+      csv="contextuality"
+      >${draw}<//
+    >`;
+  };
+  return html`${["anisotropy", "self_similarity", "intra_similarity", mev].map(card)}
+    <${Words}
+      ...${props}
+      layer=${layer}
+      standardised=${standardised}
+      measures=${["self_similarity", mev].map(columnOf)}
+    />
+    <${Dimensions} run=${run} standardised=${standardised} />
+    <${Norms} run=${run} info=${info} />`;
+}
+
+/** @type {import("../../shell.js").Panel} */
+export const panel = {
+  id: "contextuality",
+  title: "Contextuality",
+  order: 2,
+  Sidebar,
+  Main,
+  measuresVectors: true,
+  runKeys: ["word", "by"],
+};
