@@ -1,7 +1,5 @@
 """Every command, Python call and plugin route, on a small and on a large run, each with nothing cached."""
 
-import importlib
-import pkgutil
 import sys
 import urllib.error
 import urllib.parse
@@ -15,8 +13,8 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import memory_of, print_table, run_process, timed
 from benchmarks.workbench import SIZES, Workbench, workbench
 from tb_export.reports.catalogue import REPORTS
-from tb_plugin import routes
-from tests.support.tensorboard import fetch, tensorboard
+from tests.support.routes import ask_until_answered, every_route
+from tests.support.tensorboard import tensorboard
 
 COMMANDS = [
     "--model {model} {corpus} --logdir {runs}",
@@ -105,27 +103,6 @@ def calls(bench: Workbench) -> Timings:
         yield call, "", timed(eval, call, names)
 
 
-def every_route() -> list[str]:
-    modules = {
-        module.name: importlib.import_module(f"{routes.__name__}.{module.name}")
-        for module in pkgutil.iter_modules(routes.__path__)
-    }
-    return [
-        f"{name}/{route.__name__}"
-        for name, module in modules.items()
-        for route in (*module.ROUTES, *getattr(module, "WRITES", ()))
-    ]
-
-
-def _answer(address: str) -> None:
-    """A route that works in the background is asked until it has finished."""
-    try:
-        while fetch(urllib.request.Request(address, b"", {"X-TB-Export": "1"}))[4:].startswith(b'{"pending"'):
-            pass
-    except urllib.error.HTTPError as error:
-        raise SystemExit(f"{address} failed: {error.read().decode()}") from None
-
-
 def plugin_routes(bench: Workbench) -> Timings:
     """One server answers them in turn, so a route may find what an earlier one cached."""
     row = tb_export.open_run(bench.logdir / "tuned").attention_rows[0]
@@ -133,7 +110,7 @@ def plugin_routes(bench: Workbench) -> Timings:
         for route in sorted(every_route(), key=lambda route: not route.startswith("shell/")):
             parameters = urllib.parse.urlencode(PARAMETERS | {"row": row} | OWN_PARAMETERS.get(route, {}))
             for time in ("", " again"):
-                yield route, time, timed(_answer, f"{url}data/plugin/transformer/api/{route}?{parameters}")
+                yield route, time, timed(ask_until_answered, f"{url}data/plugin/transformer/api/{route}?{parameters}")
         server = next(child for child in psutil.Process().children() if "--logdir" in child.cmdline())
         yield "the server's own memory, GB", "", memory_of(server)[1] / 1e9
 

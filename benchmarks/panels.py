@@ -29,7 +29,7 @@ SWITCHES = [
     "Merge pieces into words",
     "Mean over heads",
     "Rollout",
-    "Difference from the corpus mean",
+    "Difference from",
 ]
 
 

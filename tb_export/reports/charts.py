@@ -40,9 +40,9 @@ class Chart:
             spare.remove()
         return list(grid[:count])
 
-    def legend(self, axes: Any, place: str = "lower center", columns: int = 6) -> None:
+    def legend(self, axes: Any, place: Any = "outside lower center", columns: int = 6) -> None:
         """One legend for the whole figure, with the entries of these Axes."""
-        self.figure.legend(*axes.get_legend_handles_labels(), loc=f"outside {place}", ncols=columns)
+        self.figure.legend(*axes.get_legend_handles_labels(), loc=place, ncols=columns)
 
 
 def chart_bytes(draw: Callable[["Figure"], None], form: str) -> bytes:

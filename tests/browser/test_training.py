@@ -128,7 +128,10 @@ def test_the_step_slider_keeps_the_view_and_moves_through_the_snapshots(page, si
 def test_cross_attention(page, site):
     url, runs = site
     panels = Panels(page, url, panel="attention", run="t5/decoder", layer=2, head=1)
+    panels.click("Rollout", "checkbox")
     panels.click("Cross-attention", "checkbox")
+    for absent in ("Rollout", "Weight by the gradient"):
+        expect(panels.frame.get_by_role("checkbox", name=absent)).to_have_count(0)
     maps = runs["t5"].cross_attention(0, 2)[0]
     np.testing.assert_allclose(panels.shades("head"), np.sqrt(maps / maps.max()), atol=SHADE)
     assert (

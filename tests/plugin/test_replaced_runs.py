@@ -64,7 +64,8 @@ def test_a_cache_copied_from_another_run_is_not_served(export):
 
 def test_an_open_projector_serves_the_new_runs_vectors(export, replace):
     run = export(ENGLISH)
-    with tensorboard(run.path.parent) as url:
+    # A scan between the deletion and the export would take the run off the list until the next one.
+    with tensorboard(run.path.parent, "--reload_interval", "600") as url:
 
         def served():
             address = f"{url}data/plugin/projector/%s?run={run.path.name}&name=layer_03"

@@ -1,7 +1,5 @@
 import http.client
 import json
-import subprocess
-import sys
 import urllib.parse
 
 import pytest
@@ -96,21 +94,3 @@ def test_rows_are_searched_as_plain_text_and_filtered_by_any_column(served, ask)
 
 def test_a_download_is_the_python_apis_table(served, ask):
     assert ask("attention/heads", format="csv") == (200, csv_bytes(served.run("bert").heads()))
-
-
-def test_tensorboard_starts_without_our_libraries_and_never_loads_a_models(served, good):
-    program = """
-import sys, urllib.request
-sys.modules["tensorflow"] = None
-from tensorboard import program
-board = program.TensorBoard()
-scan_first = {"load_fast": "false", "reload_interval": 0, "reload_task": "blocking"}
-board.configure(logdir=sys.argv[1], host="127.0.0.1", port=0, **scan_first)
-url = board.launch()
-print(sorted({"tb_plugin", "tb_export", "pyarrow"} & set(sys.modules)))
-for route in sys.argv[3:]:
-    urllib.request.urlopen(f"{url}data/plugin/transformer/api/{route}?{sys.argv[2]}").read()
-print(sorted({"tb_export", "torch", "transformers", "matplotlib"} & set(sys.modules)))
-"""
-    command = [sys.executable, "-c", program, str(served.logdir), urllib.parse.urlencode(good), *OF_A_RUN]
-    assert subprocess.check_output(command, text=True).splitlines() == ["['tb_plugin']", "['tb_export']"]

@@ -1,6 +1,7 @@
 """Heads over the corpus, and one row's attention."""
 
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -62,7 +63,7 @@ def _draw_map(chart: Chart, table: pa.Table, **fixed: bool) -> None:
     draw_attention(axes, drawn, switches.quantity, peak(drawn.values), switches.signed)
 
 
-def _map_report(description: str, **fixed: bool) -> Report:
+def _map_report(description: str, **fixed: Any) -> Report:
     return Report(description, partial(_top_attended, **fixed), partial(_draw_map, **fixed), map_options(*fixed))
 
 

@@ -4,12 +4,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.reports.charts import Chart
 from tb_export.reports.drawing import draw_confusion, numbers
 from tb_export.reports.report import Report, at_layer, filled, where
 from tb_export.reports.titles import quantity_of
 from tb_export.run import Run
+from tb_export.schema.columns import CONFIDENCE, PREDICTION
 
 _LABELS = ("label_column", "label_map")
 

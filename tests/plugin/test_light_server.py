@@ -1,0 +1,45 @@
+"""TensorBoard starts without our libraries, and no route loads a model's."""
+
+import subprocess
+import sys
+import urllib.parse
+
+import tb_export
+from tests.support.routes import ask_until_answered, every_route
+
+pytest_plugins = ["tests.plugin.complete"]
+
+SERVER = """
+import sys
+sys.modules["tensorflow"] = None
+from tensorboard import program
+board = program.TensorBoard()
+scan_first = {"load_fast": "false", "reload_interval": 0, "reload_task": "blocking"}
+board.configure(logdir=sys.argv[1], host="127.0.0.1", port=0, **scan_first)
+print(board.launch())
+print(*sorted({"tb_plugin", "tb_export", "pyarrow"} & set(sys.modules)), flush=True)
+sys.stdin.read()
+print(*sorted({"tb_export", "torch", "transformers", "matplotlib"} & set(sys.modules)))
+"""
+# A route reads those that it needs. A new route that needs others fails the test until they are added.
+PARAMETERS = {
+    **{"run": "series/step-000001", "against": "series/step-000000", "result": "ablation", "ablation": "shuffle-words"},
+    **{"row": 0, "token": 1, "layer": 2, "head": 2, "page": 0, "size": 20, "k": 5, "least": 1, "index": "[5,6]"},
+    **{"column": "upos", "target": "upos", "relation": "obj", "direction": "dependent_to_head"},
+    **{"view": '{"layer":"2"}', "selection": '{"search":"bank"}'},
+}
+OWN_PARAMETERS = {"probes/segmented": {"run": "unspaced", "target": "segmentation"}}
+
+
+def test_no_route_loads_torch_or_transformers(complete):
+    word = tb_export.open_run(complete / PARAMETERS["run"]).words()["token_id"][0].as_py()
+    routes = every_route()
+    assert {"shell/runs", "geometry/save"} <= set(routes)
+    command = [sys.executable, "-c", SERVER, str(complete)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        url = server.stdout.readline().strip()
+        assert server.stdout.readline() == "tb_plugin\n"
+        for route in routes:
+            parameters = urllib.parse.urlencode(PARAMETERS | {"word": word} | OWN_PARAMETERS.get(route, {}))
+            ask_until_answered(f"{url}data/plugin/transformer/api/{route}?{parameters}")
+        assert server.communicate()[0] == "tb_export\n"
