@@ -11,7 +11,7 @@ from tb_export.analysis.attention.maps import Map
 from tb_export.base.arrays import Floats
 
 # In points. Where a matrix's cells are smaller, only some of them are labelled.
-_ROOM_FOR_A_LABEL = 9
+_ROOM_FOR_A_LABEL = 7
 
 
 def numbers(table: pa.Table, column: str) -> Floats:

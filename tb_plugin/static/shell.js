@@ -9,7 +9,7 @@ import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 
 /**
  * Each panels/NAME/index.js exports one of these as `panel`, and is found by the server.
- * @typedef {{id: string, title: string, order: number, Sidebar: Function, Main: Function, standalone?: string,
+ * @typedef {{id: string, title: string, order: number, Sidebar?: Function, Main: Function, standalone?: string,
  *   measuresVectors?: boolean, runKeys?: string[]}} Panel
  *   A panel that needs no run names, as `standalone`, the route that lists its own folders. One that measures
  *   vectors gets the switch for massive tokens. `runKeys` are its keys of the selection that name things in one
@@ -66,7 +66,7 @@ export function Shell({ panels: all }) {
         ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
         ${ready && panel.measuresVectors && html`<${MassiveSwitch} info=${info.data} state=${state} />`}
       </section>
-      ${ready && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
+      ${ready && panel.Sidebar && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
     </aside>
     <div class="content">
       <nav role="tablist">

@@ -36,9 +36,11 @@ def test_the_list_describes_each_table_in_a_line(capsys):
 
 
 @pytest.mark.parametrize("name", [name for name in REPORTS if name != "massive"])  # these runs have no massive token
-def test_each_chart_names_its_run(texts, name):
+def test_each_chart_names_its_run_and_has_plain_numbers(texts, name):
     run = {"steps": "series", "cross_attention": "decoder"}.get(name, HOMES.get(name, "step-000001"))
-    assert any(run in text for text in texts(name))
+    drawn = texts(name)
+    assert any(run in text for text in drawn)
+    assert not any("mathdefault" in text for text in drawn)
 
 
 @pytest.mark.parametrize(

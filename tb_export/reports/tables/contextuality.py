@@ -67,6 +67,10 @@ def _draw_dimensions(chart: Chart, table: pa.Table) -> None:
 def _draw_norms(chart: Chart, table: pa.Table) -> None:
     (axes,) = chart.plots(chart.run.path.name, (8, 4))
     axes.set(ylabel="largest norm / the layer's median", yscale="log")
+    # The default labels of a log axis are mathtext, which these charts do not parse.
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
+    axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
     for column, label in LARGEST_NORMS.items():
         if filled(table, column):
             draw_curve(axes, table, column, label=label)

@@ -1,5 +1,6 @@
 import { clamp } from "../selection.js";
 import { area, html, line, scaleLinear } from "../vendor/libraries.js";
+import { AxisTitle, layOutKeys } from "./axes.js";
 import { CATEGORIES } from "./colours.js";
 import { shorten, show, textWidth } from "./text.js";
 import { hideTip, showTip } from "./tooltip.js";
@@ -33,25 +34,15 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
   // Long numbers, such as 0.00015, widen the margin, or they would run into the axis title.
   const margin = Math.max(MARGIN.left, ...y.ticks(5).map((value) => textWidth(y.tickFormat(5)(value)) + 26));
   const x = scaleLinear(extent, [margin + 8, width - MARGIN.right]);
-  let [left, top] = [margin, height + 8];
-  const legend = keys.map(({ name, colour, dashed }) => {
-    const text = shorten(name, Math.floor((width - 90) / 5.6));
-    if (left > margin && left + textWidth(text) + 24 > width) [left, top] = [margin, top + 15];
-    const place = `translate(${left},${top})`;
-    left += textWidth(text) + 36;
-    return html`<g transform=${place}
-      ><path d="M0,-4h16" stroke=${colour} stroke-width="3" stroke-dasharray=${dashed && "4 2"} /><text x="21"
-        >${text}</text
-      ></g
-    >`;
-  });
+  const short = keys.map((key) => ({ ...key, name: shorten(key.name, Math.floor((width - 90) / 5.6)) }));
+  const legend = layOutKeys(short, { x: margin, y: height + 8, width });
   let free = -Infinity;
   const ticks = axis.ticks.filter(([at, label]) => {
     const fits = x(at) - textWidth(label) / 2 > free;
     if (fits) free = x(at) + textWidth(label) / 2 + 4;
     return fits;
   });
-  return html`<svg width=${width} height=${top + 8} role="img" aria-label=${quantity}>
+  return html`<svg width=${width} height=${legend.bottom + 8} role="img" aria-label=${quantity}>
     ${y
       .ticks(5)
       .map(
@@ -60,15 +51,9 @@ export function Frame({ axis, extent, range, quantity, width, height, keys, chil
             <text x=${margin - 6} y=${y(value) + 4} text-anchor="end">${y.tickFormat(5)(value)}</text>`,
       )}
     ${ticks.map(([at, label]) => html`<text x=${x(at)} y=${height - 21} text-anchor="middle">${label}</text>`)}
-    <text class="axis-title" x=${(margin + width) / 2} y=${height - 6} text-anchor="middle">${axis.title}</text>
-    <text
-      class="axis-title"
-      transform="translate(11,${(height - MARGIN.bottom + MARGIN.top) / 2}) rotate(-90)"
-      text-anchor="middle"
-    >
-      ${quantity}
-    </text>
-    ${children(x, y)} ${legend}
+    <${AxisTitle} text=${axis.title} x=${(margin + width) / 2} y=${height - 6} />
+    <${AxisTitle} text=${quantity} x=${11} y=${(height - MARGIN.bottom + MARGIN.top) / 2} vertical />
+    ${children(x, y)} ${legend.entries}
   </svg>`;
 }
 

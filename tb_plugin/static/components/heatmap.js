@@ -1,5 +1,6 @@
 import { clamp } from "../selection.js";
 import { html, useMemo, useRef, useState } from "../vendor/libraries.js";
+import { AxisTitle } from "./axes.js";
 import { LEGEND_HEIGHT, Legend, picture, pixelScale, position } from "./colours.js";
 import { shorten, show, textWidth } from "./text.js";
 import { hideTip, showTip } from "./tooltip.js";
@@ -11,7 +12,8 @@ const LARGEST_CELL = 44;
 /**
  * A labelled matrix with a legend. It zooms once its labels no longer fit, with the buttons or Ctrl and the wheel, and
  * then pans by dragging. `marked` outlines a row or a cell, and `boundary` draws a line before that row and column.
- * `dots` are the indices of cells to put a dot on. `causal` leaves the cells above the diagonal blank. `texts` are written into the cells, where there is room.
+ * `dots` are the indices of cells to put a dot on. `causal` leaves the cells above the diagonal blank.
+ * `texts` are written into the cells, where there is room.
  * @param {{values: ArrayLike<number>, texts?: (string | number)[], rows: string[], columns: string[], rowTitle: string, columnTitle: string,
  *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
  *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean, causal?: boolean,
@@ -139,12 +141,8 @@ export function Heatmap(props) {
     }
     <svg width=${width} height=${top + plotHeight + LEGEND_HEIGHT + 8} role="img" aria-label=${props.quantity}>
       ${caption && html`<text class="caption" y="12">${caption}</text>`}
-      <text class="axis-title" x=${left + plotWidth / 2} y=${caption ? 32 : 12} text-anchor="middle">
-        ${props.columnTitle}
-      </text>
-      <text class="axis-title" transform="translate(11,${top + plotHeight / 2}) rotate(-90)" text-anchor="middle">
-        ${props.rowTitle}
-      </text>
+      <${AxisTitle} text=${props.columnTitle} x=${left + plotWidth / 2} y=${caption ? 32 : 12} />
+      <${AxisTitle} text=${props.rowTitle} x=${11} y=${top + plotHeight / 2} vertical />
       <g transform="translate(${left},${top})" style=${{ "--font": `${font}px` }}>
         ${ticks(rows, y0, down, cellHeight).map(([y, label]) => html`<text class="row-label" x="-5" y=${y + 4} text-anchor="end">${label}</text>`)}
         ${ticks(columns, x0, across, cellWidth).map(([x, label]) =>
@@ -201,4 +199,11 @@ export function Heatmap(props) {
       />
     </svg>
   </div>`;
+}
+
+/** @param {{map: any, row: number}} props A row's attention map, with the other properties of a `Heatmap`. */
+export function AttentionMap({ map: { labels, keys, boundary }, row, ...heatmap }) {
+  const axes = { rows: labels, columns: keys, rowTitle: "query", columnTitle: "key", boundary };
+  // With another key it starts afresh, so one map's zoom does not pass to the next.
+  return html`<${Heatmap} ...${heatmap} ...${axes} key="${row} ${labels.length} ${keys.length}" zoomable />`;
 }

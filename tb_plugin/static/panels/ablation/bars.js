@@ -1,4 +1,5 @@
 import { distinct } from "../../api.js";
+import { AxisTitle, layOutKeys } from "../../components/axes.js";
 import { scrollToCard } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { pickable } from "../../components/table.js";
@@ -9,6 +10,7 @@ import { html, scaleLinear } from "../../vendor/libraries.js";
 
 /** @type {Record<string, string>} */
 const MODELS = { fixed: "one fixed model", trained: "a copy trained for each" };
+const QUANTITY = "share of the information lost, with 95% intervals";
 const TOP = 22;
 const BAR = 12;
 const GAP = 7;
@@ -66,13 +68,10 @@ export function Bars({ all, range, meanings, chosen, width }) {
       })}
     </g>`;
   };
+  const keys = models.map((model, place) => ({ name: MODELS[model], colour: CATEGORIES[place], dot: true }));
   const notes = [...new Set(entries.flatMap((entry) => entry.note ?? []))];
   return html`<svg width=${width} height=${bottom + 36} role="group" aria-label="Information lost">
-      ${models.map(
-        (model, place) =>
-          html`<rect x=${left + 120 * place} y="3" width="10" height="10" fill=${CATEGORIES[place]} />
-            <text x=${left + 120 * place + 15} y="12">${MODELS[model]}</text>`,
-      )}
+      ${layOutKeys(keys, { x: left, y: 12, width: Infinity }).entries}
       ${x
         .ticks(5)
         .map(
@@ -80,9 +79,7 @@ export function Bars({ all, range, meanings, chosen, width }) {
             html`<path class="grid" d="M${x(tick)},${TOP}V${bottom}" />
               <text x=${x(tick)} y=${bottom + 14} text-anchor="middle">${x.tickFormat(5)(tick)}</text>`,
         )}
-      <text class="axis-title" x=${(left + width - VALUES) / 2} y=${bottom + 31} text-anchor="middle">
-        share of the information lost, with 95% intervals
-      </text>
+      <${AxisTitle} text=${QUANTITY} x=${(left + width - VALUES) / 2} y=${bottom + 31} />
       ${names.map(group)}
     </svg>
     ${notes.map((note) => html`<p class="hint">${`Left out: ${note}.`}</p>`)}`;

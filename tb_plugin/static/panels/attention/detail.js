@@ -3,7 +3,7 @@ import { useApi } from "../../api.js";
 import { Card, scrollToCard } from "../../components/card.js";
 import { position } from "../../components/colours.js";
 import { Chips } from "../../components/controls.js";
-import { Heatmap } from "../../components/heatmap.js";
+import { AttentionMap } from "../../components/heatmap.js";
 import { Table } from "../../components/table.js";
 import { show } from "../../components/text.js";
 import { select } from "../../selection.js";
@@ -51,17 +51,12 @@ export function Detail({ map, query, shown, root }) {
                 isSelected=${(/** @type {any} */ entry) => entry.position === data.positions[query]}
                 onPick=${(/** @type {any} */ entry) => select({ token: entry.position })}
               />`
-            : html`<${Heatmap}
+            : html`<${AttentionMap}
                 ...${common}
-                key="${asked.row} ${data.labels.length} ${data.keys.length}"
+                map=${data}
+                row=${asked.row}
                 values=${data.values}
-                rows=${data.labels}
-                columns=${data.keys}
-                rowTitle="query"
-                columnTitle="key"
-                boundary=${data.boundary}
                 marked=${{ row: query }}
-                zoomable
                 causal=${data.causal}
                 height=${520}
                 describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${data.keys[column]}{${data.key_positions[column]}}`}

@@ -1,4 +1,5 @@
 import { useApi } from "../../api.js";
+import { AxisTitle } from "../../components/axes.js";
 import { Card } from "../../components/card.js";
 import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "../../components/colours.js";
 import { countTo } from "../../components/text.js";
@@ -99,13 +100,8 @@ function Grid({ data, layer, head, root, oneLayer, width, side, columns }) {
     <g transform="translate(${left},${top})">
       ${
         matrix
-          ? html`<text class="axis-title" x=${(columns * pitchX) / 2} y="-20" text-anchor="middle">head</text>
-              <text
-                class="axis-title"
-                transform="translate(-23,${(rows * pitchY) / 2}) rotate(-90)"
-                text-anchor="middle"
-                >layer</text
-              >
+          ? html`<${AxisTitle} text="head" x=${(columns * pitchX) / 2} y=${-20} />
+              <${AxisTitle} text="layer" x=${-23} y=${(rows * pitchY) / 2} vertical />
               ${countTo(columns).map((label, x) => html`<text x=${x * pitchX + side / 2} y="-5" text-anchor="middle">${label}</text>`)}
               ${countTo(rows).map((label, y) => html`<text x="-5" y=${y * pitchY + side / 2 + 4} text-anchor="end">${label}</text>`)}`
           : countTo(count).map(

@@ -2,7 +2,7 @@
 import { records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { HEAD_COLUMN, HeadMapAndTable } from "../../components/heads.js";
-import { Heatmap } from "../../components/heatmap.js";
+import { AttentionMap } from "../../components/heatmap.js";
 import { counted } from "../../components/text.js";
 import { selectedRow } from "../../components/rows.js";
 import { switchValues } from "../../components/switches.js";
@@ -48,19 +48,14 @@ export function Heads(props) {
   const mapCard = (name, title, hint) => {
     const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
       const diverging = name === "difference";
-      return html`<${Heatmap}
-        key="${maps.asked.row} ${data.labels.length} ${data.keys.length}"
+      return html`<${AttentionMap}
+        map=${data}
+        row=${maps.asked.row}
         values=${data[name]}
-        rows=${data.labels}
-        columns=${data.keys}
-        rowTitle="query"
-        columnTitle="key"
-        boundary=${data.boundary}
         scale=${{ low: 0, high: diverging ? data.largestDifference || 1 : data.peak, diverging, root: !diverging }}
         quantity=${diverging ? `B − A: ${data.quantity}` : data.quantity}
         width=${width}
         height=${diverging ? 460 : 380}
-        zoomable
       />`;
     };
     const caption = `${title}: head ${maps.asked?.layer ?? layer}-${maps.asked?.head ?? head}, row ${maps.asked?.row ?? row}`;

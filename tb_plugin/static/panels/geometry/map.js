@@ -1,4 +1,5 @@
 import { ask, post, refresh, useApi } from "../../api.js";
+import { layOutKeys } from "../../components/axes.js";
 import { Card } from "../../components/card.js";
 import { CATEGORIES, Legend } from "../../components/colours.js";
 import { usePolled } from "../../components/polled.js";
@@ -146,22 +147,15 @@ function caption(view, { placed, fitted, share }) {
 function ColourKey({ colours, column, width }) {
   if (colours.numbers)
     return html`<${Legend} scale=${colours} label=${column} x=${12} y=${18} width=${Math.min(280, width - 30)} />`;
-  let [x, y] = [textWidth(column) + 14, 30];
-  const others = colours.count - colours.names.length;
-  const names = [
-    ...colours.names.map((/** @type {string} */ name) => shorten(name || "(blank)", 16)),
-    ...(others ? [`and ${others.toLocaleString()} more`] : []),
-  ];
-  return html`<text class="axis-title" y=${y}>${`${column}:`}</text> ${names.map((name, rank) => {
-      if (x + textWidth(name) + 12 > width) [x, y] = [0, y + 15];
-      const at = `translate(${x},${y})`;
-      x += textWidth(name) + 24;
-      return html`<g class="key" transform=${at}
-        >${rank < colours.names.length && html`<circle cx="4" cy="-4" r="4" fill=${CATEGORIES[rank]} />`}<text x="12"
-          >${name}</text
-        ></g
-      >`;
-    })}`;
+  const keys = colours.names.map((/** @type {string} */ name, /** @type {number} */ rank) => ({
+    name: shorten(name || "(blank)", 16),
+    colour: CATEGORIES[rank],
+    dot: true,
+  }));
+  const others = colours.count - keys.length;
+  if (others) keys.push({ name: `and ${others.toLocaleString()} more`, dot: true });
+  const { entries } = layOutKeys(keys, { x: textWidth(column) + 14, y: 30, width }, 0);
+  return html`<text class="axis-title" y="30">${`${column}:`}</text>${entries}`;
 }
 
 /** @param {{ends: Float32Array, toScreen: (x: number, y: number) => number[]}} props */

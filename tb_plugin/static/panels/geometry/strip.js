@@ -1,4 +1,5 @@
 import { useApi } from "../../api.js";
+import { AxisTitle } from "../../components/axes.js";
 import { Card } from "../../components/card.js";
 import { picture } from "../../components/colours.js";
 import { select } from "../../selection.js";
@@ -63,9 +64,7 @@ function Sketches({ data, width, look, marks, layers, layer }) {
           transform="translate(${(n % columns) * side},${Math.floor(n / columns) * (side + 16) + 16})"
           onClick=${() => select({ layer: name })}
         >
-          <text class="axis-title" x=${side / 2} y="-3" text-anchor="middle"
-            >${name === "lookup" ? name : `layer ${name}`}</text
-          >
+          <${AxisTitle} text=${name === "lookup" ? name : `layer ${name}`} x=${side / 2} y=${-3} />
           <image href=${pictures[n]} width=${side} height=${side} />
           <rect
             class=${name === layer ? "marked on-screen" : "grid"}

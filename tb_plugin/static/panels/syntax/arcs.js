@@ -1,5 +1,6 @@
 // A sentence with its gold arcs above, and one head's attention below.
 import { records } from "../../api.js";
+import { layOutKeys } from "../../components/axes.js";
 import { Card } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { shorten, show, textWidth } from "../../components/text.js";
@@ -7,6 +8,11 @@ import { clamp } from "../../selection.js";
 import { html, useState } from "../../vendor/libraries.js";
 
 const [FOUND, ATTENTION, MISSED] = [CATEGORIES[2], CATEGORIES[4], CATEGORIES[5]];
+const KEYS = [
+  { name: "gold arc that the head finds", colour: FOUND },
+  { name: "gold arc that it misses", colour: MISSED, dashed: true },
+  { name: "attention: the stronger, the bolder", colour: ATTENTION },
+];
 const TOP = 34;
 const LEVEL = 17;
 const DEEPEST = 110;
@@ -108,12 +114,6 @@ export function Arcs({ answer }) {
         </g>`;
       }),
     );
-    /** @type {[string, string, string?][]} */
-    const keys = [
-      [FOUND, "gold arc that the head finds"],
-      [MISSED, "gold arc that it misses", "4 3"],
-      [ATTENTION, "attention: the stronger, the bolder"],
-    ];
     return html`<div class="scrolls">
       <svg
         width=${Math.max(total, 640)}
@@ -121,12 +121,7 @@ export function Arcs({ answer }) {
         role="img"
         aria-label="Gold arcs over attention"
       >
-        ${keys.map(
-          ([colour, text, dashes], index) =>
-            html`<path d="M${index * 200},8h18" stroke=${colour} stroke-width="2.5" stroke-dasharray=${dashes} />
-              <text x=${index * 200 + 24} y="12">${text}</text>`,
-        )}
-        ${gold} ${attention}
+        ${layOutKeys(KEYS, { x: 0, y: 12, width: Infinity }).entries} ${gold} ${attention}
         ${labels.map(
           (label, word) =>
             html`<text

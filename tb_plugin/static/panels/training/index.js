@@ -91,11 +91,4 @@ function Main({ run, info }) {
 }
 
 /** @type {import("../../shell.js").Panel} */
-export const panel = {
-  id: "training",
-  title: "Training",
-  order: 4.2,
-  Sidebar: () => null,
-  Main,
-  measuresVectors: true,
-};
+export const panel = { id: "training", title: "Training", order: 4.2, Main, measuresVectors: true };

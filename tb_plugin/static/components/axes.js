@@ -1,0 +1,29 @@
+// The parts of a chart that are around its plot.
+import { html } from "../vendor/libraries.js";
+import { textWidth } from "./text.js";
+
+/** @param {{text: string, x: number, y: number, vertical?: boolean}} props */
+export function AxisTitle({ text, x, y, vertical }) {
+  const transform = `translate(${x},${y}) rotate(${vertical ? -90 : 0})`;
+  return html`<text class="axis-title" transform=${transform} text-anchor="middle">${text}</text>`;
+}
+
+/**
+ * A legend's entries, which wrap at `width`, and the baseline of their last line. A key is a line unless it is a `dot`.
+ * @param {{name: string, colour?: string, dashed?: boolean, dot?: boolean}[]} keys
+ * @param {{x: number, y: number, width: number}} start
+ * @param {number} left where later lines start
+ */
+export function layOutKeys(keys, { x, y, width }, left = x) {
+  const entries = keys.map(({ name, colour, dashed, dot }) => {
+    const indent = dot ? 12 : 21;
+    if (x > left && x + indent + textWidth(name) > width) [x, y] = [left, y + 15];
+    const place = `translate(${x},${y})`;
+    x += indent + textWidth(name) + 14;
+    const mark = dot
+      ? html`<circle cx="4" cy="-4" r="4" fill=${colour} />`
+      : html`<path d="M0,-4h16" stroke=${colour} stroke-width="3" stroke-dasharray=${dashed && "4 2"} />`;
+    return html`<g class="key" transform=${place}>${colour && mark}<text x=${indent}>${name}</text></g>`;
+  });
+  return { entries, bottom: y };
+}
