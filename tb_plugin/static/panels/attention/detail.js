@@ -29,7 +29,7 @@ export function Detail({ map, query, shown, root }) {
   const title = map.data?.title ?? "One head";
   const caption = `${title}, row ${asked.row}`;
   const tools = html`<${Chips} label="View" name="show" value=${shown} options=${VIEWS} />`;
-  const hint = map.data && `${map.data.hint} Click a query to shade the ${asked.cross ? "source" : "sentence"} for it.`;
+  const hint = map.data && `${map.data.hint} Click a query to shade its keys.`;
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
     const scale = { low: 0, high: data.peak, diverging: data.signed, root };
