@@ -39,7 +39,8 @@ export function position({ low, high, diverging, root }) {
 
 /** @type {(scale: Scale) => (value: number) => number} */
 export function pixelScale(scale) {
-  const [place, pixels] = [position(scale), PIXELS[Number(Boolean(scale.diverging))]];
+  const place = position(scale);
+  const pixels = PIXELS[Number(Boolean(scale.diverging))];
   return (value) => (value === value ? pixels[Math.round(254 * place(value))] : MISSING);
 }
 

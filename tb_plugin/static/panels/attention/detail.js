@@ -80,7 +80,8 @@ function Sentence({ data, query, scale, cross, onPick }) {
   const box = useRef(/** @type {any} */ (null));
   useLayoutEffect(() => {
     // A long row scrolls. scrollIntoView would move the whole panel as well.
-    const [token, { scrollTop, clientHeight }] = [box.current.children[query], box.current];
+    const { children, scrollTop, clientHeight } = box.current;
+    const token = children[query];
     if (token && (token.offsetTop < scrollTop || token.offsetTop + token.offsetHeight > scrollTop + clientHeight))
       box.current.scrollTop = token.offsetTop - clientHeight / 2;
   }, [query]);

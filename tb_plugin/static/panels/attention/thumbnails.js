@@ -68,7 +68,8 @@ function Grid({ data, layer, head, root, oneLayer, width, side, columns }) {
           Math.round(Math.floor(map / columns) * pitchY * devicePixelRatio) * w +
           Math.round((map % columns) * pitchX * devicePixelRatio);
         for (let y = 0; y < size; y++) {
-          const [from, last] = [(map * data.side + cell[y]) * data.side, data.causal ? cell[y] : data.side];
+          const from = (map * data.side + cell[y]) * data.side;
+          const last = data.causal ? cell[y] : data.side;
           for (let x = 0; x < size && cell[x] <= last; x++)
             pixels[corner + y * w + x] = palette[data.pixels[from + cell[x]] + 127];
         }

@@ -75,7 +75,8 @@ export function Arcs({ answer }) {
     /** @type {(from: number, to: number, top: number) => string} flat, to carry its label */
     const above = (from, to, top) => {
       const way = Math.sign(to - from);
-      const [start, end, y] = [x[from] + 5 * way, x[to], middle - 14];
+      const [start, end] = [x[from] + 5 * way, x[to]];
+      const y = middle - 14;
       const bend = way * Math.min(Math.abs(end - start) / 2, 6 + (y - top) / 4);
       return `M${start},${y}Q${start},${top} ${start + bend},${top}H${end - bend}Q${end},${top} ${end},${y}`;
     };
