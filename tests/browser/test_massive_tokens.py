@@ -60,7 +60,8 @@ def test_the_first_token_can_be_hidden(page, served):
 
 def test_an_open_tab_forgets_the_answers_of_a_replaced_run(page, serve, export):
     old = export(ENGLISH, name="run")
-    with serve(old.path.parent) as url:
+    # A scan between the deletion and the export would take the run off the list until the next one.
+    with serve(old.path.parent, "--reload_interval", "600") as url:
         panels = Panels(page, url, run="run", panel="contextuality")
         shutil.rmtree(old.path)
         new = export(ENGLISH, "roberta", name="run")
