@@ -90,7 +90,8 @@ def test_every_label_reaches_the_screen_as_written(export, page, serve):
         shown = projector.state(f"p.dataSet.points.map(point => {columns}.map(name => String(point.metadata[name])))")
         for cells, token in zip(shown, run.tokens.to_pylist(), strict=True):
             row = corpus[token["row"]]
-            expected = [token["token"], row["note"].replace("\t", "␉").replace("\r", "␍"), row["gloss"], row["score"]]
+            note = row["note"].replace("\t", "␉").replace("\r", "␍").replace("\u2028", r"\u2028")
+            expected = [token["token"], note, row["gloss"], row["score"]]
             assert [cell.removesuffix(WORD_JOINER) for cell in cells[:4]] == expected
             assert "\ufffd" not in cells[4]
         assert projector.state("p.selectedLabelOption") == "token"
