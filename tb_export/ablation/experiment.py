@@ -171,7 +171,8 @@ class Experiment:
         return self._measure(tuned, inputs[:, index : index + 1], f"Testing {name}")[0]
 
     def _record(self, has_head: bool, tokens: int, seconds: float) -> Record:
-        corpus, windows = self._test.corpus, self._test.windows.all
+        corpus = self._test.corpus
+        windows = self._test.windows.all
         notes = list(corpus.notes)
         if len(windows) < self._options.windows:
             notes.append(f"The corpus has room for {len(windows):,} of the {self._options.windows:,} windows.")

@@ -63,7 +63,8 @@ class Tagger:
             splitter.run(label, rows)
 
         # A long sentence is in parts, whose texts add up to the whole.
-        source, tokens = tokenized.source_rows, tokenized.tokens
+        source = tokenized.source_rows
+        tokens = tokenized.tokens
         before = offsets_of(np.array([len(text) for text in tokenized.rows["text"].to_pylist()]))[:-1]
         origin = offsets_of(np.array([len(text) for text in sentences]))[source] + before
         origin -= before[np.searchsorted(source, source)]

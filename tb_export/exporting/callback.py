@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import warnings
 from dataclasses import replace
@@ -25,15 +26,19 @@ _SNAPSHOTS = 10
 
 
 class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
-    """Takes a snapshot before the first step, at even intervals, and after the last.
+    """Has a Trainer take a snapshot before the first step, at even intervals, and after the last.
 
     Args:
-        corpus: As for `export`. It is read once, here.
-        logdir: Default: OUTPUT_DIR/runs, where the Trainer logs its loss.
+        corpus: The text to measure, in any form that `export` takes. It is read once, here.
+        logdir: The folder that receives the series. Default: OUTPUT_DIR/runs, where the Trainer logs.
         name: The series' name. Default: snapshots-CORPUS, with a number if that is taken.
-        tokenizer: Default: the Trainer's `processing_class`, or else the model's own.
+        tokenizer: A name, a folder or a loaded tokenizer. Default: the Trainer's `processing_class`, or else the
+            model's own.
         every: Steps between snapshots. Default: a tenth of the training.
-        options: Any other option of `export`.
+        options: Any other option of `export` but `step`, such as `gradients=True`.
+
+    Raises:
+        ExportError: Here, or if the first snapshot fails. A later failure is a warning, and the training goes on.
     """
 
     def __init__(
@@ -54,7 +59,10 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
             check_local(logdir)
         self._options = options_from(ExportOptions, "export", **options)
         self._corpus: Corpus = read_corpus(corpus, self._options)
-        self._logdir, self._name, self._tokenizer, self._every = logdir, name, tokenizer, every
+        self._logdir = logdir
+        self._name = name
+        self._tokenizer = tokenizer
+        self._every = every
         self._last_step: int | None = None
         self.paths: list[Path] = []
         """The folders of the snapshots taken so far."""
@@ -72,11 +80,12 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
             while not is_free(logdir / numbered(name, number + 1)):
                 number += 1
             name = numbered(name, number)
-        self._options, self._last_step = replace(self._options, logdir=logdir, name=name), None
+        self._options = replace(self._options, logdir=logdir, name=name)
+        self._last_step = None
         self._snapshot(state, trainer)  # a mistake in the options stops the training now, before it has cost anything
 
     def on_step_end(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
-        if state.global_step % (self._every or -(-state.max_steps // _SNAPSHOTS)) == 0:
+        if state.global_step % (self._every or math.ceil(state.max_steps / _SNAPSHOTS)) == 0:
             self._try_snapshot(state, trainer)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
@@ -107,7 +116,8 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
         step = state.global_step
         if not state.is_world_process_zero or step == self._last_step:
             return
-        self._last_step, options = step, replace(self._options, step=step)
+        self._last_step = step
+        options = replace(self._options, step=step)
         series = options.logdir / str(options.name)
         if any((series / stack / snapshot_name(step)).exists() for stack in ("", "encoder")):
             return  # taken before the training was interrupted

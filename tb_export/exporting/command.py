@@ -36,18 +36,19 @@ class Command:
         processes: ProcessGroup,
         progress: Progress,
     ) -> None:
-        self._processes, self._progress = processes, progress
+        self._processes = processes
+        self._progress = progress
         self._logdir = options.logdir.expanduser()
         self._joins_series = options.step is not None
         self._page = shared_page(processes)
         self.jobs = list_jobs(plans, options)
-        self._key: str | None = None
-        attempt = Attempt(1, {}, [])
+        self._key = ""  # a command with one run has nothing to skip
+        self._attempt = Attempt(1, {}, [])
         if len(self.jobs) > 1:
-            self._key = key = processes.lead(lambda: command_key(self.jobs, corpus, options))
-            attempt = processes.lead(lambda: find_attempt(self.jobs, self._logdir, key, self._load_digest))
-        self._attempt, self._names = attempt.number, attempt.names
-        self._skipped = [self.jobs[place] for place in sorted(attempt.finished)]
+            self._key = processes.lead(lambda: command_key(self.jobs, corpus, options))
+            self._attempt = processes.lead(lambda: find_attempt(self.jobs, self._logdir, self._key, self._load_digest))
+        self._names = self._attempt.names
+        self._skipped = [self.jobs[place] for place in sorted(self._attempt.finished)]
         self._waiting = [job for job in self.jobs if job not in self._skipped]
         self._sizes = processes.lead(self._check_waiting)
 
@@ -88,8 +89,8 @@ class Command:
         return path
 
     def _write(self, job: Job, checkpoint: CheckpointWriter | None, kept: KeptWork) -> Path:
-        processes, progress = self._processes, self._progress
-        progress("Loading the model", 0, 0)
+        processes = self._processes
+        self._progress("Loading the model", 0, 0)
         stage = processes.privately(lambda: ModelStage(job.plan))
         fingerprint = stage.fingerprint
         if len(set(processes.each(lambda: fingerprint))) > 1:
@@ -98,15 +99,15 @@ class Command:
             )
         with contextlib.ExitStack() as claims:
             staging = processes.lead(lambda: self._claim(job, fingerprint, claims))
-            kept.staging, kept.fingerprint = staging, fingerprint
+            kept.staging = staging
+            kept.fingerprint = fingerprint
             needed = sum(self._sizes[self._waiting.index(job) :])
             processes.lead(lambda: check_disk(staging.logdir, needed - staging.disk_used()))
-            notes = stage.extract(staging, processes, self._page, progress)
+            notes = stage.extract(staging, processes, self._page, self._progress)
             if self._skipped and job is self._waiting[0]:
                 notes.append(self._skipped_note())
-            processes.lead(
-                lambda: finish(job.plan, staging, notes, self._facts(job, fingerprint), checkpoint, progress)
-            )
+            facts = processes.lead(lambda: self._facts(job, fingerprint))
+            processes.lead(lambda: finish(job.plan, staging, notes, facts, checkpoint, self._progress))
         return staging.destination
 
     def _claim(self, job: Job, fingerprint: str, claims: contextlib.ExitStack) -> Staging:
@@ -135,10 +136,10 @@ class Command:
         return self._names[job.model]
 
     def _facts(self, job: Job, fingerprint: str) -> CommandFacts | None:
-        if self._key is None:
+        if not self._key:
             return None
         last = job is self._waiting[-1]
-        return CommandFacts(self._key, self._attempt, job.model, last, inputs_digest(job.plan, fingerprint))
+        return CommandFacts(self._key, self._attempt.number, job.model, last, inputs_digest(job.plan, fingerprint))
 
     def _skipped_note(self) -> str:
         paths = [job.path(Path(), self._names[job.model]).as_posix() for job in self._skipped]

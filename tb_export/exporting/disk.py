@@ -142,7 +142,8 @@ def _record_size(plan: Plan, rows: Ints, tokens: pa.Table) -> int:
 
 def _cache_size(plan: Plan) -> int:
     """The measures that an export leaves in the cache: contextuality, and a treebank's syntax scores."""
-    tokens, widths = plan.tokenized.tokens, plan.widths
+    tokens = plan.tokenized.tokens
+    widths = plan.widths
     counts = np.unique(tokens["token_id"].to_numpy()[text_tokens(tokens)], return_counts=True)[1]
     types = int(np.sum(counts >= MIN_CONTEXTS))
     layer = 200 + 4 * types * (1 + len(VARIANTS)) + 8 * max(widths.values())

@@ -18,11 +18,13 @@ def preview_each(models: Sequence[Any], source: CorpusSource, tokenizer: Any, op
     from tb_export.exporting.plan import plan_export
 
     for plan in (plan for model in models for plan in plan_export(model, tokenizer, corpus, options)):
-        rows, tokens, offsets = plan.tokenized.rows, plan.tokenized.tokens, plan.tokenized.token_offsets
+        rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
+        offsets = plan.tokenized.token_offsets
         facts = corpus_facts(corpus.description, rows, tokens, options.unit)
         for row in range(min(_ROWS_SHOWN, len(rows))):
             labels = tokens["token"][offsets[row] : offsets[row + 1]].to_pylist()
-            facts.append((f"Row {row}", " ".join(labels[:_TOKENS_SHOWN]) + " ..." * (len(labels) > _TOKENS_SHOWN)))
+            shown = labels if len(labels) <= _TOKENS_SHOWN else [*labels[:_TOKENS_SHOWN], "..."]
+            facts.append((f"Row {row}", " ".join(shown)))
         free = size_text(free_disk(options.logdir.expanduser()))
         facts.append(("Disk", f"about {size_text(disk_needed(plan))} needed, {free} free"))
         facts += [("Note", note) for note in (*plan.notes, *plan.views()[1])]

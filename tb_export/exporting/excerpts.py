@@ -31,14 +31,13 @@ class Excerpt(Corpus):
     def where(self, row: int) -> str:
         return super().where(int(self.numbers[row]))
 
+    def noted(self, *notes: str) -> "Excerpt":
+        return replace(self, notes=(*self.notes, *notes))
+
     def take(self, rows: Ints) -> "Excerpt":
         """Only these rows, which ascend."""
-        return replace(
-            self,
-            rows=self.rows.take(rows),
-            words=take_words(self.words, rows.astype(np.int64)),
-            numbers=self.numbers[rows],
-        )
+        words = take_words(self.words, rows.astype(np.int64))
+        return replace(self, rows=self.rows.take(rows), words=words, numbers=self.numbers[rows])
 
     def sources(self) -> "Excerpt":
         """What an encoder reads: each text alone, with its target as a column."""
@@ -57,7 +56,8 @@ class Excerpt(Corpus):
             return self
         origin = np.repeat(np.arange(len(paired)), 1 + paired)
         is_second = np.diff(origin, prepend=-1) == 0
-        rows, side = self.rows.take(origin), free_name("side", self.rows.column_names)
+        rows = self.rows.take(origin)
+        side = free_name("side", self.rows.column_names)
         columns = {
             "row": pa.array(np.arange(len(rows)), pa.int32()),
             "text": pc.if_else(is_second, rows["text_pair"], rows["text"]),
@@ -66,15 +66,9 @@ class Excerpt(Corpus):
         rows = _replaced(rows, columns).append_column(side, pc.if_else(is_second, "text_pair", "text"))
         words = self.words and _replaced(self.words, {"row": np.searchsorted(origin, self.words["row"].to_numpy())})
         note = f"The model reads a pair's two sentences separately, so each is a row. The column {side!r} says which."
-        corpus = replace(self, rows=rows, words=words, notes=(*self.notes, note))
         places = self.numbers[origin]
-        return replace(
-            corpus,
-            numbers=np.arange(len(rows)),
-            sha256=_text_hash(rows),
-            _sources=self._sources[places],
-            _lines=self._lines[places],
-        )
+        corpus = replace(self, rows=rows, words=words, _sources=self._sources[places], _lines=self._lines[places])
+        return replace(corpus, numbers=np.arange(len(rows)), sha256=_text_hash(rows)).noted(note)
 
     def prompted(self, prompt: str) -> "Excerpt":
         """With a prompt before every text."""
@@ -85,12 +79,11 @@ class Excerpt(Corpus):
         if words is not None:
             words = _replaced(words, {name: pc.add(words[name], len(prompt)) for name in ("start", "end")})
         note = f"Every text starts with the model's default prompt, {prompt!r}."
-        return replace(self, rows=rows, words=words, sha256=_text_hash(rows), notes=(*self.notes, note))
+        return replace(self, rows=rows, words=words, sha256=_text_hash(rows)).noted(note)
 
     def without_columns(self, names: tuple[str, ...]) -> "Excerpt":
         """With these names freed for the run's own columns."""
-        taken = [*self.rows.column_names, *(self.words.column_names if self.words else ())]
-        moved = {name: free_name(f"corpus_{name}", taken) for name in names if name in taken}
+        moved = {name: free_name(f"corpus_{name}", self._names) for name in names if name in self._names}
 
         def renamed(table: pa.Table) -> pa.Table:
             return table.rename_columns([moved.get(name, name) for name in table.column_names])
@@ -99,16 +92,16 @@ class Excerpt(Corpus):
             f"The column {old!r} is kept as {new!r}, because the model's predictions use that name."
             for old, new in moved.items()
         )
-        return replace(
-            self, rows=renamed(self.rows), words=self.words and renamed(self.words), notes=(*self.notes, *notes)
-        )
+        return replace(self, rows=renamed(self.rows), words=self.words and renamed(self.words)).noted(*notes)
+
+    @property
+    def _names(self) -> list[str]:
+        return [*self.rows.column_names, *(self.words.column_names if self.words else ())]
 
     def _alone(self, text: str, other: str, name: str) -> pa.Table:
-        rows, names = self.rows, self.rows.column_names
+        rows = self.rows
         if rows[other].null_count < len(rows):
-            rows = rows.append_column(
-                free_name(name, [*names, *(self.words.column_names if self.words else ())]), rows[other]
-            )
+            rows = rows.append_column(free_name(name, self._names), rows[other])
         return _replaced(rows, {"text": rows[text], "text_pair": repeated(None, len(rows))})
 
 

@@ -46,7 +46,7 @@ def finish(
     write_table(layout.tokens, tokens)
     if plan.sources:
         write_table(layout.source_tokens, plan.sources.tokens)
-    np.save(layout.corpus_rows, plan.corpus.numbers[plan.tokenized.source_rows])
+    np.save(layout.corpus_rows, plan.corpus_rows)
     outliers = find_outliers(tokens, plan.layers, lambda layer: np.load(layout.vectors(layer), mmap_mode="r"))
     np.save(layout.outliers, outliers)
     views, view_notes = plan.views(outliers)
@@ -89,7 +89,8 @@ def complete_commit(staging: Staging, step: int | None) -> None:
 def _describe(
     plan: Plan, staging: Staging, views: list[View], notes: list[str], command: manifest.CommandFacts | None
 ) -> manifest.Manifest:
-    source, architecture, corpus = plan.source, plan.architecture, plan.corpus
+    source, architecture = plan.source, plan.architecture
+    corpus = plan.corpus
     step = plan.options.step
     options = recorded_options(plan.options) | dataclasses.asdict(plan.options.sizes)
     options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}

@@ -39,7 +39,8 @@ class Job:
         """The run's folder, once its name or its group's is chosen."""
         if not self.grouped:
             return logdir / name
-        home, step = logdir / name / (self.plan.architecture.stack or ""), self.plan.options.step
+        home = logdir / name / (self.plan.architecture.stack or "")
+        step = self.plan.options.step
         return home if step is None else home / snapshot_name(step)
 
 

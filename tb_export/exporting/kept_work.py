@@ -50,12 +50,9 @@ def saying_what_is_kept(logdir: Path) -> Iterator[KeptWork]:
             yield kept
     except BaseException as error:
         with contextlib.suppress(OSError):  # a disk that cannot be read must not hide the first error
-            _add_advice(error, kept.advice(error))
+            advice = kept.advice(error)
+            if advice and isinstance(error, ExportError):
+                error.args = (f"{error} {advice}",)
+            elif advice:
+                error.add_note(advice)
         raise
-
-
-def _add_advice(error: BaseException, advice: str) -> None:
-    if advice and isinstance(error, ExportError):
-        error.args = (f"{error} {advice}",)
-    elif advice:
-        error.add_note(advice)

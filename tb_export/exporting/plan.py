@@ -131,7 +131,8 @@ class Plan(StackInput):
 
     def views(self, outliers: Flags | None = None) -> tuple[list[View], list[str]]:
         """The projector's tensors, and notes on them. Until the model has run, no token is known to be an outlier."""
-        tokens, widths = self.tokenized.tokens, self.widths
+        tokens = self.tokenized.tokens
+        widths = self.widths
         if self.options.step is not None:  # the projector reads every tensor of every run when it starts
             widths = {self.layers[-1]: widths[self.layers[-1]]}
         ordinary = text_tokens(tokens) if outliers is None else text_tokens(tokens) & ~outliers

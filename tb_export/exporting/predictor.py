@@ -101,4 +101,4 @@ def _unlabelled(facts: PredictionFacts, stack: StackInput) -> Predictor:
         counts = np.add.reduceat(first, tokenized.token_offsets[:-1], dtype=np.int64)
         token = np.repeat(tokenized.token_offsets[:-1], np.diff(tokenized.input_offsets)) + tokenized.inputs["unit"]
         deciding = first[token] & (np.diff(token, prepend=-1) > 0)
-    return Predictor(facts, tokenized, stack.corpus.numbers[tokenized.source_rows], deciding, counts)
+    return Predictor(facts, tokenized, stack.corpus_rows, deciding, counts)

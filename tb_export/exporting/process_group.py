@@ -26,7 +26,7 @@ class ProcessGroup:
         return self.rank == 0
 
     def each(self, step: Callable[[], Result]) -> list[Result]:
-        """Every member's result of a step. If it fails for one, it fails for all, so nobody is left waiting."""
+        """Every process's result of a step. If it fails for one, it fails for all, so nobody is left waiting."""
         if self.size == 1:
             return [step()]
         import torch.distributed
@@ -35,7 +35,7 @@ class ProcessGroup:
             outcome: Result | Exception = step()
         except (ExportError, OSError) as error:
             outcome = error
-        outcomes = [outcome] * self.size
+        outcomes: list[Any] = [outcome] * self.size
         try:
             torch.distributed.all_gather_object(outcomes, outcome, _GROUP[0])
         except RuntimeError as error:  # gloo has no class for a lost connection
@@ -44,12 +44,10 @@ class ProcessGroup:
             raise RunError(
                 "Another process of this export stopped or cannot be reached. Its own output says why."
             ) from error
-        results = []
         for outcome in outcomes:
             if isinstance(outcome, Exception):
                 raise outcome
-            results.append(outcome)
-        return results
+        return outcomes
 
     def lead(self, step: Callable[[], Result]) -> Result:
         """The leader takes a step, and everyone gets its result."""
@@ -72,14 +70,13 @@ def torchrun_group() -> Iterator[ProcessGroup]:
         return
     import torch.distributed
 
-    # Only small messages pass, so gloo serves GPUs too. A quick member may wait for hours for a slow one.
+    # Only small messages pass, so gloo serves GPUs too. A quick process may wait for hours for a slow one.
     torch.distributed.init_process_group("gloo")
     # Modules imported later hold on to the default group, whose threads then abort Python's exit if it has been used.
     _GROUP.append(torch.distributed.new_group(timeout=datetime.timedelta(days=7)))
     try:
-        yield ProcessGroup(
-            torch.distributed.get_rank(), torch.distributed.get_world_size(), int(os.environ["LOCAL_RANK"])
-        )
+        local_rank = int(os.environ["LOCAL_RANK"])
+        yield ProcessGroup(torch.distributed.get_rank(), torch.distributed.get_world_size(), local_rank)
     finally:
         _GROUP.clear()
         torch.distributed.destroy_process_group()

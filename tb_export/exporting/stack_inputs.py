@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tb_export.base.arrays import Ints
 from tb_export.base.sampling import even_sample, sentence_groups
 from tb_export.errors import CorpusError, ExportError, ModelError
 from tb_export.exporting.excerpts import Excerpt
@@ -29,88 +30,83 @@ class StackInput:
     sources: Tokenized | None = None  # for a decoder, what the encoder reads, row for row
     unstored: "StackInput | None" = None  # for a classifier, other rows to predict, if only a sample is stored
 
+    @property
+    def corpus_rows(self) -> Ints:
+        """For each row, the number of the whole corpus's row that it is, or is a part of."""
+        return self.corpus.numbers[self.tokenized.source_rows]
+
 
 def stack_inputs(source: Source, corpus: Excerpt, options: ExportOptions, predicts: bool) -> list[StackInput]:
     if source.sentence_head:
         corpus = corpus.pairs_apart().prompted(source.sentence_head.prompt)
     if source.is_multimodal:
-        corpus = _noted(corpus, "Only the part of this multimodal model that reads text was run.")
+        corpus = corpus.noted("Only the part of this multimodal model that reads text was run.")
     sides: dict[Stack | None, Excerpt] = {None: corpus}
     if source.config.is_encoder_decoder:
         if source.classifies and options.predictions:
-            corpus = _noted(
-                corpus, "The classification head of an encoder-decoder is not run, so nothing is predicted."
-            )
+            corpus = corpus.noted("The classification head of an encoder-decoder is not run, so nothing is predicted.")
         sides = {"encoder": corpus.sources(), "decoder": corpus.targets()}
-    readings = _read(source, sides, options)
-    budget, size = options.sizes.vector_budget, np.dtype(options.store).itemsize
+    stacks = _tokenize_sides(source, sides, options)
+    budget = options.sizes.vector_budget
     cost = np.zeros(len(corpus.rows), np.int64)
-    for reading in readings:
-        tokens = np.diff(reading.tokenized.token_offsets)
-        np.add.at(
-            cost, reading.corpus.numbers[reading.tokenized.source_rows], tokens * size * sum(reading.widths.values())
-        )
+    for stack in stacks:
+        token_size = np.dtype(options.store).itemsize * sum(stack.widths.values())
+        np.add.at(cost, stack.corpus_rows, np.diff(stack.tokenized.token_offsets) * token_size)
     if budget is None or cost.sum() <= budget * 1e9:
-        return readings
+        return stacks
     groups = sentence_groups(corpus.rows)
     sample = even_sample(groups, cost, budget * 1e9)
     if not cost[sample].any():
         raise ExportError(f"No row's vectors fit --vector-budget {budget} gigabytes. Raise it, or keep fewer --layers.")
     note = f"The run holds an even sample of {len(sample):,} of the corpus's {len(cost):,} rows (--vector-budget)."
     total = int(np.count_nonzero(cost))
-    sides = {stack: _noted(replace(side.take(sample), sampled_from=total), note) for stack, side in sides.items()}
-    readings = _read(source, sides, options)
-    if not predicts:
-        return readings
+    sides = {name: replace(side.take(sample), sampled_from=total).noted(note) for name, side in sides.items()}
+    stacks = _tokenize_sides(source, sides, options)
     # Predictions need no stored vectors, so they are not held to the budget.
     others = np.setdiff1d(np.flatnonzero(cost), sample)
     others = others[even_sample(groups[others], np.ones_like(others), max(0, options.max_scored - len(sample)))]
-    if not len(others):
-        return readings
-    return [replace(readings[0], unstored=_reading(source, None, corpus.take(others), options))]
+    if not (predicts and len(others)):
+        return stacks
+    return [replace(stacks[0], unstored=_stack_input(source, None, corpus.take(others), options))]
 
 
-def _read(source: Source, sides: dict[Stack | None, Excerpt], options: ExportOptions) -> list[StackInput]:
+def _tokenize_sides(source: Source, sides: dict[Stack | None, Excerpt], options: ExportOptions) -> list[StackInput]:
     if None in sides:
-        return [_reading(source, None, sides[None], options)]
+        return [_stack_input(source, None, sides[None], options)]
     sources, targets = sides["encoder"], sides["decoder"]
     paired = np.flatnonzero(targets.rows["text"].is_valid().to_numpy(zero_copy_only=False))
     if not len(paired):
         note = "Only the encoder ran, because the corpus has no text_pair for the decoder to take as its target."
-        return [_reading(source, "encoder", _noted(sources, note), options)]
+        return [_stack_input(source, "encoder", sources.noted(note), options)]
     start_id = getattr(source.config, "decoder_start_token_id", None)
     if start_id is None:
         raise ModelError(
             f"{source.name} does not say how its decoder starts. Set decoder_start_token_id in its config."
         )
-    encoder = _reading(source, "encoder", sources, options, Side())
+    encoder = _stack_input(source, "encoder", sources, options, Side())
     # A row needs tokens on both sides.
     if not len(rows := np.intersect1d(paired, encoder.tokenized.source_rows)):
         raise CorpusError("No row has both a text and a text_pair with tokens. Check the columns.")
     if lacking := len(targets.rows) - len(rows):
-        targets = _noted(targets, f"Rows left out of the decoder's run for lack of a source or a target: {lacking:,}.")
-    decoder = _reading(source, "decoder", targets.take(rows), options, Side(start_id))
-    if len(rows := rows[decoder.tokenized.source_rows]) == len(encoder.tokenized.rows):
-        return [encoder, replace(decoder, sources=encoder.tokenized)]
-    return [
-        encoder,
-        replace(decoder, sources=_reading(source, "encoder", sources.take(rows), options, Side()).tokenized),
-    ]
+        targets = targets.noted(f"Rows left out of the decoder's run for lack of a source or a target: {lacking:,}.")
+    decoder = _stack_input(source, "decoder", targets.take(rows), options, Side(start_id))
+    rows = rows[decoder.tokenized.source_rows]
+    matching = encoder
+    if len(rows) != len(encoder.tokenized.rows):
+        matching = _stack_input(source, "encoder", sources.take(rows), options, Side())
+    return [encoder, replace(decoder, sources=matching.tokenized)]
 
 
-def _reading(
+def _stack_input(
     source: Source, stack: Stack | None, corpus: Excerpt, options: ExportOptions, side: Side | None = None
 ) -> StackInput:
     architecture = describe(source, stack)
     widths = {layer: architecture.width_of(layer) for layer in select_layers(options.layers, architecture.depth)}
-    limit, head = architecture.row_limit(options.max_length), source.sentence_head
+    limit = architecture.row_limit(options.max_length)
+    head = source.sentence_head
     if head and head.length_limit and options.max_length is None:
         # A model with relative positions may be given a limit past the default, but a tokenizer with none says 1e30.
         limit = min(head.length_limit, architecture.length_limit or _LONGEST_LIMIT)
         side = Side(truncated=True)
     tokenized = tokenize(corpus, source.tokenizer, limit, options, side)
     return StackInput(architecture, widths, corpus, tokenized)
-
-
-def _noted(corpus: Excerpt, note: str) -> Excerpt:
-    return replace(corpus, notes=(*corpus.notes, note))

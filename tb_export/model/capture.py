@@ -68,7 +68,8 @@ class Capture:
 
     def fingerprint(self, ids: Ints) -> str:
         """A checksum of the configuration, and of the weights that these token ids meet."""
-        model, head = self.forward.model, self._sentence_head
+        model = self.forward.model
+        head = self._sentence_head
         digest = hashlib.sha256(f"{model.config.to_json_string()}{head and head.description}".encode())
         with computing_on(self.forward.device):
             for weight in (*model.parameters(), *(head.modules.parameters() if head else ())):

@@ -77,16 +77,16 @@ def device_name(device: torch.device) -> str:
 def default_batch_tokens(device: torch.device, width: int, tokens: int) -> int:
     if device.type != "cpu":
         return 16_384
-    # Products reach their full speed with a few hundred tokens, and more only adds padding and memory. A narrow model
-    # needs more, to outweigh Python. A small corpus is cut finer, so that every worker is busy until the end.
+    # Matrix multiplications reach full speed with a few hundred tokens, and more only adds padding and memory. A narrow
+    # model needs more, to outweigh Python. A small corpus is cut finer, so that every worker is busy until the end.
     return min(4096, max(256, 512 * 768 // width), max(128, tokens // 8))
 
 
 def count_workers(device: torch.device, most: int) -> int:
     """Threads that each take a batch from the model to the disk, so that one computes while another writes.
 
-    On a CPU the cores are divided among them. Cores that share each product wait for one another after it, and all of
-    them wait whenever the writer or another program borrows one.
+    On a CPU the cores are divided among them. Cores that share a multiplication wait for one another after it, and all
+    of them wait whenever the writer or another program borrows one.
     """
     most = max(1, min(most, _MOST_WORKERS))
     if device.type != "cpu":

@@ -69,8 +69,7 @@ def _memory_cgroups() -> Iterator[tuple[Path, str]]:
         elif "memory" in controllers.split(","):
             groups["cgroup"] = Path(group)
     for line in mounts:
-        fields = line.split(" ")
-        root, mount_point, kind = fields[3], fields[4], fields[-3]
+        _, _, _, root, mount_point, *_, kind, _, _ = line.split(" ")
         if kind in groups and groups[kind].is_relative_to(root):
             inside = groups[kind].relative_to(root)
             yield from ((Path(mount_point, group), kind) for group in (inside, *inside.parents))

@@ -22,14 +22,17 @@ SumAttention = Callable[[list[Tensor], Batch, Ints, ToDevice], list[Tensor]]
 
 def kept_maps(maps: list[Tensor], queries: Flags, keys: Flags, kept: Flags, dtype: torch.dtype) -> Tensor:
     """The kept rows' (layer, head, query, key) maps without their padding, end to end. The masks are (row, token)."""
-    sizes, heads = np.stack([queries.sum(1), keys.sum(1)], 1) * kept[:, None], maps[0].shape[1]
-    result, start = maps[0].new_empty(len(maps) * heads * int(sizes.prod(1).sum()), dtype=dtype), 0
+    sizes = np.stack([queries.sum(1), keys.sum(1)], 1) * kept[:, None]
+    heads = maps[0].shape[1]
+    result = maps[0].new_empty(len(maps) * heads * int(sizes.prod(1).sum()), dtype=dtype)
+    start = 0
     # Rows are sorted by length, so a few copies take them all.
     firsts = np.flatnonzero(np.diff(sizes, axis=0, prepend=-1).any(1)).tolist()
     for first, end in zip(firsts, [*firsts[1:], len(sizes)], strict=True):
         height, width = sizes[first].tolist()
         shape = (end - first, len(maps), heads, height, width)
-        part, start = result[start : start + math.prod(shape)].view(shape), start + math.prod(shape)
+        part = result[start : start + math.prod(shape)].view(shape)
+        start += part.numel()
         for layer, attention in enumerate(maps if height else ()):
             part[:, layer] = attention[first:end, :, :height, :width]
     return result
@@ -37,12 +40,14 @@ def kept_maps(maps: list[Tensor], queries: Flags, keys: Flags, kept: Flags, dtyp
 
 def sum_attention(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: ToDevice) -> list[Tensor]:
     """The fields of `AttentionSums`, where each row counts `copies` times."""
-    length, heads, device = batch.token_mask.shape[1], attentions[0].shape[1], attentions[0].device
-    shape, mask = bin_shape(length), tensor(batch.token_mask)
-    real, count = mask[:, :, None] & mask[:, None, :], math.prod(shape)
+    _, heads, length, _ = attentions[0].shape
+    device = attentions[0].device
+    shape = bin_shape(length)
+    count = math.prod(shape)
+    mask = tensor(batch.token_mask)
     position = torch.arange(length, device=device)[None]
     bins = cell_bins(position, tensor(batch.segment), tensor(batch.kind), length).flatten()
-    weight = (real * tensor(copies).float()[:, None, None]).flatten()
+    weight = ((mask[:, :, None] & mask[:, None, :]) * tensor(copies).float()[:, None, None]).flatten()
     plain = batch.token_mask.all() and np.all(copies == 1)
 
     mass = torch.empty((len(attentions), heads, count), device=device)

@@ -39,7 +39,8 @@ def median_norm(norms: Floats, is_text: Flags) -> float:
 
 def find_outliers(tokens: pa.Table, layers: Sequence[Layer], vectors_of: Callable[[Layer], Floats]) -> Flags:
     """The tokens whose norm is an outlier at any layer. Those that are neither special nor unknown are *massive*."""
-    is_text, outliers = text_tokens(tokens), np.zeros(len(tokens), bool)
+    is_text = text_tokens(tokens)
+    outliers = np.zeros(len(tokens), bool)
     for layer in layers:
         norms = vector_norms(vectors_of(layer))
         outliers |= norms > OUTLIER_RATIO * median_norm(norms, is_text)

@@ -30,7 +30,8 @@ class Fragments:
 
     def in_file(self, file: int) -> Iterator[tuple[int, memoryview]]:
         """Each one's offset and bytes."""
-        ends, own = np.cumsum(self.places[:, 2]), self.places[:, 0] == file
+        ends = np.cumsum(self.places[:, 2])
+        own = self.places[:, 0] == file
         for (_, start, size), end in zip(self.places[own].tolist(), ends[own].tolist(), strict=True):
             yield start, self.data[end - size : end].data
 

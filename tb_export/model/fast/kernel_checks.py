@@ -81,7 +81,8 @@ def check_torch(device: torch.device, precision: Precision) -> None:
 
 def check_fast_kernels(device: torch.device, precision: Precision, pack_for: int | None) -> None:
     """Including those that a short batch would not reach."""
-    tensor, dtype = _mover(device), dtype_of(precision)
+    tensor = _mover(device)
+    dtype = dtype_of(precision)
     x, matrix, bias = _linear_operands()
     linear = x @ matrix.T + bias
     expected = {
@@ -89,17 +90,18 @@ def check_fast_kernels(device: torch.device, precision: Precision, pack_for: int
         "none": linear * (1 + erf(linear / np.sqrt(2))) / 2,
         "tanh": linear * (1 + np.tanh(np.sqrt(2 / np.pi) * (linear + 0.044715 * linear * linear * linear))) / 2,
     }
-    product = WeightMatmul(tensor(matrix).to(dtype), pack_for)
+    kernel = WeightMatmul(tensor(matrix).to(dtype), pack_for)
     for gelu, answer in expected.items():
-        found = product(tensor(x).to(dtype), tensor(bias).to(dtype), gelu).float()
+        found = kernel(tensor(x).to(dtype), tensor(bias).to(dtype), gelu).float()
         expect_close("a multiplication by a weight", found, answer, TOLERANCES[precision])
-    for kernel in head_kernels(tensor(x)):
-        _check_heads(kernel, tensor, TOLERANCES["float32"])
+    for head_kernel in head_kernels(tensor(x)):
+        _check_heads(head_kernel, tensor, TOLERANCES["float32"])
 
 
 def choose_attention_sums(device: torch.device, copier: HostCopier) -> tuple[SumAttention, list[str]]:
     """The way to sum attention that is right on this device, and a note if it is the slow one."""
-    random, tensor = np.random.default_rng(0), _mover(device)
+    random = np.random.default_rng(0)
+    tensor = _mover(device)
     lengths = np.array([_LENGTH, _LENGTH - 9])
     mask = np.arange(_LENGTH) < lengths[:, None]
     segment = np.stack([np.arange(_LENGTH) // 80, np.zeros(_LENGTH, int)])  # a pair, and a single sentence

@@ -36,19 +36,19 @@ class WeightMatmul:
         rows = x.reshape(-1, x.shape[-1])  # in 16 bits, MPS is wrong on more than two axes (pytorch#180776)
         if self._widens:
             bias = None if bias is None else bias.float()
-            product = torch.nn.functional.linear(rows.float(), self._matrix.float(), bias)
+            result = torch.nn.functional.linear(rows.float(), self._matrix.float(), bias)
         else:
-            product = torch.nn.functional.linear(rows, self._matrix, bias)
-        product = product.view(*x.shape[:-1], len(self._matrix))
-        return torch.nn.functional.gelu(product, approximate=gelu) if gelu else product
+            result = torch.nn.functional.linear(rows, self._matrix, bias)
+        result = result.view(*x.shape[:-1], len(self._matrix))
+        return torch.nn.functional.gelu(result, approximate=gelu) if gelu else result
 
 
 def are_heads(left: Any, right: Any) -> bool:
     """Whether `head_matmul` takes these."""
-    return all(
-        type(side) is Tensor and side.ndim == 4 and side.is_cpu and side.dtype == torch.float32
-        for side in (left, right)
-    ) and (left.shape[:2] == right.shape[:2] and not torch.is_grad_enabled())
+    for side in (left, right):
+        if not (type(side) is Tensor and side.ndim == 4 and side.is_cpu and side.dtype == torch.float32):
+            return False
+    return left.shape[:2] == right.shape[:2] and not torch.is_grad_enabled()
 
 
 def head_matmul(left: Tensor, right: Tensor) -> Tensor:

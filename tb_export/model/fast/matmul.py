@@ -2,7 +2,7 @@
 
 Nearly all of a transformer's time goes into them. While `FastMatmul` is active, they go to the kernels of
 `kernels.py`. It also applies --precision to those with weights alone, so sums, norms and softmax stay float32.
-Get one from `fast_path.choose_products`, which proves it first.
+Get one from `verification.choose_matmul`, which checks it first.
 """
 
 import threading
@@ -27,10 +27,10 @@ class FastMatmul(TorchFunctionMode):
         """By weight, the GELU that is applied along with its multiplication."""
         self._dtype = dtype_of(precision)
         self._pack_for = pack_for
-        self._products: dict[Tensor, WeightMatmul] = {}
+        self._kernels: dict[Tensor, WeightMatmul] = {}
         self._preparing = threading.Lock()
         self._latest = threading.local()
-        # By XLNet's weight for positions, its latest product.
+        # By XLNet's weight for positions, its latest result.
         self._positions: dict[Tensor, Tensor | None] = {
             stored(weight): None for name, weight in model.named_parameters() if name.endswith("rel_attn.r")
         }
@@ -61,7 +61,7 @@ class FastMatmul(TorchFunctionMode):
         return x if self.take_latest_weight() in self.gelus else None
 
     def _einsum(self, equation: Any, *operands: Any) -> Tensor | None:
-        """XLNet's products. Its axes are i and j for queries and keys, b for rows, n for heads and s for segments."""
+        """XLNet's. Its axes are i and j for queries and keys, b for rows, n for heads and s for segments."""
         if len(operands) != 2:
             return None
         a, b = operands
@@ -74,39 +74,36 @@ class FastMatmul(TorchFunctionMode):
                 return head_matmul(left, right)
             case "bnij,jbnd->ibnd" if are_heads(a, right := b.permute(1, 2, 0, 3)):
                 return head_matmul(a, right).permute(2, 0, 1, 3)
-            case "ijbs,ibns->bnij" if a.shape[3] == 2:  # as a product, it would come out with its axes reversed
-                flags, scores = a.permute(3, 2, 0, 1).contiguous(), b.permute(3, 1, 2, 0).contiguous()
-                flags, scores = flags[:, :, None], scores[..., None]
+            case "ijbs,ibns->bnij" if a.shape[3] == 2:  # as a matmul, it would come out with its axes reversed
+                flags = a.permute(3, 2, 0, 1).contiguous()[:, :, None]
+                scores = b.permute(3, 1, 2, 0).contiguous()[..., None]
                 return torch.mul(flags[0], scores[0]).addcmul_(flags[1], scores[1])
         return None
 
     def _project(self, x: Tensor, weight: Tensor) -> Tensor:
         """Relative positions are the same for every row, and for every batch of one length."""
         repeats = weight in self._positions and (x.shape[1] == 1 or x.stride(1) == 0)
-        product = self._positions[weight] if repeats else None
-        if product is None or len(product) != len(x):
-            product = self._multiply(x[:, :1] if x.stride(1) == 0 else x, weight, weight.flatten(1).T)
+        result = self._positions[weight] if repeats else None
+        if result is None or len(result) != len(x):
+            result = self._multiply(x[:, :1] if x.stride(1) == 0 else x, weight, weight.flatten(1).T)
             if repeats:
-                self._positions[weight] = product
-        return product.view(*product.shape[:2], *weight.shape[1:]).expand(-1, x.shape[1], -1, -1)
+                self._positions[weight] = result
+        return result.view(*result.shape[:2], *weight.shape[1:]).expand(-1, x.shape[1], -1, -1)
 
     def _multiply(self, x: Tensor, weight: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
         """x @ matrix.T + bias, where `matrix` is a view of `weight`."""
-        if weight not in self._products:
+        if weight not in self._kernels:
             with self._preparing:
-                if weight not in self._products:
-                    self._products[weight] = WeightMatmul(matrix.to(self._dtype), self._pack_for)
+                if weight not in self._kernels:
+                    self._kernels[weight] = WeightMatmul(matrix.to(self._dtype), self._pack_for)
         self._latest.weight = weight
         bias = None if bias is None else bias.to(self._dtype)
-        return self._products[weight](x.to(self._dtype), bias, self.gelus.get(weight)).float()
+        return self._kernels[weight](x.to(self._dtype), bias, self.gelus.get(weight)).float()
 
     def _matmul(self, left: Tensor, right: Tensor) -> Tensor | None:
         weight: Any = getattr(right, "_base", None)
-        if (
-            _is_weight(weight)
-            and weight.ndim == 2
-            and (right.shape, right.stride()) == (weight.T.shape, weight.T.stride())
-        ):  # Falcon's linear layer
+        is_matrix = _is_weight(weight) and weight.ndim == 2
+        if is_matrix and (right.shape, right.stride()) == (weight.T.shape, weight.T.stride()):  # Falcon's linear layer
             return self._multiply(left, weight, weight)
         return head_matmul(left, right) if are_heads(left, right) else None
 

@@ -1,4 +1,4 @@
-"""Prove `FastMatmul` on the user's machine and model before the first batch, or fall back on plain torch."""
+"""Check `FastMatmul` on the user's machine and model before the first batch, or fall back on plain torch."""
 
 import contextlib
 from collections.abc import Callable

@@ -67,7 +67,8 @@ class SentenceHead:
         return embeddings
 
     def embedding_width(self, depth: int, width: int) -> int:
-        states, ones = [torch.ones(1, 2, width)] * (depth + 1), torch.ones(1, 2, dtype=torch.int64)
+        states = [torch.ones(1, 2, width)] * (depth + 1)
+        ones = torch.ones(1, 2, dtype=torch.int64)
         with torch.no_grad():
             return self.on(torch.device("cpu")).embed(states, ones, ones).shape[1]
 
@@ -96,7 +97,7 @@ def read_sentence_head(location: str, **loading: Any) -> SentenceHead | None:
 
     if not (listed := read("modules.json")):
         return None
-    settings, reading = read("config_sentence_transformers.json"), read("sentence_bert_config.json")
+    settings = read("config_sentence_transformers.json")
     if settings.get("model_type", "SentenceTransformer") != "SentenceTransformer":  # a reranker, say
         return None
     first, *rest = listed
@@ -109,12 +110,13 @@ def read_sentence_head(location: str, **loading: Any) -> SentenceHead | None:
     for entry in rest:
         kind: Any = import_module_class(entry["type"], location, **loading)
         modules.append(kind.load(location, subfolder=entry["path"], **loading))
+    text_settings = read("sentence_bert_config.json")
     return SentenceHead(
         modules=torch.nn.ModuleList(modules),
-        length_limit=reading.get("max_seq_length"),
+        length_limit=text_settings.get("max_seq_length"),
         prompt=settings.get("prompts", {}).get(settings.get("default_prompt_name")) or "",
         kept_dimensions=settings.get("truncate_dim"),
-        lower_case=reading.get("do_lower_case", False),
+        lower_case=text_settings.get("do_lower_case", False),
     )
 
 

@@ -74,10 +74,12 @@ def find_model(
     model: Any, tokenizer: Any, trust_remote_code: bool, two_stacks: bool = False, revision: str | None = None
 ) -> Source:
     """`two_stacks` says that the caller can run an encoder-decoder."""
-    model, head = _unwrapped(model), None
+    model = _unwrapped(model)
+    head = None
     if is_sentence_transformer(model):
-        model, own_tokenizer, head = split_sentence_transformer(model)
-        model, tokenizer = _unwrapped(model), tokenizer or own_tokenizer
+        inner, own_tokenizer, head = split_sentence_transformer(model)
+        model = _unwrapped(inner)
+        tokenizer = tokenizer or own_tokenizer
     is_named = isinstance(model, str | os.PathLike)
     if not (is_named or isinstance(model, transformers.PreTrainedModel)):
         raise ModelError(
@@ -90,12 +92,13 @@ def find_model(
     if revision and is_local:
         raise ModelError(f"--revision chooses among a hub model's versions, and {location} is local. Leave it out.")
 
-    origin, commit = model, None
+    origin = model
     if is_named:
-        home, loading = locate(model, revision), {"revision": revision, "trust_remote_code": trust_remote_code}
+        home = locate(model, revision)
+        loading = {"revision": revision, "trust_remote_code": trust_remote_code}
         with explained(location):
-            origin, head = _find_checkpoint(home, loading), read_sentence_head(home, **loading)
-        commit = None if is_local else cached_revision(location, revision)
+            origin = _find_checkpoint(home, loading)
+            head = read_sentence_head(home, **loading)
         if tokenizer is None:
             has_own = not origin.adapter or find_file(home, "tokenizer_config.json", revision)
             tokenizer = _load_tokenizer(home, loading) if has_own else _load_tokenizer(origin.location, origin.loading)
@@ -115,6 +118,7 @@ def find_model(
         head, tokenizer = head.with_tokenizer(tokenizer)
     name = folder.resolve().name if location and folder.is_dir() else location
     text_config = getattr(config, "text_config", None) or config
+    commit = None if is_local else cached_revision(location, revision)
     return Source(name or config.model_type, commit, origin, text_config, tokenizer, head)
 
 
@@ -187,7 +191,8 @@ def build_skeleton(source: Source) -> Any:
     if not isinstance(origin, Checkpoint):
         return source.body(origin)
     with explained(origin.location), torch.device("meta"):
-        config, kind = copy.deepcopy(origin.config), _body_class(origin.config)
+        config = copy.deepcopy(origin.config)
+        kind = _body_class(config)
         if kind is not transformers.AutoModel:
             return source.body(kind(config))
         return source.body(kind.from_config(config, trust_remote_code=origin.loading["trust_remote_code"]))
@@ -195,13 +200,15 @@ def build_skeleton(source: Source) -> Any:
 
 def read_checkpoint(source: Source, with_head: bool, dtype: Any) -> Any:
     """The model on the CPU, with eager attention. `dtype` is as in `from_pretrained`."""
-    origin, head = source.origin, source.classifies if with_head else None
+    origin = source.origin
+    head = source.classifies if with_head else None
     assert isinstance(origin, Checkpoint)
     kind = getattr(transformers, f"AutoModel{_HEADS[head]}") if head else _body_class(origin.config)
     model, absent = read_as(origin, kind, dtype=dtype, attn_implementation="eager")
     if not head:
-        model, whole = source.body(model), model
-        prefix = next(name for name, module in whole.named_modules() if module is model)
+        body = source.body(model)
+        prefix = next(name for name, module in model.named_modules() if module is body)
+        model = body
         absent = [key for key in absent if key.startswith(prefix) and not any(map(key.__contains__, _UNUSED_WEIGHTS))]
     if absent:
         remedy = " If only its head is missing, pass --no-predictions." if head else ""
@@ -236,9 +243,8 @@ def read_as(checkpoint: Checkpoint, kind: Any, **settings: Any) -> tuple[Any, li
 def _body_class(config: Any) -> Any:
     """The class that `config.architectures` names, if it has no head. AutoModel knows one class for each family."""
     for name in config.architectures or ():
-        named = (
-            getattr(transformers, name, None) if name.endswith(("Model", "Encoder")) and "Head" not in name else None
-        )
+        is_headless = name.endswith(("Model", "Encoder")) and "Head" not in name
+        named = getattr(transformers, name, None) if is_headless else None
         if getattr(named, "config_class", None) is type(config):
             return named
     return transformers.AutoModel

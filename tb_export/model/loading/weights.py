@@ -70,13 +70,8 @@ def _working_copy(model: Any, device: torch.device, precision: Precision) -> Any
             if id(tensor) not in shared:
                 value = _offloaded(module, name) if tensor.is_meta else tensor.detach()
                 shared[id(tensor)] = placer.place(tensor, value)
-    for module in model.modules():  # the caller's hooks must not fire on our rows
-        for hooks in (
-            module._forward_hooks,
-            module._forward_pre_hooks,
-            module._backward_hooks,
-            module._backward_pre_hooks,
-        ):
+        for kind in ("forward", "forward_pre", "backward", "backward_pre"):  # the caller's hooks must not fire
+            hooks = getattr(module, f"_{kind}_hooks")
             own = {key: hook for key, hook in hooks.items() if _is_library_hook(hook)}
             shared[id(hooks)] = type(hooks)(own)
     working = copy.deepcopy(model, shared)

@@ -26,7 +26,7 @@ def threads(request):
 @pytest.mark.parametrize("onednn", [True, False])
 @pytest.mark.parametrize("pack_for", [None, 64])
 @pytest.mark.parametrize("kind", [None, "none", "tanh"])
-def test_a_product_with_a_weight_is_the_plain_one(monkeypatch, onednn, pack_for, kind):
+def test_a_multiplication_by_a_weight_is_the_plain_one(monkeypatch, onednn, pack_for, kind):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", onednn)
     torch.manual_seed(0)
     x, bias = torch.randn(7, 3, 40).transpose(0, 1), torch.randn(24)
@@ -37,7 +37,7 @@ def test_a_product_with_a_weight_is_the_plain_one(monkeypatch, onednn, pack_for,
 
 
 @pytest.mark.parametrize("length", [1, 9, 140])
-def test_products_of_heads_are_the_plain_ones(threads, length):
+def test_multiplications_of_heads_are_the_plain_ones(threads, length):
     torch.manual_seed(0)
     queries, keys = torch.randn(2, 3, length, 2, 64).transpose(2, 3)
     for right in (keys.mT, keys[:1].expand(3, -1, -1, -1).mT):
@@ -67,15 +67,15 @@ class Block(torch.nn.Module):
 )
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @torch.no_grad()
-def test_gelu_joins_its_product_only_where_nothing_changes(after, separate_gelus, precision):
+def test_gelu_joins_its_multiplication_only_where_nothing_changes(after, separate_gelus, precision):
     torch.manual_seed(0)
     model, x = Block(after), torch.randn(3, 5, 16)
-    products, notes = choose_matmul(model, lambda: [model(x[:1])], precision, 64)
-    with torch.profiler.profile() as profile, products:
+    matmul, notes = choose_matmul(model, lambda: [model(x[:1])], precision, 64)
+    with torch.profiler.profile() as profile, matmul:
         fast = model(x)
     assert not notes
     torch.testing.assert_close(fast, model(x), atol=1e-5 if precision == "float32" else 3e-2, rtol=0)
-    assert len(products.gelus) == 1 - separate_gelus
+    assert len(matmul.gelus) == 1 - separate_gelus
     if precision == "float32" and INSTRUCTIONS in ("AVX2", "AVX512"):
         names = [event.name for event in profile.events()]
         assert (names.count("mkldnn::_linear_pointwise"), names.count("aten::gelu")) == (2, separate_gelus)
@@ -83,7 +83,7 @@ def test_gelu_joins_its_product_only_where_nothing_changes(after, separate_gelus
 
 @pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
 def test_long_rows_of_equal_and_unequal_lengths_equal_transformers(export, tiny, family):
-    """They take oneDNN's products of heads and packed weights, and XLNet's positions pass from batch to batch."""
+    """They take oneDNN's attention kernels and packed weights, and XLNet's positions pass from batch to batch."""
     words = np.random.default_rng(0).choice(["the", "of", "a"], (5, 300))
     rows = [" ".join(["a", *row[:length]]) for row, length in zip(words, (300, 300, 300, 280, 280), strict=True)]
     run = export([*rows, *ENGLISH[:2]], family, batch_tokens=64)
@@ -93,7 +93,7 @@ def test_long_rows_of_equal_and_unequal_lengths_equal_transformers(export, tiny,
 
 @pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
 @torch.no_grad()
-def test_products_and_reductions_stay_on_a_device_and_never_wait_for_it(family):
+def test_multiplications_and_reductions_stay_on_a_device_and_never_wait_for_it(family):
     """A meta tensor refuses to meet a CPU's, as a GPU's does, and also to give its values."""
     model = random_model(configuration(family, attn_implementation="eager")).to("meta")
     mask = np.arange(6) < np.array([[6], [6], [4]])

@@ -6,8 +6,7 @@ import torch
 import transformers as hf
 
 import tb_export
-from tb_export.model.fast import kernels
-from tb_export.model.fast import matmul as products
+from tb_export.model.fast import kernels, matmul
 from tb_export.model.fast.verification import choose_matmul
 from tests.model.test_capture import assert_equals_transformers
 from tests.support.agreement import assert_runs_agree
@@ -63,7 +62,11 @@ def test_unpacked_weights_and_long_heads_stay_out_of_onednn_with_only_avx2(
 ):
     found, progress = calls
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
-    run = export([" ".join(["the"] * 300)], device="cpu", progress=progress)
+    torch.set_num_threads(2)  # with one, every head goes to numpy
+    try:
+        run = export([" ".join(["the"] * 300)], device="cpu", progress=progress)
+    finally:
+        torch.set_num_threads(1)
     assert bool(found) == any(302 in matrix.shape for matrix, _ in found) == in_onednn
     assert_equals_transformers(run, tiny("bert"))
 
@@ -115,15 +118,15 @@ def test_a_wrong_kernel_that_the_calibration_batch_does_not_reach_is_found(expor
     [("xlnet", "_project", lambda y: y.roll(1, 0)), ("gpt2", "_addmm", lambda y: y + 0.01)],
 )
 def test_a_wrong_reading_of_the_model_gives_right_vectors_and_a_note(export, tiny, monkeypatch, family, method, change):
-    spoil(monkeypatch, products.FastMatmul, method, change)
-    monkeypatch.setitem(products.STAND_INS, torch.addmm, products.FastMatmul._addmm)
+    spoil(monkeypatch, matmul.FastMatmul, method, change)
+    monkeypatch.setitem(matmul.STAND_INS, torch.addmm, matmul.FastMatmul._addmm)
     run = export(ENGLISH[:3], family, device="cpu")
     assert_equals_transformers(run, tiny(family))
     assert FELL_BACK in summary_of(run)
 
 
 def test_a_fault_that_only_the_whole_pass_shows_is_found(export, tiny, monkeypatch):
-    monkeypatch.setitem(products.STAND_INS, torch.nn.functional.gelu, lambda *_, **__: None)  # it is applied twice
+    monkeypatch.setitem(matmul.STAND_INS, torch.nn.functional.gelu, lambda *_, **__: None)  # it is applied twice
     run = export(**LONG)
     assert_equals_transformers(run, tiny("bert"))
     assert "the model's outputs had a relative error" in summary_of(run)
