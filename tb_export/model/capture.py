@@ -94,8 +94,8 @@ class Capture:
                 vectors = self._vectors(output, batch)
                 finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
                 maps = self._by_unit(output.attentions, batch, batch)
-                sums = self._sum_attention(maps, batch, copies, self._tensor)
                 ragged = {ATTENTION: kept_maps(maps, batch.token_mask, batch.token_mask, keep_maps, torch.float16)}
+                sums = self._sum_attention(maps, batch, copies, self._tensor)
                 if sources:
                     maps = self._by_unit(output.cross, batch, sources)
                     ragged[CROSS] = kept_maps(maps, batch.token_mask, sources.token_mask, keep_maps, torch.float16)

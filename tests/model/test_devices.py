@@ -37,7 +37,7 @@ def test_a_build_without_cuda_is_named_as_the_cause():
 
 
 def test_an_ablation_refuses_tf32_on_a_cpu(tiny, tmp_path):
-    with pytest.raises(tb_export.ExportError, match="tf32 needs an NVIDIA GPU"):
+    with pytest.raises(tb_export.ExportError, match=r"tf32.* needs an NVIDIA GPU"):
         tb_export.ablate(tiny("gpt2"), ENGLISH, tmp_path, device="cpu", precision="tf32")
 
 
