@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/installed
 	$(BIN)/tb-export --model bert-base-multilingual-cased examples/ambiguity.tsv --serve
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 	npm ci --silent
 	npx tsc
 	npx prettier --check tb_plugin/static scripts
+
+docs: .venv/installed-dev
+	$(BIN)/python -m scripts.write_reference
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

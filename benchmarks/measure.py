@@ -1,4 +1,4 @@
-"""Time processes and products, and print the results."""
+"""Time processes and matrix multiplications, and print the results."""
 
 import contextlib
 import json
@@ -74,7 +74,7 @@ def product_limit(precision: str = "float32", device: str = "cpu") -> float:
 
 
 def flops_a_token(model: Any, length: float) -> float:
-    """The blocks' products for a token in a row of this length. XLNet also scores relative positions."""
+    """The blocks' operations for a token in a row of this length. XLNet also scores relative positions."""
     config = hf.AutoConfig.from_pretrained(model)
     width = config.hidden_size
     inner = getattr(config, "intermediate_size", None) or getattr(config, "d_inner", None) or 4 * width

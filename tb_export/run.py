@@ -540,7 +540,8 @@ class Run:
             label_map: The model's label for each of that column's values, as a dict or as "0=NEGATIVE,1=POSITIVE".
 
         Returns:
-            For each `gold` label and each `predicted` one: their `count`, and its `share` of the gold label's.
+            For each `gold` label and each `predicted` one: their `count`, and its `share` of the gold label's. If only
+            a sample of the corpus was predicted, `sample` says so, with the accuracy and its interval.
         """
         return Predictions(self.store, label_column, label_map).confusion()
 

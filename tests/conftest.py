@@ -8,6 +8,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import tb_export
+from tb_export import errors
 from tests.support.models import ENGLISH, EXAMPLES, save_model
 
 settings.register_profile(
@@ -90,3 +91,9 @@ def contents():
         return {re.sub(r"-[0-9a-f]{16}\.npz$", "", name): path.read_bytes() for name, path in names}
 
     return read
+
+
+@pytest.fixture(autouse=True)
+def python_wording(monkeypatch):
+    """A plugin that a test makes in this process would otherwise leave later errors naming flags."""
+    monkeypatch.setattr(errors, "show_flags", False)

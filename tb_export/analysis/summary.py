@@ -14,7 +14,7 @@ from tb_export.base.arrays import codes
 from tb_export.base.wording import counted, listed, size_text, visible
 from tb_export.errors import NotApplicableError
 from tb_export.store.layout import CROSS, GRADIENTS
-from tb_export.store.norms import OUTLIER_RATIO
+from tb_export.store.norms import OUTLIER_RATIO, text_tokens, usual_tokens
 from tb_export.store.reader import Store
 
 # Past this share of a language's text, unknown tokens get a warning of their own.
@@ -88,6 +88,8 @@ def _prediction_facts(store: Store) -> list[tuple[str, str]]:
 
 
 def _massive_text(store: Store) -> str:
+    if text_tokens(store.tokens).any() and not usual_tokens(store.tokens).any():
+        return "cannot be told, because every token is the first of its row. In a decoder, such tokens are massive"
     if not (count := store.massive.sum()):
         return "none"
     found = f"{counted(count, store.manifest.options['unit'])} ({count / len(store.massive):.1%})"
@@ -116,6 +118,8 @@ def summarise(store: Store, root: Path) -> str:
     projector = (
         f"an even sample of {sampled} (--max-points {manifest.options['max_points']:,})" if sampled else "all rows"
     )
+    if lacking := manifest.rows - len(np.unique(store.token_rows[store.ordinary])):
+        projector += f"; no ordinary token, and so no mean vector, in {counted(lacking, 'row')}"
     title = model_title(manifest.model.name, manifest.model.stack, manifest.options.get("step"))
     extras = {GRADIENTS: ", with gradients", CROSS: ", with cross-attention"}
     maps += "".join(text for name, text in extras.items() if name in manifest.extras)

@@ -104,9 +104,13 @@ def _stack_input(
     widths = {layer: architecture.width_of(layer) for layer in select_layers(options.layers, architecture.depth)}
     limit = architecture.row_limit(options.max_length)
     head = source.sentence_head
-    if head and head.length_limit and options.max_length is None:
+    if head:
         # A model with relative positions may be given a limit past the default, but a tokenizer with none says 1e30.
-        limit = min(head.length_limit, architecture.length_limit or _LONGEST_LIMIT)
-        side = Side(truncated=True)
+        own_limit = min(head.length_limit or limit, architecture.length_limit or _LONGEST_LIMIT)
+        side = Side(too_long="split" if options.max_length else "truncate", verbatim=True)
+        limit = options.max_length or own_limit
+        if limit > own_limit:
+            note = f"The model's own limit is {own_limit:,} tokens. Longer rows' embeddings differ from encode's."
+            corpus = corpus.noted(note)
     tokenized = tokenize(corpus, source.tokenizer, limit, options, side)
     return StackInput(architecture, widths, corpus, tokenized)

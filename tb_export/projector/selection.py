@@ -11,7 +11,7 @@ from tb_export.projector.tensors import TensorSource, make_tensor
 from tb_export.projector.views import tensor_name
 from tb_export.store.names import default_name
 from tb_export.store.reader import Store
-from tb_export.store.staging import check_destination, claim
+from tb_export.store.staging import building, check_destination
 
 
 def write_selection(store: Store, index: Ints, name: str | None) -> str:
@@ -22,26 +22,18 @@ def write_selection(store: Store, index: Ints, name: str | None) -> str:
         raise RunError(
             f"The projector shows 2 to {PROJECTOR_POINT_LIMIT:,} points, and the selection has {len(index):,}."
         )
-    try:
-        check_destination(logdir, name)
-        with claim(logdir, name or default_name(store.layout.root.name, "selection"), name is None) as staging:
-            staging.clear()
-            layout = staging.layout
-            metadata = token_metadata(store, index)
-            tensors = {}
-            layout.projector.mkdir(parents=True)
-            for layer in store.layers:
-                stem = tensor_name(layer)
-                tensor = make_tensor(TensorSource(stem, [store.layout.vectors(layer)], index, None))
-                (file := layout.projector / f"{stem}.f32").write_bytes(tensor.data)
-                file.with_suffix(".tsv").write_bytes(metadata.content([layer]))
-                tensors[stem] = tensor.shape, file
-            write_config(layout, tensors)
-            write_events(layout, ["projector"])
-            layout.pending_events.rename(layout.events.with_name(f"{layout.events.name}-selection"))
-            staging.commit()
-    except OSError as error:
-        raise RunError(
-            f"Cannot write in {logdir}: {error.strerror}. Copy the run to a folder that you can write."
-        ) from error
+    check_destination(logdir, name)
+    with building("selection", logdir, name or default_name(store.layout.root.name, "selection"), not name) as staging:
+        layout = staging.layout
+        layout.projector.mkdir()
+        metadata = token_metadata(store, index)
+        tensors = {}
+        for layer in store.layers:
+            stem = tensor_name(layer)
+            tensor = make_tensor(TensorSource(stem, [store.layout.vectors(layer)], index, None))
+            (file := layout.projector / f"{stem}.f32").write_bytes(tensor.data)
+            file.with_suffix(".tsv").write_bytes(metadata.content([layer]))
+            tensors[stem] = tensor.shape, file
+        write_config(layout, tensors)
+        write_events(layout, ["projector"])
     return staging.name

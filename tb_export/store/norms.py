@@ -1,16 +1,18 @@
 """The norms of stored vectors, and the tokens whose norms are far above the rest (Sun et al. 2024)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from tb_export.base.arrays import Flags, Floats
 from tb_export.base.threads import CORES, in_parallel
-from tb_export.schema.layers import Layer
+from tb_export.schema.layers import LOOKUP, Layer
 
 # A norm is an outlier past this many times its layer's median.
 OUTLIER_RATIO = 3
+# The median is over all tokens of the text as long as this share of them are not first in their row.
+_LEAST_LATER = 0.75
 # Numbers converted to float32 at a time.
 _BLOCK = 2**21
 
@@ -32,16 +34,35 @@ def vector_norms(vectors: Floats) -> Floats:
     return np.concatenate(in_parallel(of_block, range(0, len(vectors), step), CORES))
 
 
-def median_norm(norms: Floats, is_text: Flags) -> float:
-    """Of the tokens that are neither special nor unknown. NaN if there are none, or if most of them are zero."""
-    return float(np.median(norms[is_text]) or np.nan) if is_text.any() else np.nan
+def usual_tokens(tokens: pa.Table) -> Flags:
+    """The tokens whose median norm is the yardstick: those of the text.
+
+    A decoder's first token is massive, so in a corpus of very short rows, where they would move the median, first
+    tokens are left out.
+    """
+    is_text = text_tokens(tokens)
+    later: Flags = is_text & (tokens["position"].to_numpy() > 0)
+    return is_text if later.sum() >= _LEAST_LATER * is_text.sum() else later
+
+
+def judge_layers(
+    tokens: pa.Table, layers: Sequence[Layer], norms_of: Callable[[Layer], Floats]
+) -> Iterator[tuple[Floats, float, Flags]]:
+    """For each layer in turn: its norms, their median or NaN, and the tokens whose norms are outliers."""
+    usual = usual_tokens(tokens)
+    below = 0.0
+    for layer in layers:
+        norms = norms_of(layer)
+        median = float(np.median(norms[usual]) or np.nan) if usual.any() else np.nan
+        # Most tokens may shrink in a sentence encoder's last layer. Those that keep their size have not become massive.
+        any_grew = norms.max() > OUTLIER_RATIO * below
+        yield norms, median, any_grew & (norms > OUTLIER_RATIO * median)
+        below = 0.0 if layer == LOOKUP else np.nan_to_num(median)
 
 
 def find_outliers(tokens: pa.Table, layers: Sequence[Layer], vectors_of: Callable[[Layer], Floats]) -> Flags:
     """The tokens whose norm is an outlier at any layer. Those that are neither special nor unknown are *massive*."""
-    is_text = text_tokens(tokens)
     outliers = np.zeros(len(tokens), bool)
-    for layer in layers:
-        norms = vector_norms(vectors_of(layer))
-        outliers |= norms > OUTLIER_RATIO * median_norm(norms, is_text)
+    for _, _, at_layer in judge_layers(tokens, layers, lambda layer: vector_norms(vectors_of(layer))):
+        outliers |= at_layer
     return outliers

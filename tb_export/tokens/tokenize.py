@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -39,10 +39,11 @@ class Tokenized:
 
 @dataclass(frozen=True)
 class Side:
-    """One half of a pair, read on its own. It is never split: the other half would not follow."""
+    """One half of a pair that the model reads on its own."""
 
     start_id: int | None = None  # a decoder's first input
-    truncated: bool = False  # cut off at the limit, as a sentence-embedding model does, and not refused
+    too_long: Literal["refuse", "truncate", "split"] = "refuse"  # an encoder-decoder's other half would not follow
+    verbatim: bool = False  # the tokenizer's own pieces: not cut at the corpus's words, and with a typed frame doubled
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,10 @@ def _tokenize_chunk(
     rows = corpus.rows.slice(span.start, len(span))
     text = Text.join(rows["text"].to_pylist(), rows["text_pair"].to_pylist())
     given = GivenWords.of(corpus, span, text)
-    edges = np.empty(0, np.int64) if given is None else np.union1d(given.start, given.end)
+    verbatim = side is not None and side.verbatim
+    edges = np.empty(0, np.int64) if given is None or verbatim else np.union1d(given.start, given.end)
     whole = inside = np.stack([text.starts, text.ends], axis=-1)  # (row, segment, start or end)
-    if not options.plain_specials:
+    if not (options.plain_specials or verbatim):
         segments = text.slices(text.starts.ravel(), text.ends.ravel())
         inside = text.starts[..., None] + np.reshape(list(map(vocabulary.inside_frame, segments)), whole.shape)
     pieces = encode(text, inside, vocabulary, edges, options.plain_specials)
@@ -140,10 +142,10 @@ def _tokenize_chunk(
     if side and side.start_id is not None:
         pieces = shift_right(pieces, side.start_id)
 
-    unsplit = text.paired | (side is not None)
+    unsplit = text.paired | (side is not None and side.too_long != "split")
     lengths = np.bincount(pieces["row"], minlength=len(span))
     long_pairs = np.flatnonzero(unsplit & (lengths > limit))
-    truncates = side is not None and side.truncated
+    truncates = side is not None and side.too_long == "truncate"
     if len(long_pairs) and not (options.truncate_pairs or truncates):
         raise CorpusError(
             f"The pair at {corpus.where(span.start + long_pairs[0])} has {lengths[long_pairs[0]]:,} tokens, and the "

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tb_export.analysis.attention.head_statistics import STATISTICS
 from tb_export.analysis.attention.switches import checkboxes_for
 from tb_export.analysis.columns import column_names
+from tb_export.analysis.contexts import joined_texts
 from tb_export.base.arrays import Ints
 from tb_export.reports import titles
 from tb_plugin.plugin import STATIC
@@ -67,7 +68,7 @@ def rows(query: Query) -> dict[str, Any]:
     found = _found(query)
     page = found[query.number("page") * _PAGE :][:_PAGE]
     table = store.rows.take(page)
-    text = pc.coalesce(pc.binary_join_element_wise(table["text"], table["text_pair"], " | "), table["text"])
+    text = joined_texts(table)
     return {
         "pageSize": _PAGE,
         "total": len(found),

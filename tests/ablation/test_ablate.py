@@ -89,6 +89,12 @@ def test_movement_equals_transformers_own(ablate, tiny, family, opens, closes):
         result.information()
 
 
+def test_a_loaded_classifiers_head_is_not_taken_for_a_language_models(tiny, tmp_path):
+    model = hf.AutoModelForSequenceClassification.from_pretrained(tiny("gpt2"))
+    result = tb_export.ablate(model, TEXT, tmp_path, context=16, targets=8, windows=2, ablations="empty")
+    assert "has no language-model head" in " ".join(result.description()) and len(result.movement())
+
+
 def test_a_seed_repeats_a_result_whatever_else_is_run(ablate):
     first, again, other = ablate(), ablate(ablations="shuffle-words"), ablate(ablations="shuffle-words", seed=1)
     assert [result.path.name for result in (first, again)] == [

@@ -236,7 +236,7 @@ class Comparison:
             row: A row whose maps both runs kept.
             layer: The block, from 1.
             head: The head, from 1. By default, the mean over heads.
-            **switches: Those of `Run.attention_view`.
+            switches: Those of `Run.attention_view`.
 
         Returns:
             The maps `a` and `b`, and their (query, key) `difference`.

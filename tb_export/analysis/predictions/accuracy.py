@@ -54,7 +54,11 @@ class Predictions:
         return read_labels(self.decisions, self.facts, self._column, self._given)
 
     def confusion(self) -> pa.Table:
-        return confusion_table(*self._counts())
+        table = confusion_table(*self._counts())
+        accuracy = self.accuracy()
+        if accuracy.low is None:
+            return table
+        return table.append_column("sample", pa.repeat(f"accuracy {accuracy.description}", len(table)))
 
     def accuracy(self) -> Accuracy:
         correct = pc.equal(self._gold, self.decisions[PREDICTION])

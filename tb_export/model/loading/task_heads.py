@@ -24,12 +24,16 @@ def is_causal(config: Any) -> bool:
 
 def load_with_head(source: Source, auto: str, device: torch.device, precision: Precision = "float32") -> Any | None:
     """A working copy from the named auto class, or None if the head's weights are not there."""
+    kind = getattr(transformers, auto)
+    expected = kind._model_mapping.get(type(source.origin.config), object)  # unknown for a model's own code
+
+    def has_head(model: Any) -> bool:
+        return isinstance(model, expected) and model is not model.base_model
+
     if isinstance(source.origin, Checkpoint):
-        kind = getattr(transformers, auto)
         model, absent = read_as(source.origin, kind, dtype=dtype_to_read(source.origin, precision))
-        other_head = source.origin.adapter and type(model) is not kind._model_mapping.get(type(model.config), None)
-        return None if absent or other_head else move_weights(model, device, precision).eval()
-    if source.origin is source.origin.base_model:
+        return move_weights(model, device, precision).eval() if has_head(model) and not absent else None
+    if not has_head(source.origin):
         return None
     return use_sdpa(load_weights(source, device, with_head=True, precision=precision))
 

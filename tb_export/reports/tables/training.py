@@ -22,7 +22,8 @@ def _draw_predictions(chart: Chart, table: pa.Table) -> None:
 
 
 def _draw_confusion(chart: Chart, table: pa.Table) -> None:
-    (axes,) = chart.plots(chart.run.path.name, (7, 5.5))
+    sample = f"\n{table['sample'][0]}" if "sample" in table.column_names else ""
+    (axes,) = chart.plots(chart.run.path.name + sample, (8, 5.5))
     draw_confusion(axes, table)
 
 

@@ -213,6 +213,7 @@ def test_past_the_limit_accuracy_is_that_of_a_sample_with_wilsons_interval(expor
     run = export(classifier, MANY, step=0, vector_budget=3e-4, max_scored=most)
     listed = run.predictions().to_pylist()
     assert len(listed) == max(most, len(run.rows))
+    assert f"a sample of {len(listed)} of" in run.confusion()["sample"][0].as_py()
     right = sum(line["gold"] == line["prediction"] for line in listed)
     interval = scipy.stats.binomtest(right, len(listed)).proportion_ci(method="wilson")
     step = run.steps().to_pylist()[0]

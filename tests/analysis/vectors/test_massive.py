@@ -151,3 +151,21 @@ def test_pretrained_models_have_the_known_massive_tokens(corpora, pretrained, tm
         assert between(run.cka(include_massive=True), "5", "10") == pytest.approx(0.9997, abs=1e-4)
         heads = run.heads().sort_by([("distance_without_sinks", "descending")])
         assert max(heads["first_token"].to_pylist()[:5]) < 0.5 < np.median(heads["first_token"])
+
+
+def test_first_tokens_are_massive_even_where_they_are_most_of_the_corpus(model, tmp_path):
+    run = tb_export.export(model, [*"abcdefg", "a b", "b a"], tmp_path, checkpoint=False)
+    assert run.tokens["massive"].to_pylist() == planted(run).tolist()
+    assert "no mean vector, in 7 rows" in run.summary()
+    assert "Massive    cannot be told" in tb_export.export(model, list("abc"), tmp_path, checkpoint=False).summary()
+
+
+def test_tokens_that_keep_their_size_while_the_rest_shrink_are_not_massive(corpora, pretrained, tmp_path):
+    paragraphs = [
+        line for line in (corpora / "wikitext2" / "valid.txt").read_text("utf-8").split("\n") if len(line) > 900
+    ]
+    model = pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    run = tb_export.export(model, paragraphs[:8], tmp_path, checkpoint=False, max_points=500)
+    norms = run.norms().to_pylist()
+    assert norms[-1]["largest_ordinary"] > 3 and norms[-1]["median_norm"] < norms[-2]["median_norm"] / 2
+    assert not run.tokens["massive"].to_numpy().any()

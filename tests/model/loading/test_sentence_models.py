@@ -107,3 +107,19 @@ def test_all_minilm_equals_encode(pretrained, export):
     np.testing.assert_allclose(run.sentence_embeddings(), expected, atol=1e-4)
     np.testing.assert_allclose(read_tensors(run)["sentences"][0], expected, atol=1e-4)
     assert np.bincount(run.tokens["row"]).max() == 256
+
+
+def test_a_treebanks_words_and_a_typed_frame_do_not_change_what_the_model_reads(save, export, tmp_path):
+    words = [[("can", "SpaceAfter=No"), ("not", "_"), ("go", "_")], [("[CLS]", "_"), ("bank", "_"), ("[SEP]", "_")]]
+    lines = [
+        "".join(f"{n}\t{form}\t_\tX\t_\t_\t_\t_\t_\t{misc}\n" for n, (form, misc) in enumerate(s, 1)) for s in words
+    ]
+    (corpus := tmp_path / "words.conllu").write_text("\n".join(lines))
+    run = export(folder := save("mean"), corpus)
+    np.testing.assert_allclose(
+        run.sentence_embeddings(), load(folder).encode(["cannot go", "[CLS] bank [SEP]"]), atol=1e-4
+    )
+
+
+def test_a_longer_limit_than_the_models_is_noted(save, export):
+    assert f"The model's own limit is {LIMIT} tokens" in export(save("mean"), max_length=2 * LIMIT).summary()
