@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.inputs import XLNET_LARGE, Inputs, join_rows, random_model, write_corpus
-from benchmarks.measure import flops_a_token, print_table, product_limit, run_process, run_way
+from benchmarks.measure import flops_a_token, print_table, matmul_limit, run_process, run_way
 
 MULTILINGUAL = "bert-base-multilingual-cased"
 STAGES = ("start-up", "tokenising", "model", "of it storing", "metrics", "writing")
@@ -60,7 +60,7 @@ def model_stage(inputs: Inputs) -> None:
         ("XLNet-large, short rows", xlnet, sentences[:500], None),
         ("XLNet-large, rows of 200", xlnet, join_rows(sentences, [198] * 64), None),
     ]
-    limit, lines = product_limit(), []
+    limit, lines = matmul_limit(), []
     for name, model, texts, pairs in workloads:
         corpus = write_corpus(work / "corpus.tsv", texts, pairs)
         piece = write_corpus(work / "piece.tsv", texts[: max(32, len(texts) // 4)], pairs)
@@ -87,7 +87,7 @@ def against_baseline(inputs: Inputs) -> None:
         ("BERT-base, rows of 400 words", "bert-base-cased", join_rows(sentences, [400] * 56)),
         ("XLNet-large, rows of 200", xlnet, join_rows(sentences, [198] * 64)),
     ]
-    limit, lines = product_limit(), []
+    limit, lines = matmul_limit(), []
     for name, model, texts in workloads:
         corpus = write_corpus(work / "corpus.tsv", texts)
         turns = [

@@ -18,7 +18,7 @@ from benchmarks.inputs import (
     random_model,
     write_corpus,
 )
-from benchmarks.measure import flops_a_token, print_table, product_limit, run_way, timed
+from benchmarks.measure import flops_a_token, print_table, matmul_limit, run_way, timed
 from tb_export.model.devices import choose_device, device_name
 
 DEVICE = choose_device("auto").type
@@ -82,7 +82,7 @@ def gpu(inputs: Inputs) -> None:
     disk, lines = disk_rate(work) / (26 * 1024 * 4 + 2e9 / 200_000), []
     for name in PRECISIONS:
         torch.backends.cuda.matmul.fp32_precision = "tf32" if name == "tf32" else "ieee"
-        compute = product_limit(name, DEVICE) / flops_a_token(work / "xlnet", 100)
+        compute = matmul_limit(name, DEVICE) / flops_a_token(work / "xlnet", 100)
         ours = run_way("ours", work / "xlnet", corpus, work / "out", "--precision", name)
         rate, whole = (
             ours["tokens"] / ours["model"],

@@ -59,16 +59,16 @@ def timed(call: Callable[..., Any], *arguments: Any) -> float:
 
 
 @torch.inference_mode()
-def product_limit(precision: str = "float32", device: str = "cpu") -> float:
-    """FLOP/s of the quickest large product that this machine does, with torch's default kernel or with ours."""
+def matmul_limit(precision: str = "float32", device: str = "cpu") -> float:
+    """FLOP/s of this machine's quickest large matrix multiplication, with torch's default kernel or with ours."""
     dtype, rates = torch.float32 if precision == "tf32" else getattr(torch, precision), []
     for rows in (768, 2048) if device == "cpu" else (16_384,):
         x, weight = (torch.randn(size, 768, device=device, dtype=dtype) for size in (rows, 3072))
-        for product in (
+        for multiply in (
             partial(torch.nn.functional.linear, weight=weight),
             WeightMatmul(weight, rows),
         ):
-            best = min(timed(lambda: product(x)[0, 0].item()) for _ in range(30))  # noqa: B023
+            best = min(timed(lambda: multiply(x)[0, 0].item()) for _ in range(30))  # noqa: B023
             rates.append(2 * rows * weight.numel() / best)
     return max(rates)
 
