@@ -43,7 +43,7 @@ class Unsettled(Panels):
 def first_views(inputs: Inputs) -> None:
     """Each panel's first view and later steps in a browser, on the 1,000,000-token run."""
     bench, lines = workbench(inputs.work, max(SIZES)), []
-    for panel in sorted(file.stem for file in (STATIC / "panels").glob("*.js")):
+    for panel in sorted(folder.name for folder in (STATIC / "panels").iterdir()):
         run = "series/step-000001" if panel == "training" else "tuned"
         bench.read_through()
         with tensorboard(bench.fresh()) as url, chromium_without_gpu() as browser:
