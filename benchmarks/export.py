@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.inputs import XLNET_LARGE, Inputs, join_rows, random_model, write_corpus
-from benchmarks.measure import flops_a_token, print_table, matmul_limit, run_process, run_way
+from benchmarks.measure import flops_a_token, matmul_limit, print_table, run_process, run_way
 
 MULTILINGUAL = "bert-base-multilingual-cased"
 STAGES = ("start-up", "tokenising", "model", "of it storing", "metrics", "writing")

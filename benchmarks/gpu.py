@@ -18,7 +18,7 @@ from benchmarks.inputs import (
     random_model,
     write_corpus,
 )
-from benchmarks.measure import flops_a_token, print_table, matmul_limit, run_way, timed
+from benchmarks.measure import flops_a_token, matmul_limit, print_table, run_way, timed
 from tb_export.model.devices import choose_device, device_name
 
 DEVICE = choose_device("auto").type
