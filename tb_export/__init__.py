@@ -6,28 +6,15 @@ from typing import TYPE_CHECKING, Any
 from tb_export.errors import CorpusError, ExportError, ModelError, RunError
 
 if TYPE_CHECKING:
-    from tb_export.ablation.experiment import ablate
-    from tb_export.analysis.ablation.result import Ablation, open_ablation
-    from tb_export.analysis.comparing.comparison import Comparison
-    from tb_export.exporting.callback import ExportCallback
-    from tb_export.exporting.pipeline import export
-    from tb_export.run import Run, compare, open_run
-
-__all__ = [
-    "Ablation",
-    "Comparison",
-    "CorpusError",
-    "ExportCallback",
-    "ExportError",
-    "ModelError",
-    "Run",
-    "RunError",
-    "ablate",
-    "compare",
-    "export",
-    "open_ablation",
-    "open_run",
-]
+    from tb_export.ablation.experiment import ablate as ablate
+    from tb_export.analysis.ablation.result import Ablation as Ablation
+    from tb_export.analysis.ablation.result import open_ablation as open_ablation
+    from tb_export.analysis.comparing.comparison import Comparison as Comparison
+    from tb_export.exporting.callback import ExportCallback as ExportCallback
+    from tb_export.exporting.pipeline import export as export
+    from tb_export.run import Run as Run
+    from tb_export.run import compare as compare
+    from tb_export.run import open_run as open_run
 
 # Imported on first use, so that `tb-export --help` and TensorBoard's start stay quick.
 _HOMES = {
@@ -41,6 +28,7 @@ _HOMES = {
     "open_ablation": "analysis.ablation.result",
     "Ablation": "analysis.ablation.result",
 }
+__all__ = ["CorpusError", "ExportError", "ModelError", "RunError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

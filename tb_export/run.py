@@ -29,7 +29,7 @@ from tb_export.analysis.predictions.labels import LabelMap
 from tb_export.analysis.probing.probe import Probe
 from tb_export.analysis.summary import summarise
 from tb_export.analysis.vectors.norms import massive_table, norms_table
-from tb_export.analysis.vectors.sentences import sentence_vectors
+from tb_export.analysis.vectors.pooling import sentence_vectors
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
 from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceName

@@ -22,11 +22,6 @@ _MOSTLY_UNKNOWN = 0.2
 _LANGUAGES_SHOWN = 12
 
 
-def open_command(logdir: Path) -> str:
-    words = ["tensorboard", "--logdir", str(logdir)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
 def unknown_shares(rows: pa.Table, tokens: pa.Table) -> list[tuple[str, float, float]]:
     """For each language, the worst first: the share of unknown tokens, and the share of the text that they cover."""
     language, names = codes(rows["lang"])
@@ -96,12 +91,6 @@ def _massive_text(store: Store) -> str:
     return f"{found} with over {OUTLIER_RATIO} times the median norm, left out of measures and means"
 
 
-def _embedding_facts(store: Store) -> list[tuple[str, str]]:
-    if (embedding := store.manifest.embedding) is None:
-        return []
-    return [("Sentences", f"the model's own embeddings, of {embedding.width:,} dimensions ({embedding.modules})")]
-
-
 def summarise(store: Store, root: Path) -> str:
     manifest = store.manifest
     layers = list(manifest.widths)
@@ -124,16 +113,21 @@ def summarise(store: Store, root: Path) -> str:
     extras = {GRADIENTS: ", with gradients", CROSS: ", with cross-attention"}
     maps += "".join(text for name, text in extras.items() if name in manifest.extras)
     nesting = bool(manifest.snapshot) + (manifest.model.stack in root.parts[-2:])
+    logdir = root.parents[min(nesting, len(root.parents) - 1)] if nesting else root.parent
+    command = ["tensorboard", "--logdir", str(logdir)]
     facts = [
         ("Model", f"{title}, layers {shown}, on {manifest.device} in {manifest.options['precision']}"),
         *corpus_facts(manifest.corpus.description, store.rows, store.tokens, manifest.options["unit"]),
         ("Massive", _massive_text(store)),
         ("Attention", f"maps for {maps}"),
         *_prediction_facts(store),
-        *_embedding_facts(store),
+    ]
+    if own := manifest.embedding:
+        facts.append(("Sentences", f"the model's own embeddings, of {own.width:,} dimensions ({own.modules})"))
+    facts += [
         ("Projector", f"{counted(len(manifest.tensors), 'tensor')}; {projector}"),
         ("Disk", size_text(sum(path.stat().st_size for path in store.layout.root.rglob("*") if path.is_file()))),
         *(("Note", note) for note in manifest.notes),
-        ("Open it", open_command(root.parents[min(nesting, len(root.parents) - 1)] if nesting else root.parent)),
+        ("Open it", subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)),
     ]
     return f"{visible(str(root))}\n{layout_facts(facts)}"

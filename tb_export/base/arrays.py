@@ -46,8 +46,7 @@ def first_identical(values: NDArray[Any], offsets: Ints) -> Ints:
     width = values[:1].nbytes
     buffers = [None, pa.py_buffer(offsets.astype(np.int64) * width), pa.py_buffer(values.tobytes())]
     kinds = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers).dictionary_encode().indices.to_numpy()
-    first: Ints = np.unique(kinds, return_index=True)[1][kinds]
-    return first
+    return np.unique(kinds, return_index=True)[1][kinds]
 
 
 def codes(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[Any]]:

@@ -46,12 +46,8 @@ def in_parallel(
 
     The default number of threads bounds the memory of items that hold much. Those that hold little may take `CORES`.
     """
-    pool = ThreadPoolExecutor(min(CORES, threads))
-    with limit_blas_threads(threads):
-        try:
-            return list(pool.map(function, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with limit_blas_threads(threads), ThreadPoolExecutor(min(CORES, threads)) as pool:
+        return list(pool.map(function, items))  # which cancels the waiting items if one fails
 
 
 def with_progress(

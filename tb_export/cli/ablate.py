@@ -8,8 +8,6 @@ from cyclopts import Parameter
 from tb_export.cli.terminal import print_messages, print_table
 from tb_export.options.ablate import AblateOptions
 
-_DEFAULTS = AblateOptions()
-
 
 def ablate(
     corpus: list[Path],
@@ -19,7 +17,7 @@ def ablate(
     tokenizer: str | None = None,
     tagger: list[str] | None = None,
     train: list[Path] | None = None,
-    options: Annotated[AblateOptions, Parameter(name="*")] = _DEFAULTS,
+    options: Annotated[AblateOptions, Parameter(name="*")] = AblateOptions(),
 ) -> None:
     """Damage the context, and measure what the model loses.
 

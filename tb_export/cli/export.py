@@ -1,7 +1,11 @@
 """The main command."""
 
+import atexit
 import contextlib
+import ctypes
+import gc
 import os
+import platform
 import signal
 import sys
 import threading
@@ -11,13 +15,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from tb_export.cli.process import freeing_between_stages, tune_process
+from tb_export.base.progress import Progress, ignore_progress
 from tb_export.cli.terminal import print_lines, print_messages
 from tb_export.errors import ExportError
 from tb_export.options.export import ExportOptions
 from tb_export.store.names import check_local
 
-_DEFAULTS = ExportOptions()
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def export(
@@ -26,7 +30,7 @@ def export(
     *,
     model: list[str],
     tokenizer: str | None = None,
-    options: Annotated[ExportOptions, Parameter(name="*")] = _DEFAULTS,
+    options: Annotated[ExportOptions, Parameter(name="*")] = ExportOptions(),
     dry_run: bool = False,
     serve: bool = False,
 ) -> None:
@@ -47,14 +51,13 @@ def export(
             print_lines(*preview.split("\n"))
         return
 
-    from tb_export.base.progress import ignore_progress
     from tb_export.cli.progress import ProgressDisplay
     from tb_export.exporting.pipeline import export_each
     from tb_export.exporting.process_group import torchrun_group
 
-    tune_process()
+    _tune_process()
     with torchrun_group() as processes, _stopping_in_order(with_peers=processes.size > 1), ProgressDisplay() as display:
-        progress = freeing_between_stages(display.update) if processes.leads else ignore_progress
+        progress = _freeing_between_stages(display.update) if processes.leads else ignore_progress
         for run in export_each(model, corpus, tokenizer, options, progress, processes):
             display.pause()
             print_lines(*run.summary().split("\n"))
@@ -83,3 +86,35 @@ def _stopping_in_order(with_peers: bool) -> Iterator[None]:
 def _terminate(number: int, _: object) -> None:
     if not isinstance(sys.exception(), ExportError):  # else the process is already ending, with a message
         sys.exit(128 + number)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def _tune_process() -> None:
+    """For a process that is ours alone, before torch is imported. `export()` leaves its caller's process as it is."""
+    # Importing torch and transformers makes a million objects that never die, and Python would scan them repeatedly.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # oneDNN keeps a kernel for each shape, and batches sorted by length seldom return to one.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+    if allocator := _glibc():
+        # Keep freed pages. Otherwise every large tensor is mapped, zeroed and unmapped afresh.
+        for setting, value in ((_M_TRIM_THRESHOLD, 2**30), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
+            allocator.mallopt(setting, value)
+
+
+def _freeing_between_stages(progress: Progress) -> Progress:
+    """The pages that one stage kept are of no use to the next, so they go back to the system."""
+    allocator, current = _glibc(), ""
+
+    def update(stage: str, done: int, total: int) -> None:
+        nonlocal current
+        if allocator and stage != current:
+            allocator.malloc_trim(0)
+        current = stage
+        progress(stage, done, total)
+
+    return update

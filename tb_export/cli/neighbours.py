@@ -10,11 +10,9 @@ from tb_export.cli.terminal import print_messages, print_table
 from tb_export.errors import ExportError
 from tb_export.options.geometry import NeighbourOptions
 
-_DEFAULTS = NeighbourOptions()
-
 
 def neighbours(
-    run: Path, token: str = "", /, *, options: Annotated[NeighbourOptions, Parameter(name="*")] = _DEFAULTS
+    run: Path, token: str = "", /, *, options: Annotated[NeighbourOptions, Parameter(name="*")] = NeighbourOptions()
 ) -> None:
     """List a token's nearest neighbours over the whole run.
 
@@ -22,9 +20,6 @@ def neighbours(
         run: The run's folder.
         token: A token, a word or a phrase. Its first occurrence is the query.
     """
-    import numpy as np
-
-    from tb_export.analysis.contexts import context_table
     from tb_export.run import open_run
 
     where: dict[str, list[str]] = {}
@@ -49,7 +44,7 @@ def neighbours(
         plus=plus,
         include_massive=options.include_massive,
     )
-    (first,) = context_table(opened.store, np.array(index[:1])).to_pylist()
+    (first,) = opened.tokens.slice(index[0], 1).to_pylist()
     print_messages(f"Query: {counted(len(index), 'token')} from row {first['row']}, position {first['position']}.")
     if not len(table):
         print_messages("No other token is left to compare with. Check the values of --where, and --other.")

@@ -9,8 +9,6 @@ from tb_export.cli.terminal import print_lines, print_messages, print_table
 from tb_export.errors import RunError
 from tb_export.options.probe import SEGMENTATION, ProbeOptions
 
-_DEFAULTS = ProbeOptions()
-
 
 def probe(
     run: Path,
@@ -20,7 +18,7 @@ def probe(
     layer: str | None = None,
     segmented: Path | None = None,
     include_massive: Annotated[bool, Parameter(negative=())] = False,
-    options: Annotated[ProbeOptions, Parameter(name="*")] = _DEFAULTS,
+    options: Annotated[ProbeOptions, Parameter(name="*")] = ProbeOptions(),
 ) -> None:
     """Fit a linear probe at every layer of a run, with no model run.
 

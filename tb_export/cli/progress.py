@@ -1,7 +1,7 @@
 """The progress bar. Where stderr is a file, it is a line now and then instead."""
 
 import time
-from typing import Self
+from contextlib import AbstractContextManager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
@@ -12,7 +12,7 @@ from tb_export.base.wording import visible
 _SECONDS_BETWEEN_LINES = 30
 
 
-class ProgressDisplay:
+class ProgressDisplay(AbstractContextManager["ProgressDisplay"]):
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False)
         self._bar = Progress(
@@ -28,9 +28,6 @@ class ProgressDisplay:
         self._task = self._bar.add_task("", detail="")
         self._stage = ""
         self._began = self._printed = 0.0
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.pause()

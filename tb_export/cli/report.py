@@ -9,8 +9,6 @@ from tb_export.cli.terminal import print_lines, print_table
 from tb_export.errors import RunError
 from tb_export.options.report import ReportOptions
 
-_DEFAULTS = ReportOptions()
-
 
 def report(
     run: Path | None = None,
@@ -18,7 +16,7 @@ def report(
     *,
     table: str | None = None,
     output: Path | None = None,
-    options: Annotated[ReportOptions, Parameter(name="*", negative=())] = _DEFAULTS,
+    options: Annotated[ReportOptions, Parameter(name="*", negative=())] = ReportOptions(),
 ) -> None:
     """Print a run's tables, or write them and their charts to files.
 

@@ -29,9 +29,9 @@ def print_table(table: "pa.Table", brief: tuple[str, ...] = ()) -> None:
     for name in dict.fromkeys([table.column_names[0], *brief] if brief else names):
         values = table[name].to_pylist()
         cells = [_text(value) for value in (name, *values)]
-        is_text, widths = any(isinstance(value, str) for value in values), [cell_len(cell) for cell in cells]
-        widest = max(widths)
-        pads = (" " * (widest - width) for width in widths)
+        is_text = any(isinstance(value, str) for value in values)
+        widest = max(map(cell_len, cells))
+        pads = (" " * (widest - cell_len(cell)) for cell in cells)
         columns.append([cell + pad if is_text else pad + cell for cell, pad in zip(cells, pads, strict=True)])
     print_lines(*("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
     if "note" in table.column_names:

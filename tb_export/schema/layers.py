@@ -10,10 +10,6 @@ LOOKUP: Final = "lookup"
 Layer = int | Literal["lookup"]
 
 
-def all_layers(depth: int) -> list[Layer]:
-    return [LOOKUP, *range(depth + 1)]
-
-
 def from_name(name: str) -> Layer:
     return LOOKUP if name == LOOKUP else int(name)
 
@@ -30,7 +26,7 @@ def select_layers(choice: str | int | Iterable[str | int], depth: int) -> list[L
     for item in text.lower().replace("last", str(depth)).replace(" ", "").split(","):
         span = re.fullmatch(r"(\d+)(?:-(\d+))?", item)
         if item == "all":
-            chosen.update(all_layers(depth))
+            chosen.update([LOOKUP, *range(depth + 1)])
         elif item == LOOKUP:
             chosen.add(LOOKUP)
         elif span and int(span[1]) <= int(span[2] or span[1]) <= depth:

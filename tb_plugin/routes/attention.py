@@ -5,9 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.attention.display import peak, thumbnail_pixels
 from tb_export.analysis.attention.head_statistics import heads_table
-from tb_export.analysis.attention.maps import RowAttention, top_table
+from tb_export.analysis.attention.maps import RowAttention, peak, thumbnail_pixels, top_table
 from tb_export.analysis.attention.switches import Switches
 from tb_plugin.query import Query
 

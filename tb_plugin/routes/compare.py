@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.attention.display import peak
+from tb_export.analysis.attention.maps import peak
 from tb_export.analysis.attention.switches import Switches, checkboxes_for
 from tb_export.analysis.comparing.comparison import Comparison
 from tb_export.errors import ExportError

@@ -4,9 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.contexts import context_table
 from tb_export.analysis.contextuality import curves as contextuality
-from tb_export.analysis.contextuality.word_similarity import compare_occurrences
+from tb_export.analysis.contextuality.occurrences import compare_occurrences
 from tb_export.analysis.vectors.norms import massive_table, norms_table
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
@@ -27,9 +26,7 @@ def word(query: Query) -> pa.Table:
 
 
 def occurrences(query: Query) -> dict[str, Any]:
-    found = compare_occurrences(query.store, query.number("word"), query.text("layer"), query.flag("standardised"))
-    table = context_table(query.store, found.index).append_column("mean_cosine", pa.array(found.mean_cosine))
-    return {"total": found.total, "cosines": found.cosines, "table": table}
+    return compare_occurrences(query.store, query.number("word"), query.text("layer"), query.flag("standardised"))
 
 
 def dimensions(query: Query) -> pa.Table:

@@ -14,7 +14,7 @@ from tb_export.ablation.passage import read_passage
 from tb_export.ablation.windows import make_frame
 from tb_export.ablation.word_classes import ENTITIES, PARTS_OF_SPEECH, read_tags
 from tb_export.analysis.ablation.descriptions import DESCRIPTIONS
-from tb_export.analysis.ablation.intervals import mean_interval, ratio_interval
+from tb_export.analysis.ablation.result import mean_interval, ratio_interval
 from tb_export.corpus import read_corpus
 from tb_export.options.export import CorpusOptions
 from tests.support import treebank

@@ -1,14 +1,12 @@
-"""A finished ablation, as tables."""
+"""A finished ablation, as tables. Its 95% intervals are over windows, which are often too few to resample."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.ablation.intervals import mean_interval, ratio_interval
-from tb_export.analysis.tables import make_table, notes
+from tb_export.analysis.tables import grid_columns, make_table, notes
 from tb_export.base.arrays import Floats
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError, RunError
@@ -78,7 +76,7 @@ class Ablation:
             "the untouched context does not lower the loss": undefined,
             "the windows are too few to show that the context helps, so there is no interval": unbounded,
         }
-        axes = _axes(ablation=self.record.ablations, model=self.models, range=RANGES)
+        axes = grid_columns(ablation=self.record.ablations, model=self.models, range=RANGES)
         return make_table({**axes, **shares, "loss": losses.mean(0).ravel(), "note": notes(losses[0].size, reasons)})
 
     def movement(self) -> pa.Table:
@@ -97,7 +95,8 @@ class Ablation:
             "one window gives no interval": self.record.windows == 1,
         }
         columns = {"distance": mean, "distance_low": low.clip(0), "distance_high": high, **shares}
-        axes = _axes(ablation=self.record.ablations, range=RANGES, layer=list(map(str, range(distances.shape[3]))))
+        layers = list(map(str, range(distances.shape[3])))
+        axes = grid_columns(ablation=self.record.ablations, range=RANGES, layer=layers)
         return make_table({**axes, **columns, "note": notes(len(mean), reasons)})
 
     def overview(self) -> pa.Table:
@@ -151,7 +150,35 @@ def _shares(changes: Floats) -> dict[str, Floats]:
     return {name: part.ravel() for name, part in zip(("share", "share_low", "share_high"), values, strict=True)}
 
 
-def _axes(**axes: Sequence[str]) -> dict[str, list[str]]:
-    """Columns that name the cells of a flattened array."""
-    grids = np.meshgrid(*axes.values(), indexing="ij")
-    return {name: grid.ravel().tolist() for name, grid in zip(axes, grids, strict=True)}
+def mean_interval(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean over the first axis, which is the window, and the ends of Student's interval."""
+    mean = values.mean(0)
+    half = np.sqrt(_spread(values, values))
+    return mean, mean - half, mean + half
+
+
+def ratio_interval(above: Floats, below: Floats) -> tuple[Floats, Floats, Floats]:
+    """The ratio of the means, and the ends of Fieller's interval.
+
+    The ratio is NaN unless `below` is positive on average, and the ends are NaN unless it is clearly so.
+    """
+    top, bottom = above.mean(0), below.mean(0)
+    ratio = top / np.where(bottom > 0, bottom, np.nan)
+    # The ratios r that a t-test of `above - r * below` does not reject. About the estimate, that is a quadratic.
+    rest = above - ratio * below
+    a = bottom**2 - _spread(below, below)
+    b = _spread(rest, below)
+    c = _spread(rest, rest)
+    a = np.where(a > 0, a, np.nan)
+    half = np.sqrt(b**2 + a * c)
+    return ratio, ratio + (-b - half) / a, ratio + (-b + half) / a
+
+
+def _spread(one: Floats, other: Floats) -> Floats:
+    """The covariance of the two means, times the square of the critical t."""
+    import scipy.special
+
+    count = len(one)
+    scatter: Floats = ((one - one.mean(0)) * (other - other.mean(0))).sum(0)
+    scale = float(scipy.special.stdtrit(count - 1, 0.975)) ** 2 / count / (count - 1) if count > 1 else np.nan
+    return scatter * scale

@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.tables import make_table, notes
-from tb_export.base.arrays import Floats
 from tb_export.schema.attention_sums import OTHER_SENTENCE, RELATIONS, SAME_SENTENCE, AttentionSums
 from tb_export.schema.kinds import Kind
 
@@ -49,13 +48,8 @@ def heads_table(sums: AttentionSums) -> pa.Table:
     on_first = by_place[:, :, :, 1].sum((2, 3), dtype=np.float64)
     rows = sums.cells[sums.length - 1, :, len(Kind) :].sum(dtype=np.float64)
 
-    def share_in_pairs(relation: int) -> Floats:
-        share: Floats = by_key[:, relation, : Kind.CLASS].sum(1) / (pair_queries or np.nan)
-        return share
-
-    def share_of(kind: Kind) -> Floats:
-        share: Floats = by_key[:, :, kind].sum(1) / (queries if own_cells[:, kind].any() else np.nan)
-        return share
+    in_pairs = by_key[:, :, : Kind.CLASS].sum(2) / (pair_queries or np.nan)  # (head, relation)
+    on_kind = by_key.sum(1) / np.where(own_cells.any(0), queries, np.nan)  # (head, kind)
 
     columns = {
         "entropy": sums.entropy.ravel() / queries,
@@ -65,12 +59,12 @@ def heads_table(sums: AttentionSums) -> pa.Table:
         "previous": by_offset @ (offset == -1) / queries,
         "next": by_offset @ (offset == 1) / queries,
         "nearby": by_offset @ ((offset != 0) & (np.abs(offset) <= NEARBY)) / queries,
-        "same_sentence": share_in_pairs(SAME_SENTENCE),
-        "other_sentence": share_in_pairs(OTHER_SENTENCE),
+        "same_sentence": in_pairs[:, SAME_SENTENCE],
+        "other_sentence": in_pairs[:, OTHER_SENTENCE],
         "first_token": on_first @ (offset != 0) / (queries - rows or np.nan),
-        "class_token": share_of(Kind.CLASS),
-        "separator": share_of(Kind.SEPARATOR),
-        "punctuation": share_of(Kind.PUNCTUATION),
+        "class_token": on_kind[:, Kind.CLASS],
+        "separator": on_kind[:, Kind.SEPARATOR],
+        "punctuation": on_kind[:, Kind.PUNCTUATION],
     }
     reasons = {
         "the corpus has no pairs": not pair_queries,

@@ -1,5 +1,6 @@
 """One row's attention maps, as stored or through the panel's switches."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,22 +10,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tb_export.analysis.attention.axes import Axis
 from tb_export.analysis.attention.switches import Switches
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.threads import in_parallel, limit_blas_threads
 from tb_export.errors import RunError
 from tb_export.schema.attention_sums import cell_bins
+from tb_export.schema.words import label_firsts
 from tb_export.store.reader import Store
 
 TOP = 5
+_MOST_PIXELS = 2_900_000  # in all the thumbnails of a row
 
 # Cells worked on at a time: few enough to stay in the processor's cache through every step.
 _CELLS = 2**18
 
-Heads = slice
 # Gives (head, query, key) maps of a block.
-Source = Callable[[int, Heads], Floats]
+Source = Callable[[int, slice], Floats]
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,40 @@ class Map:
     key_positions: list[int]
 
 
+class _Axis:
+    """The queries or the keys of a map, as the switches group and hide them."""
+
+    def __init__(self, tokens: pa.Table, switches: Switches) -> None:
+        first = label_firsts(tokens) if switches.words else np.ones(len(tokens), bool)
+        shown = ~tokens["special"].to_numpy() if switches.hide_special else np.ones(len(tokens), bool)
+        if switches.hide_first:
+            shown[0] = False
+            first[1:2] = True  # the rest of its word stays
+        if not shown.any():
+            hidden = "hidden" if switches.hide_first else "special"
+            raise RunError(f"Row {tokens['row'][0]} holds only {hidden} tokens. Show them, or choose another row.")
+        self.positions = np.flatnonzero(first & shown)
+        self.labels: list[str] = tokens["word" if switches.words else "token"].take(self.positions).to_pylist()
+        self.sizes = np.bincount(np.cumsum(first & shown)[shown] - 1)  # pieces under each label
+        self.unchanged = len(self.positions) == len(tokens)
+
+    def sum_pieces(self, maps: Floats, axis: int) -> Floats:
+        sums = maps.take(self.positions, axis, mode="wrap")  # the default mode checks every index, and is slower
+        for piece in range(1, self.sizes.max()):
+            longer = np.flatnonzero(self.sizes > piece)
+            sums.swapaxes(0, axis)[longer] += maps.swapaxes(0, axis)[self.positions[longer] + piece]
+        return sums
+
+
 class RowAttention:
     def __init__(self, store: Store, row: int, switches: Switches) -> None:
         self.store, self.row, self.switches = store, row, switches
         read = store.gradients if switches.gradients else store.cross_attention if switches.cross else store.attention
         self._maps: NDArray[Any] = read(row)
         self._tokens = store.row_tokens(row)
-        self._queries = self._keys = Axis(self._tokens, switches.words, switches.hide_special, switches.hide_first)
+        self._queries = self._keys = _Axis(self._tokens, switches)
         if switches.cross:
-            self._keys = Axis(store.source_tokens(row), switches.words, switches.hide_special, switches.hide_first)
-        self.labels = self._queries.labels
+            self._keys = _Axis(store.source_tokens(row), switches)
 
     @property
     def causal(self) -> bool:
@@ -70,14 +95,14 @@ class RowAttention:
             raise RunError(f"This model has no head {head}. Its heads are 1 to {self._maps.shape[1]}.")
         heads = slice(None) if head is None else slice(head - 1, head)
         (values,) = self.layers([self.store.attention_layer(layer)], heads, mean=head is None)
-        first = int(np.sum(self._queries.segments == 0))
-        boundary = first if 0 < first < len(self.labels) else None
         queries, keys = self._queries, self._keys
+        first = int(np.sum(self._tokens["segment"].to_numpy()[queries.positions] == 0))
+        boundary = first if 0 < first < len(queries.labels) else None
         return Map(
             queries.labels, queries.positions.tolist(), values[0], boundary, keys.labels, keys.positions.tolist()
         )
 
-    def layers(self, blocks: list[int], heads: Heads = slice(None), mean: bool = False) -> Iterator[Floats]:
+    def layers(self, blocks: list[int], heads: slice = slice(None), mean: bool = False) -> Iterator[Floats]:
         """(head, query, key) for each of these blocks, in ascending order. A mean or a rollout is of all heads."""
         observed = self._through_switches(self._observed, blocks, heads, mean)
         if not self.switches.unusual:
@@ -108,7 +133,7 @@ class RowAttention:
         return np.where(high >= -low, high, low)
 
     @property
-    def _batches(self) -> list[Heads]:
+    def _batches(self) -> list[slice]:
         step = max(1, _CELLS // len(self._tokens) ** 2)
         return [slice(first, first + step) for first in range(0, self._maps.shape[1], step)]
 
@@ -120,7 +145,7 @@ class RowAttention:
         total /= self._maps.shape[1]
         return total
 
-    def _through_switches(self, source: Source, blocks: list[int], heads: Heads, mean: bool) -> Iterator[Floats]:
+    def _through_switches(self, source: Source, blocks: list[int], heads: slice, mean: bool) -> Iterator[Floats]:
         if self.switches.rollout:
             flow: Floats = np.eye(len(self._tokens), dtype=np.float32)[None]
             for block in range(blocks[-1] + 1):
@@ -142,10 +167,10 @@ class RowAttention:
         merged /= self._queries.sizes.astype(np.float32)[:, None]
         return merged
 
-    def _observed(self, block: int, heads: Heads) -> Floats:
+    def _observed(self, block: int, heads: slice) -> Floats:
         return np.array(self._maps[block, heads]) if self.switches.gradients else widened(self._maps[block, heads])
 
-    def _expected(self, block: int, heads: Heads) -> Floats:
+    def _expected(self, block: int, heads: slice) -> Floats:
         """Each cell gets the head's corpus mean for its bin, and each query is then scaled to sum to 1."""
         sums = self.store.attention_sums
         means = sums.mass[block, heads] / np.maximum(sums.cells, 1)
@@ -153,10 +178,8 @@ class RowAttention:
 
     @cached_property
     def _bins(self) -> Ints:
-        columns = (self._tokens[name].to_numpy().astype(np.int64)[None] for name in ("position", "segment", "kind"))
-        position, segment, kind = columns
-        bins: Ints = cell_bins(position, segment, kind, self.store.attention_sums.length)[0]
-        return bins
+        columns = {name: self._tokens[name].to_numpy().astype(int)[None] for name in ("position", "segment", "kind")}
+        return cell_bins(**columns, length=self.store.attention_sums.length)[0]
 
 
 def _normalised(maps: Floats) -> Floats:
@@ -191,40 +214,45 @@ def strongest(maps: NDArray[Any], size: int, pick: np.ufunc = np.maximum) -> NDA
     return maps
 
 
-def top_keys(values: Floats) -> Ints:
-    """(query, rank): the keys with the largest values. Of equal values, the earlier comes first."""
+def _top_keys(values: Floats) -> Iterator[Ints]:
+    """Each query's key with the largest value, then the second, and so on. Of equal values, the earlier comes first."""
     values = values.copy()
-    keys = []
     for _ in range(min(TOP, values.shape[1])):
-        keys.append(values.argmax(1))
-        values[np.arange(len(values)), keys[-1]] = -np.inf
-    return np.stack(keys, 1)
-
-
-def top_columns(drawn: Map, number_format: str) -> dict[str, Any]:
-    """For each token, its top keys as `token{position} (probability)`. Keys that get nothing, such as a decoder's
-    later tokens, are left out."""
-    keys = top_keys(drawn.values)
-    names = [f"{label}{{{position}}}" for label, position in zip(drawn.keys, drawn.key_positions, strict=True)]
-    columns: dict[str, Any] = {"position": drawn.positions, "token": drawn.labels}
-    for rank, (key, value) in enumerate(zip(keys.T, np.take_along_axis(drawn.values, keys, 1).T, strict=True), 1):
-        cells = [f"{names[k]} ({v:{number_format}})" for k, v in zip(key.tolist(), value.tolist(), strict=True)]
-        columns[f"top_{rank}"] = pa.array(cells, pa.string(), mask=value <= 0)
-    return columns
+        keys = values.argmax(1)
+        values[np.arange(len(values)), keys] = -np.inf
+        yield keys
 
 
 def top_table(row: RowAttention, layer: int | str | None, head: int | None, mean: bool = False) -> pa.Table:
+    """For each token, its top keys as `token{position} (probability)`. Keys that get nothing, such as a decoder's
+    later tokens, are left out."""
     manifest = row.store.manifest
-    mean = mean or row.switches.rollout
     layers = range(1, manifest.attention_layers + 1) if layer is None else [layer]
-    heads = [None] if mean else range(1, manifest.model.heads + 1) if head is None else [head]
-    count = len(row.labels)
+    heads = [None] if mean or row.switches.rollout else range(1, manifest.model.heads + 1) if head is None else [head]
     number_format = ".3g" if row.switches.gradients else ".3f"  # most gradients are far below 0.001
-    return pa.concat_tables(
-        pa.table(
-            {"row": [row.row] * count, "layer": [str(one_layer)] * count, "head": pa.array([one_head] * count, "int64")}
-            | top_columns(row.map(one_layer, one_head), number_format)
-        )
-        for one_layer in layers
-        for one_head in heads
-    )
+    tables = []
+    for one_layer, one_head in itertools.product(layers, heads):
+        drawn = row.map(one_layer, one_head)
+        count = len(drawn.labels)
+        names = [f"{label}{{{position}}}" for label, position in zip(drawn.keys, drawn.key_positions, strict=True)]
+        place = {"row": [row.row] * count, "layer": [str(one_layer)] * count}
+        columns = {"head": pa.array([one_head] * count, "int64"), "position": drawn.positions, "token": drawn.labels}
+        for rank, keys in enumerate(_top_keys(drawn.values), 1):
+            values = drawn.values[np.arange(count), keys]
+            cells = [f"{names[k]} ({v:{number_format}})" for k, v in zip(keys.tolist(), values.tolist(), strict=True)]
+            columns[f"top_{rank}"] = pa.array(cells, pa.string(), mask=values <= 0)
+        tables.append(pa.table(place | columns))
+    return pa.concat_tables(tables)
+
+
+def peak(*maps: Floats) -> float:
+    """Where the colour scale of these maps ends."""
+    return max(float(np.abs(values).max()) for values in maps)
+
+
+def thumbnail_pixels(row: RowAttention, blocks: list[int], size: int, mean: bool) -> NDArray[np.int8]:
+    """(layer, head, query, key). A pixel is 127 times the signed square root of its share of its map's peak."""
+    largest = int((_MOST_PIXELS / len(blocks) / row.store.manifest.model.heads) ** 0.5)
+    maps = row.thumbnails(blocks, min(largest, size), mean)
+    shares = np.abs(maps) / np.abs(maps).max((2, 3), keepdims=True).clip(1e-30)
+    return np.rint(127 * np.copysign(np.sqrt(shares), maps)).astype(np.int8)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tb_export.analysis.vectors.pooling import group_means
+from tb_export.analysis.vectors.pooling import span_means
 from tb_export.analysis.vectors.reading import Reader, raw
 from tb_export.base.arrays import Ints, members, offsets_of
 from tb_export.base.wording import counted
@@ -33,12 +33,7 @@ class Units:
         vectors = self.store.vectors(layer)
         if len(self.tokens) == len(self.offsets) - 1:
             return lambda units: raw(vectors)(self.tokens[units])
-
-        def read(units: Ints) -> np.ndarray:
-            group = np.repeat(np.arange(len(units)), self.offsets[units + 1] - self.offsets[units])
-            return group_means(vectors, self.tokens[members(self.offsets, units)], group)
-
-        return read
+        return lambda units: span_means(vectors, self.tokens, self.offsets, units)
 
 
 @dataclass(frozen=True)
@@ -49,10 +44,6 @@ class Alignment:
 
     def __len__(self) -> int:
         return len(self.a.offsets) - 1
-
-    @property
-    def unit(self) -> str:
-        return "word" if self.rows is None else str(self.b.store.manifest.options["unit"])
 
 
 def align(a: Store, b: Store) -> Alignment:
@@ -107,8 +98,7 @@ def _word_spans(store: Store) -> tuple[Ints, Ints, Ints, Ints]:
 
     def in_corpus(name: str) -> Ints:
         in_row = store.tokens[name].to_numpy()[tokens]
-        places: Ints = base + np.where(segment == 0, without_spaces(row_start[rows] + in_row) - origin, in_row)
-        return places
+        return base + np.where(segment == 0, without_spaces(row_start[rows] + in_row) - origin, in_row)
 
     heads = np.flatnonzero(first)
     start, end = np.minimum.reduceat(in_corpus("start"), heads), np.maximum.reduceat(in_corpus("end"), heads)

@@ -17,7 +17,7 @@ from tb_export.analysis.contexts import joined_texts
 from tb_export.analysis.contextuality import curves as contextuality
 from tb_export.analysis.geometry.cka import MOST_TOKENS, linear_cka
 from tb_export.analysis.geometry.purity import structure_table
-from tb_export.analysis.tables import make_table, notes
+from tb_export.analysis.tables import grid_columns, make_table, notes
 from tb_export.analysis.vectors.reading import Reader, blocks
 from tb_export.base.arrays import Floats, Ints, codes, group_starts
 from tb_export.base.progress import Progress, ignore_progress
@@ -68,7 +68,7 @@ class Comparison:
         if shapes[0] != shapes[1] or not shared:
             return False
         one_series = a.manifest.snapshot and b.manifest.snapshot and a.layout.root.parent == b.layout.root.parent
-        return bool(one_series) or change.same_axes(*self._readers(shared[0], shared[0]), len(self.alignment))
+        return bool(one_series) or change.same_axes(*self._readers(shared[0], shared[0]))
 
     @cached_property
     def pairs(self) -> dict[Layer, Layer]:
@@ -79,10 +79,10 @@ class Comparison:
 
     def description(self) -> str:
         """What the runs are compared on, and whether their models are related."""
-        how = (
-            "aligned by their spans, since the tokens differ" if self.alignment.rows is None else "that both runs share"
-        )
-        sentences = [f"Compared on {len(self.alignment):,} {self.alignment.unit}s {how}."]
+        units = f"{self.b.manifest.options['unit']}s that both runs share"
+        if self.alignment.rows is None:
+            units = "words aligned by their spans, since the tokens differ"
+        sentences = [f"Compared on {len(self.alignment):,} {units}."]
         if self.related:
             sentences.append("The models descend from the same weights.")
         else:
@@ -100,9 +100,8 @@ class Comparison:
         Returns:
             For each `layer_a` and each `layer` of b: their `cka`, and a `note` if it is undefined.
         """
-        names_a, names_b = list(self.a.manifest.widths), list(self.b.manifest.widths)
         cka = self._cka.ravel()
-        columns = {"layer_a": np.repeat(names_a, len(names_b)).tolist(), "layer": names_b * len(names_a), "cka": cka}
+        columns = grid_columns(layer_a=list(self.a.manifest.widths), layer=list(self.b.manifest.widths)) | {"cka": cka}
         return make_table(columns | {"note": notes(len(cka), {"a layer's vectors do not vary": np.isnan(cka)})})
 
     def layers(self, progress: Progress = ignore_progress) -> pa.Table:
@@ -118,9 +117,7 @@ class Comparison:
         """
         moved = self.movement()
         cka = np.array([self._cka[self.a.layers.index(a), self.b.layers.index(b)] for b, a in self.pairs.items()])
-        kept = self._cached(
-            "kept", lambda: np.array(with_progress("Finding neighbours", progress, self._kept, [*self.pairs]))
-        )
+        kept = self._cached("kept", lambda: with_progress("Finding neighbours", progress, self._kept, [*self.pairs]))
         reasons = {
             f"{_UNRELATED}, so no vector can be said to move": not self.related,
             f"neighbours need more than {change.NEIGHBOURS + 1} tokens": np.isnan(kept),
@@ -138,7 +135,7 @@ class Comparison:
         layers = self._layer_columns()["layer"]
         values = np.full((len(self.pairs), 3), np.nan)
         if self.related:
-            values = self._cached("moved", lambda: np.array(in_parallel(summary, layers)))
+            values = self._cached("moved", lambda: in_parallel(summary, layers))
         return make_table({"layer": layers, **dict(zip(("moved", "moved_q1", "moved_q3"), values.T, strict=True))})
 
     def words(self, layer: Layer | str | None = None, min_occurrences: int = 1) -> pa.Table:
@@ -206,11 +203,10 @@ class Comparison:
         lengths = np.diff(self.b.token_offsets)[rows[:, 1]]
         share = 1 + int(_SHARE / np.mean(lengths**2) / depth / self.b.manifest.model.heads)
         values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, share))) / lengths.sum())
-        layer, head = np.indices(values.shape[1:]).reshape(2, -1) + 1
-        columns = {"layer": layer.astype(str).tolist(), "head": head}
+        columns = grid_columns(layer=list(map(str, range(1, depth + 1))), head=range(1, values.shape[2] + 1))
         columns |= {name: changes.ravel() for name, changes in zip(kinds, values, strict=True)}
-        table = make_table(columns | {"rows": np.full(len(head), len(rows))}).sort_by([("change", "descending")])
-        return table.add_column(0, "rank", pa.array(np.arange(1, len(head) + 1)))
+        table = make_table(columns | {"rows": np.full(values[0].size, len(rows))}).sort_by([("change", "descending")])
+        return table.add_column(0, "rank", pa.array(np.arange(1, len(table) + 1)))
 
     def attention_rows(self) -> Ints:
         """(row, run): the rows whose maps both runs kept."""
@@ -301,12 +297,10 @@ class Comparison:
             raise RunError(f"Layer {name} is not in both runs. Choose from {', '.join(known)}.")
         layer = self.b.layer(known[-1] if name is None else name)
         distances = change.cosine_distances if self.related else change.profile_distances
-        return self._cached(
-            f"change-{layer}", lambda: distances(*self._readers(self.pairs[layer], layer), len(self.alignment))
-        )
+        return self._cached(f"change-{layer}", lambda: distances(*self._readers(self.pairs[layer], layer)))
 
     def _kept(self, layer: Layer) -> float:
-        return change.neighbours_kept(*self._readers(self.pairs[layer], layer), len(self.alignment))
+        return change.neighbours_kept(*self._readers(self.pairs[layer], layer))
 
     @cached_property
     def _words(self) -> tuple[Ints, pa.Array, Ints]:
@@ -315,12 +309,12 @@ class Comparison:
         spelling, names = column_codes(self.b, "word")
         word, used = codes(pa.array(spelling[firsts]))
         starts = group_starts(word, self.b.token_rows[firsts], self.b.tokens["word_index"].to_numpy()[firsts])
-        occurrences = np.bincount(word[starts])
-        return word, pa.array(names, pa.string()).take(used), occurrences
+        return word, pa.array(names, pa.string()).take(used), np.bincount(word[starts])
 
-    def _readers(self, a: Layer, b: Layer) -> tuple[Reader, Reader]:
-        return self.alignment.a.reader(a), self.alignment.b.reader(b)
+    def _readers(self, a: Layer, b: Layer) -> tuple[Reader, Reader, int]:
+        """What the measures in `change` take: a reader for each run, and the number of units."""
+        return self.alignment.a.reader(a), self.alignment.b.reader(b), len(self.alignment)
 
     def _cached(self, name: str, compute: Callable[[], Any]) -> Floats:
         settings = (self.a.identity, MOST_TOKENS, change.QUERIES)
-        return self.b.cache.get(f"compare-{name}", settings, lambda: {"values": compute()})["values"]
+        return self.b.cache.get(f"compare-{name}", settings, lambda: {"values": np.asarray(compute())})["values"]

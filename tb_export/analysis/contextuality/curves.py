@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.columns import token_codes
+from tb_export.analysis.columns import token_codes, tokens_where
 from tb_export.analysis.contextuality.measures import measure_layer
 from tb_export.analysis.contextuality.mev import VARIANTS
 from tb_export.analysis.contextuality.occurrences import MIN_CONTEXTS, find_occurrences
-from tb_export.analysis.tables import make_table, notes
+from tb_export.analysis.tables import grid_columns, make_table, notes
 from tb_export.analysis.vectors.spaces import Space
-from tb_export.base.arrays import Flags, Floats
+from tb_export.base.arrays import Floats
 from tb_export.base.threads import in_parallel
 from tb_export.errors import RunError
 from tb_export.schema.layers import Layer
@@ -30,18 +30,11 @@ class Settings:
 
 def measure(store: Store, settings: Settings, group: tuple[str, str] | None = None) -> Arrays:
     """Every layer's measures, over the whole run or over the tokens with one value in one column."""
-
-    def compute() -> Arrays:
-        chosen = None
-        if group:
-            index, values = token_codes(store, group[0])
-            chosen = index == values.index(group[1])
-        return _measure(store, settings, chosen)
-
-    return store.cache.get("contextuality", (settings, group), compute)
+    return store.cache.get("contextuality", (settings, group), lambda: _measure(store, settings, group))
 
 
-def _measure(store: Store, settings: Settings, chosen: Flags | None) -> Arrays:
+def _measure(store: Store, settings: Settings, group: tuple[str, str] | None) -> Arrays:
+    chosen = tokens_where(store, {group[0]: group[1]}) if group else None
     occurrences = find_occurrences(store, chosen, settings.min_contexts)
     widest = max(store.manifest.widths.values())
 
@@ -152,15 +145,7 @@ def dimensions_table(store: Store, settings: Settings, top: int = 5) -> pa.Table
     part = np.take_along_axis(result["dimensions"], dimension, 1)
     anisotropy = result["means"][:, :1]
     share = part / np.where(anisotropy > 0, anisotropy, np.nan)
-    return make_table(
-        {
-            "layer": np.repeat(list(store.manifest.widths), top).tolist(),
-            "rank": np.tile(np.arange(1, top + 1), len(dimension)),
-            "dimension": dimension.ravel(),
-            "contribution": part.ravel(),
-            "cumulative": part.cumsum(1).ravel(),
-            "anisotropy": anisotropy.repeat(top),
-            "share": share.ravel(),
-            "note": notes(share.size, {"the layer has no anisotropy to share": np.isnan(share.ravel())}),
-        }
-    )
+    columns = grid_columns(layer=list(store.manifest.widths), rank=range(1, top + 1))
+    columns |= {"dimension": dimension.ravel(), "contribution": part.ravel(), "cumulative": part.cumsum(1).ravel()}
+    note = notes(share.size, {"the layer has no anisotropy to share": np.isnan(share.ravel())})
+    return make_table(columns | {"anisotropy": anisotropy.repeat(top), "share": share.ravel(), "note": note})

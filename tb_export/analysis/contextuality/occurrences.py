@@ -1,13 +1,22 @@
-"""Which tokens the contextuality measures count, grouped by row and by word type."""
+"""Which tokens the contextuality measures count, and how alike one word type's occurrences are."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from tb_export.analysis.contexts import context_table
+from tb_export.analysis.vectors.reading import normalise
+from tb_export.analysis.vectors.spaces import Space
 from tb_export.base.arrays import Flags, Ints, group_starts, offsets_at, offsets_of
+from tb_export.base.sampling import even_pick
+from tb_export.base.threads import limit_blas_threads
+from tb_export.errors import RunError
+from tb_export.schema.layers import Layer
 from tb_export.store.reader import Store
 
 MIN_CONTEXTS = 5
+MOST_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -38,3 +47,23 @@ def find_occurrences(store: Store, chosen: Flags | None = None, min_contexts: in
         type_offsets=offsets_of(np.bincount(type_of)[frequent]),
         type_rows=type_rows[frequent],
     )
+
+
+def compare_occurrences(store: Store, token_id: int, layer: Layer | str, standardise: bool) -> dict[str, Any]:
+    """Their `total`; a `table` of an even sample, with similar ones next to each other; and the sample's `cosines`."""
+    from scipy.cluster import hierarchy  # slow to import, and needed only here
+
+    index = find_occurrences(store, store.tokens["token_id"].to_numpy() == token_id).index
+    if len(index) < 2:
+        raise RunError("This token does not occur twice as an ordinary token, so there is nothing to compare.")
+    shown = even_pick(index, MOST_SHOWN)
+    space = Space(store, layer, "standardised", find_occurrences(store).index) if standardise else Space(store, layer)
+    units = normalise(space.read(shown))
+    with limit_blas_threads():
+        cosines = (units @ units.T).clip(-1, 1)
+    distances = 1 - cosines[np.triu_indices(len(shown), 1)].astype(np.float64)
+    order = hierarchy.leaves_list(hierarchy.linkage(distances, "average", optimal_ordering=True))
+    cosines = cosines[np.ix_(order, order)]
+    with_others = (cosines.sum(1) - cosines.diagonal()) / (len(shown) - 1)
+    table = context_table(store, shown[order]).append_column("mean_cosine", [with_others])
+    return {"total": len(index), "cosines": cosines, "table": table}

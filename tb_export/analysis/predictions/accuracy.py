@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.confusion import confusion_counts, confusion_table
 from tb_export.analysis.contexts import context_columns, in_context
 from tb_export.analysis.predictions.decisions import CORPUS_ROW, SENTENCE, decisions_table
 from tb_export.analysis.predictions.labels import Labelling, LabelMap, label_map, read_labels
+from tb_export.analysis.tables import confusion_counts, confusion_table
 from tb_export.base.arrays import Flags, Ints
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError

@@ -10,16 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.confusion import confusion_counts, confusion_table
 from tb_export.analysis.contexts import context_columns, contexts, joined_texts
-from tb_export.analysis.probing.examples import column_examples
+from tb_export.analysis.probing.examples import column_examples, split_examples
 from tb_export.analysis.probing.logistic import NotConvergedError, fit_predict
-from tb_export.analysis.probing.scoring import Tally, interval, resamples
+from tb_export.analysis.probing.scoring import Tally, resamples
 from tb_export.analysis.probing.segmentation import segmentation_examples, spell
-from tb_export.analysis.probing.split import split_examples
-from tb_export.analysis.tables import make_table, notes
-from tb_export.analysis.vectors.pooling import group_means
-from tb_export.base.arrays import Floats, Ints, group_starts, members
+from tb_export.analysis.tables import confusion_counts, confusion_table, make_table, notes
+from tb_export.analysis.vectors.pooling import span_means
+from tb_export.base.arrays import Floats, Ints, group_starts
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.threads import with_progress
 from tb_export.base.wording import counted
@@ -46,7 +44,8 @@ class Probe:
         self._gold, self._rows = self.examples.label[self.split.test], self.examples.row[self.split.test]
         self._first = group_starts(self._rows)
         self._tested, self._sentence = np.unique(self.split.sentence[self._rows], return_inverse=True)
-        self._majority = np.full(len(self._gold), np.bincount(self.examples.label[self.split.train]).argmax())
+        self._majority = np.bincount(self.examples.label[self.split.train]).argmax()
+        self._majority_scores = self._measure(np.full(len(self._gold), self._majority))
 
     @property
     def f1_name(self) -> str:
@@ -58,7 +57,7 @@ class Probe:
         lines = [
             f"Trained on {counted(len(self.split.train), self.examples.unit)}, and tested on {len(self._gold):,} from "
             f"{counted(len(self._tested), 'other sentence')}. F1 is {self.f1_name}, and intervals are 95%.",
-            f"Always answering {self.examples.names[self._majority[0]]} has accuracy {accuracy:.3f}"
+            f"Always answering {self.examples.names[self._majority]} has accuracy {accuracy:.3f}"
             + (f" and F1 {f1:.3f}." if np.isfinite(f1) else "."),
         ]
         return [*lines, *self.examples.notes, *self.split.notes]
@@ -110,7 +109,7 @@ class Probe:
         """
         layer = self.layer(layer)
         scheme = self.examples.scheme
-        tally = self._span_tally(self._predicted(layer)).summed()
+        tally = self._span_tally(self._fit(layer)["predicted"]).summed()
         names = [kind or "span" for kind in scheme.kinds] if scheme else self.examples.names
         columns = {"label": ["word"] if self.target == SEGMENTATION else names, "layer": [str(layer)] * len(names)}
         counts = {"support": tally.gold.astype(int), "predicted": tally.predicted.astype(int)}
@@ -127,7 +126,7 @@ class Probe:
             For each `gold` and `predicted` label: the `layer`, their `count`, and its `share` of the gold label's.
         """
         layer = self.layer(layer)
-        table = confusion_table(*confusion_counts(self.examples.names, self._gold, self._predicted(layer)))
+        table = confusion_table(*confusion_counts(self.examples.names, self._gold, self._fit(layer)["predicted"]))
         return table.add_column(2, "layer", pa.repeat(str(layer), len(table)))
 
     def errors(self, layer: Layer | str | None = None) -> pa.Table:
@@ -178,7 +177,7 @@ class Probe:
         if self.target != SEGMENTATION:
             raise NotApplicableError(f"Only the target {SEGMENTATION} gives segmented sentences.")
         rows = self._rows[self._first]
-        gold, predicted = self._spans(self._predicted(self.layer(layer)))
+        gold, predicted = self._spans(self._fit(self.layer(layer))["predicted"])
         texts = {"predicted": spell(self.store, rows, predicted[:, 2:]), "gold": spell(self.store, rows, gold[:, 2:])}
         return pa.table({"row": rows, **texts})
 
@@ -205,7 +204,7 @@ class Probe:
 
     def _fit(self, layer: Layer) -> Arrays:
         result = self._attempt(layer)
-        if not result["converged"]:
+        if "predicted" not in result:
             raise NotApplicableError(
                 f"The probe did not converge at layer {layer}, so it has no scores there. Give a larger --penalty "
                 f"than {self._options.penalty:g}."
@@ -219,26 +218,19 @@ class Probe:
             # Segmentation must tag every token, but a massive one would rule the standardisation and the fit.
             massive = np.logical_or.reduceat(self.store.left_out[examples.tokens], examples.offsets[:-1])
             train = train if massive[train].all() else train[~massive[train]]
-            vectors, test = self._vectors(layer, train), self._vectors(layer, self.split.test)
+            vectors = span_means(self.store.vectors(layer), examples.tokens, examples.offsets, train)
+            test = span_means(self.store.vectors(layer), examples.tokens, examples.offsets, self.split.test)
             tasks = [examples.label[train], self._control[train]]
             try:
                 scores, control = fit_predict(vectors, tasks, test, len(examples.names), self._options.penalty)
             except NotConvergedError:
-                return {"converged": np.array(False)}
+                return {}  # cached too, since a fit that fails takes longest
             predicted = examples.scheme.viterbi(scores, self._first) if examples.scheme else scores.argmax(1)
             confidence = np.exp(scores[np.arange(len(scores)), predicted])
-            result = {"predicted": predicted, "confidence": confidence, "control": control.argmax(1)}
-            return result | {"converged": np.array(True)}
+            return {"predicted": predicted, "confidence": confidence, "control": control.argmax(1)}
 
         settings = [getattr(self._options, field.name) for field in fields(ProbeOptions)]
         return self.store.cache.get("probe-fit", (self.target, str(layer), *settings), compute)
-
-    def _predicted(self, layer: Layer) -> Ints:
-        return self._fit(layer)["predicted"]
-
-    def _vectors(self, layer: Layer, chosen: Ints) -> Floats:
-        tokens = self.examples.tokens[members(self.examples.offsets, chosen)]
-        return group_means(self.store.vectors(layer), tokens, np.repeat(chosen, np.diff(self.examples.offsets)[chosen]))
 
     @cached_property
     def _control(self) -> Ints:
@@ -250,22 +242,19 @@ class Probe:
         return labels[types]
 
     @cached_property
-    def _majority_scores(self) -> tuple[Floats, Floats]:
-        return self._measure(self._majority)
-
-    @cached_property
     def _resamples(self) -> Floats:
         return resamples(len(self._tested), self._options.seed)
 
     def _score(self, layer: Layer) -> None:
         result = self._attempt(layer)
-        if not result["converged"]:
+        if "predicted" not in result:
             self._scores[layer] = dict.fromkeys([*_MEASURES, "control_accuracy"], np.nan)
             return
         scores = {"control_accuracy": np.mean(result["control"] == self._control[self.split.test])}
         points, draws = (self._measure(result["predicted"], weights) for weights in (None, self._resamples))
         for name, point, drawn in zip(_SCORES, points, draws, strict=True):
-            low, high = interval(drawn) if len(self._tested) > 1 else (np.nan, np.nan)
+            defined = drawn[np.isfinite(drawn)]
+            low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) and len(self._tested) > 1 else [np.nan] * 2
             scores |= {name: point, f"{name}_low": low, f"{name}_high": high}
         self._scores[layer] = scores
 

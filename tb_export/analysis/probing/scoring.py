@@ -63,12 +63,5 @@ def resamples(sentences: int, seed: int) -> Floats:
     return np.array(list(draws), np.float64)
 
 
-def interval(values: Floats) -> Floats:
-    """The middle 95% of the resamples where the score is defined."""
-    values = values[np.isfinite(values)]
-    return np.percentile(values, [2.5, 97.5]) if len(values) else np.full(2, np.nan)
-
-
 def _ratio(above: Floats, below: Floats) -> Floats:
-    ratio: Floats = np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
-    return ratio
+    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)

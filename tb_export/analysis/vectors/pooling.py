@@ -4,7 +4,10 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from tb_export.base.arrays import Floats, Ints
+from tb_export.base.arrays import Floats, Ints, members
+from tb_export.schema.layers import Layer
+from tb_export.store.layout import EMBEDDINGS
+from tb_export.store.reader import Store
 
 
 def group_sums(vectors: Floats, index: Ints, group: Ints, groups: int, weight: Floats | None = None) -> Floats:
@@ -13,8 +16,7 @@ def group_sums(vectors: Floats, index: Ints, group: Ints, groups: int, weight: F
     if vectors.dtype == np.float16:
         vectors = vectors[index].astype(np.float32)
         index = np.arange(len(index))
-    sums: Floats = scipy.sparse.csr_array((weight, (group, index)), shape=(groups, len(vectors))) @ vectors
-    return sums
+    return scipy.sparse.csr_array((weight, (group, index)), shape=(groups, len(vectors))) @ vectors
 
 
 def group_means(vectors: Floats, index: Ints, group: Ints) -> Floats:
@@ -23,8 +25,23 @@ def group_means(vectors: Floats, index: Ints, group: Ints) -> Floats:
     return group_sums(vectors, index, group, len(sizes), (1 / sizes[group]).astype(np.float32))
 
 
+def span_means(vectors: Floats, tokens: Ints, offsets: Ints, spans: Ints) -> Floats:
+    """(span, dim): for each of these spans, the mean vector of `tokens[offsets[span] : offsets[span + 1]]`."""
+    group = np.repeat(np.arange(len(spans)), offsets[spans + 1] - offsets[spans])
+    return group_means(vectors, tokens[members(offsets, spans)], group)
+
+
 def means_or_nan(vectors: Floats, index: Ints, group: Ints, groups: int) -> NDArray[np.float32]:
     """Like `group_means`, for the groups 0 to `groups` − 1, with NaN for an empty one."""
     means = np.full((groups, vectors.shape[1]), np.nan, np.float32)
     means[np.unique(group)] = group_means(vectors, index, group)
     return means
+
+
+def sentence_vectors(store: Store, layer: Layer | str | None) -> NDArray[np.float32]:
+    """(row, dim): the model's own embedding, or else the mean of a row's ordinary tokens, and NaN if it has none."""
+    if layer is None and store.manifest.embedding:
+        return store.row_vectors(EMBEDDINGS, store.manifest.embedding.width)
+    vectors = store.vectors(store.layers[-1] if layer is None else layer)
+    index = np.flatnonzero(store.ordinary)
+    return means_or_nan(vectors, index, store.token_rows[index], store.manifest.rows)

@@ -18,8 +18,7 @@ def blocks(index: Ints, size: int = BLOCK) -> Iterator[Ints]:
 
 def reciprocal(values: Floats) -> Floats:
     """0 where the value is 0."""
-    inverse: Floats = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-    return inverse
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
 
 
 def inverse_norms(vectors: Floats) -> Floats:

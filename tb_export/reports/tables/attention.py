@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.attention.display import peak
 from tb_export.analysis.attention.head_statistics import STATISTICS
+from tb_export.analysis.attention.maps import peak
 from tb_export.analysis.attention.switches import CHECKBOXES, Switches
 from tb_export.errors import NotApplicableError
 from tb_export.options.report import ReportOptions

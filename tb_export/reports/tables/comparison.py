@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.attention.display import peak
+from tb_export.analysis.attention.maps import peak
 from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.comparing.comparison import Comparison, Maps
 from tb_export.errors import NotApplicableError

@@ -9,11 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tb_export
-from tb_export.analysis.contexts import context_table
 from tb_export.analysis.contextuality.curves import Settings, word_curve
 from tb_export.analysis.contextuality.measures import measure_layer
-from tb_export.analysis.contextuality.occurrences import Occurrences
-from tb_export.analysis.contextuality.word_similarity import compare_occurrences
+from tb_export.analysis.contextuality.occurrences import Occurrences, compare_occurrences
 from tb_export.analysis.vectors.eigen import leading_eigenvectors
 from tb_export.analysis.vectors.reading import raw
 from tb_export.base.arrays import offsets_of
@@ -204,10 +202,11 @@ def test_a_word_has_a_curve_and_occurrences_that_agree_with_its_line(run):
     (line,) = (line for line in run.words(2).to_pylist() if line["token"] == "bank")
     assert word_curve(run.store, Settings(), line["token_id"])["self_similarity"][3].as_py() == line["self_similarity"]
     alike = compare_occurrences(run.store, line["token_id"], 2, standardise=False)
-    vectors = units(run.embeddings(2)[alike.index])
-    np.testing.assert_allclose(alike.cosines, vectors @ vectors.T, atol=1e-5)
-    assert (alike.total, alike.mean_cosine.mean()) == pytest.approx((7, line["self_similarity"]), abs=1e-5)
-    for shown in context_table(run.store, alike.index).to_pylist():
+    table = alike["table"]
+    vectors = units(run.embeddings(2)[table["index"].to_numpy()])
+    np.testing.assert_allclose(alike["cosines"], vectors @ vectors.T, atol=1e-5)
+    assert (alike["total"], np.mean(table["mean_cosine"])) == pytest.approx((7, line["self_similarity"]), abs=1e-5)
+    for shown in table.to_pylist():
         assert shown["text"] == "bank"
         assert shown["before"] + "bank" + shown["after"] == run.rows["text"][shown["row"]].as_py()
 
