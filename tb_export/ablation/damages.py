@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_export.ablation.passage import Passage
-from tb_export.ablation.word_classes import ADJECTIVE, ADVERB, ENTITIES, NOUN, OTHER, PARTS_OF_SPEECH, VERB, Need
+from tb_export.ablation.tagging import ADJECTIVE, ADVERB, ENTITIES, NOUN, OTHER, PARTS_OF_SPEECH, VERB, Need
 from tb_export.base.arrays import Ints, positions_in
 from tb_export.errors import ExportError, NotApplicableError
 
@@ -26,16 +26,6 @@ class Context:
     tags: Mapping[Need, Ints]  # for each word of the passage
     random: np.random.Generator
 
-    @property
-    def sentences(self) -> Ints:
-        return np.unique(self.passage.sentence[self.words], return_inverse=True)[1]
-
-    @property
-    def trigrams(self) -> Ints:
-        """Three words at a time, afresh in each sentence."""
-        numbers: Ints = np.cumsum(positions_in(np.bincount(self.sentences)) % 3 == 0) - 1
-        return numbers
-
 
 @dataclass(frozen=True)
 class Damage:
@@ -48,7 +38,9 @@ def _shuffle(what: str, within: str | None = None) -> Damage:
 
     def apply(context: Context) -> Ints:
         count = len(context.words)
-        units = {"words": np.arange(count), "trigrams": context.trigrams, "sentences": context.sentences}
+        sentences = np.unique(context.passage.sentence[context.words], return_inverse=True)[1]
+        trigrams = np.cumsum(positions_in(np.bincount(sentences)) % 3 == 0) - 1  # afresh in each sentence
+        units = {"words": np.arange(count), "trigrams": trigrams, "sentences": sentences}
         rank = context.random.permutation(count)[units[what]]
         return context.words[np.lexsort((rank, units[within] if within else np.zeros(count)))]
 

@@ -8,25 +8,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from transformers import AutoModelForCausalLM
 
 from tb_export.ablation.damages import choose_damages
-from tb_export.ablation.material import Material
 from tb_export.ablation.tagging import Tagger
-from tb_export.ablation.targets import TargetMeter
+from tb_export.ablation.targets import measure_targets
 from tb_export.ablation.tuning import fine_tune
-from tb_export.ablation.windows import make_frame
+from tb_export.ablation.windows import Frame, Windows
 from tb_export.analysis.ablation.result import Ablation
 from tb_export.base.arrays import Floats
 from tb_export.base.progress import MODEL_STAGE, Progress, ignore_progress
 from tb_export.base.wording import counted
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.errors import ModelError
-from tb_export.model.architecture import describe
+from tb_export.model.architecture import Architecture
 from tb_export.model.devices import check_precision, choose_device, computing_on, device_name
+from tb_export.model.families import is_causal
 from tb_export.model.forward import Forward, Inputs
 from tb_export.model.loading.source import find_model
-from tb_export.model.loading.task_heads import is_causal, load_with_head, use_sdpa
-from tb_export.model.loading.weights import load_weights
+from tb_export.model.loading.weights import load_weights, load_with_head, use_sdpa
 from tb_export.model.memory import memory_explained
 from tb_export.options.ablate import AblateOptions
 from tb_export.projector.files import write_events
@@ -97,19 +97,19 @@ class Experiment:
         self._device = choose_device(options.device)
         check_precision(options.precision, self._device)
         self._source = source = find_model(model, tokenizer, options.trust_remote_code, revision=options.revision)
-        self._architecture = describe(source)
+        self._architecture = Architecture(source)
         self._causal = is_causal(source.config)
         if train is not None and not self._causal:
             raise ModelError(f"--train needs a causal model such as GPT-2, which {source.name} is not. Leave it out.")
         limit = self._architecture.length_limit
-        self._frame = make_frame(source.tokenizer, self._causal, limit, options.context, options.targets)
+        self._frame = Frame(source.tokenizer, self._causal, limit, options.context, options.targets)
         self._taggers = [Tagger(tagger, options.trust_remote_code) for tagger in taggers]
         progress("Cutting the windows", 0, 0)
         wanted = zip(corpora, (options.windows, options.train_windows), strict=False)
-        materials = [Material(text, source.tokenizer, self._frame, count, options.seed) for text, count in wanted]
-        self._test = materials[0]
-        self._train = None if train is None else materials[1]
-        known = set.intersection(*(set(material.tags) for material in materials))
+        windows = [Windows(text, source.tokenizer, self._frame, count, options.seed) for text, count in wanted]
+        self._test = windows[0]
+        self._train = None if train is None else windows[1]
+        known = set.intersection(*(set(part.tags) for part in windows))
         known |= {tagger.need for tagger in self._taggers}
         self._names, self._skipped = choose_damages(options.ablations, known)
         self._notes: list[str] = []
@@ -125,14 +125,14 @@ class Experiment:
         return Ablation(staging.destination)
 
     def _write(self, folder: Folder) -> None:
-        for material in filter(None, (self._test, self._train)):
-            material.tag(self._taggers, self._names, self._device, self._progress)
+        for windows in filter(None, (self._test, self._train)):
+            windows.tag(self._taggers, self._names, self._device, self._progress)
         self._notes += [note for tagger in self._taggers for note in tagger.notes]
         inputs, texts = self._test.inputs(self._names)
         self._architecture.check_ids(inputs.ids)
         self._progress("Loading the model", 0, 0)
         precision = "float32" if self._train else self._options.precision  # training needs every bit of the weights
-        model = load_with_head(self._source, "AutoModelForCausalLM", self._device, precision) if self._causal else None
+        model = load_with_head(self._source, AutoModelForCausalLM, self._device, precision) if self._causal else None
         has_head = model is not None
         if self._train and not has_head:
             raise ModelError(
@@ -151,17 +151,15 @@ class Experiment:
         write_table(folder.texts, texts)
 
     def _measure(self, forward: Forward, inputs: Inputs, stage: str) -> tuple[Floats, Floats, float]:
-        """What `TargetMeter.measure` gives, and the seconds that it took."""
+        """What `measure_targets` gives, and the seconds that it took."""
         targets = self._frame.target_positions
         precision = self._options.precision
         self._notes += forward.warm_up(inputs[0, :1, targets], precision, pack_for=len(self._frame.types))
-        total = int(inputs.mask.sum())
         began = time.perf_counter()
-        meter = TargetMeter(forward, targets, precision)
-        loss, distance = meter.measure(inputs, lambda done: self._progress(stage, done, total))
+        loss, distance = measure_targets(forward, inputs, targets, precision == "tf32", partial(self._progress, stage))
         return loss, distance, time.perf_counter() - began
 
-    def _trained_loss(self, forward: Forward, train: Material, inputs: Inputs, index: int) -> Floats:
+    def _trained_loss(self, forward: Forward, train: Windows, inputs: Inputs, index: int) -> Floats:
         """Under one ablation, of a copy of the model that is trained under it."""
         name = self._names[index]
         advance = partial(self._progress, f"Training {name} ({index + 1} of {len(self._names)})")
@@ -172,7 +170,7 @@ class Experiment:
 
     def _record(self, has_head: bool, tokens: int, seconds: float) -> Record:
         corpus = self._test.corpus
-        windows = self._test.windows.all
+        windows = self._test.all
         notes = list(corpus.notes)
         if len(windows) < self._options.windows:
             notes.append(f"The corpus has room for {len(windows):,} of the {self._options.windows:,} windows.")
@@ -182,10 +180,9 @@ class Experiment:
             lacks = "has no language-model head" if self._causal else "is not causal"
             notes.append(f"{self._source.name} {lacks}, so only the movement of its vectors is measured.")
         if self._train:
-            training = self._train.windows
-            size = counted(len(training.all), "window")
+            size = counted(len(self._train.all), "window")
             notes.append(f"Each copy was trained on {size} of {self._train.corpus.name}.")
-            if shared := sum(window.target_text in training.passage.text for window in windows):
+            if shared := sum(window.target_text in self._train.passage.text for window in windows):
                 notes.append(
                     f"The targets of {counted(shared, 'window')} are in the training corpus too, "
                     "which flatters the copies."

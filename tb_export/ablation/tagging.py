@@ -1,26 +1,49 @@
-"""Label words with a token-classification model."""
+"""Parts of speech and named entities, from any column of tags or from a token-classification model."""
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
+import transformers
 
-from tb_export.ablation.word_classes import read_tags
 from tb_export.base.arrays import Ints, members, offsets_of
 from tb_export.base.progress import Progress
 from tb_export.corpus import read_corpus
 from tb_export.errors import ModelError
-from tb_export.model.architecture import describe
+from tb_export.model.architecture import Architecture
 from tb_export.model.forward import Forward, Inputs
 from tb_export.model.loading.source import find_model
-from tb_export.model.loading.task_heads import load_with_head
+from tb_export.model.loading.weights import load_with_head
 from tb_export.model.memory import BatchSplitter
 from tb_export.options.export import ExportOptions
 from tb_export.tokens.batches import assemble, plan_batches
 from tb_export.tokens.tokenize import tokenize
 
+Need = Literal["parts of speech", "named entities"]
+PARTS_OF_SPEECH: Need = "parts of speech"
+ENTITIES: Need = "named entities"
+
+OTHER, NOUN, VERB, ADJECTIVE, ADVERB = range(5)
+
+# Universal Dependencies' tags, and the Penn Treebank's.
+_CLASSES = {NOUN: r"NOUN|PROPN|NNP?S?", VERB: r"VERB|VB[DGNPZ]?", ADJECTIVE: r"ADJ|JJ[RS]?", ADVERB: r"ADV|RB[RS]?"}
+_PREFIX = re.compile(r"^[BIESLUM][-_]")
+_PHRASES = {"NP", "VP", "PP"}
 _BATCH_TOKENS = 1024
+
+
+def read_tags(labels: Sequence[str]) -> tuple[Need, Ints] | None:
+    """What these labels tell, if anything, and each one's class: a part of speech, or 1 for a part of a name."""
+    bare = [_PREFIX.sub("", label).partition("+")[0] for label in labels]
+    classes = [next((kind for kind, tags in _CLASSES.items() if re.fullmatch(tags, tag)), OTHER) for tag in bare]
+    if NOUN in classes:
+        return PARTS_OF_SPEECH, np.array(classes)
+    has_prefixes = any(_PREFIX.match(label) or label in "BI" for label in labels if label)
+    if "O" in labels and has_prefixes and not _PHRASES.intersection(bare):
+        return ENTITIES, np.array([label not in ("O", "") for label in labels], np.int64)
+    return None
 
 
 class Tagger:
@@ -38,12 +61,12 @@ class Tagger:
     @torch.inference_mode()
     def tag(self, sentences: Sequence[str], places: Ints, device: torch.device, progress: Progress) -> Ints:
         """The word class of the piece at each place. Places count the characters of the sentences, laid end to end."""
-        model = load_with_head(self.source, "AutoModelForTokenClassification", device)
+        model = load_with_head(self.source, transformers.AutoModelForTokenClassification, device)
         if model is None:
             raise ModelError(
                 f"{self.source.name} has no weights for tagging. Give --tagger a token-classification model."
             )
-        forward = Forward(model, describe(self.source))
+        forward = Forward(model, Architecture(self.source))
         options = ExportOptions()
         corpus = read_corpus({"text": list(sentences)}, options)
         tokenized = tokenize(corpus, self.source.tokenizer, forward.architecture.row_limit(None), options)

@@ -9,9 +9,9 @@ import torch
 import transformers
 
 from tb_export.base.arrays import Ints
+from tb_export.model.devices import random_state_kept
 from tb_export.model.forward import Forward, Inputs
 from tb_export.model.memory import BatchSplitter
-from tb_export.model.random_state import random_state_kept
 from tb_export.options.ablate import AblateOptions
 
 _MAX_GRADIENT_NORM = 1.0

@@ -1,46 +1,64 @@
 """Cut a passage into windows: a context to damage, and the target tokens after it."""
 
 import bisect
+import itertools
 import zlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import torch
 
 from tb_export.ablation.damages import DAMAGES, Context
-from tb_export.ablation.passage import Passage
-from tb_export.ablation.word_classes import Need
-from tb_export.base.arrays import Flags, Ints, offsets_of
+from tb_export.ablation.passage import read_passage
+from tb_export.ablation.tagging import Need, Tagger, read_tags
+from tb_export.base.arrays import Flags, Ints, codes, members, offsets_of
+from tb_export.base.progress import Progress
+from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError, ModelError
+from tb_export.model.forward import Inputs
 
 _PAPER_LENGTH = 512
 # How far to look for a word that follows a space, where a cut changes no token.
 _WORDS_TO_A_SPACE = 8
 
 
-@dataclass(frozen=True)
 class Frame:
     """Every input has these parts: opening tokens, a gap, the context, the targets, closing tokens.
 
     What an ablation deletes widens the gap, so the targets never move.
     """
 
-    opening: list[int]
-    closing: list[int]
-    types: Ints  # the token type at each position
-    filler: int
-    masked: bool  # whether the gap is hidden from the model
-    context: int  # positions before the targets
-    targets: int
-
-    @property
-    def room(self) -> int:
-        return self.context - len(self.opening)
-
-    @property
-    def target_positions(self) -> slice:
-        return slice(self.context, self.context + self.targets)
+    def __init__(self, tokenizer: Any, causal: bool, limit: int | None, context: int | None, targets: int | None):
+        sample = tokenizer("a", return_special_tokens_mask=True, return_token_type_ids=True)
+        ids, types = sample["input_ids"], sample["token_type_ids"]
+        text = np.flatnonzero(np.equal(sample["special_tokens_mask"], 0))
+        self.opening = ids[: text[0]]
+        self.closing = [] if causal else ids[text[-1] + 1 :]
+        if causal and not self.opening:
+            # Heads rest their attention on the first position. Left empty, it would pass for lost information.
+            self.opening = [mark for mark in (tokenizer.bos_token_id, tokenizer.eos_token_id) if mark is not None][:1]
+        most = (limit or 2**30) - len(self.closing)
+        context = context or min(_PAPER_LENGTH, (most + 1) // 2 if limit else most, max(4, most - (targets or 0)))
+        targets = targets or max(4, min(_PAPER_LENGTH, most - context))
+        if context + targets > most:
+            raise ModelError(
+                f"--context {context} and --targets {targets} are more than the {most:,} tokens that the model reads. "
+                "Lower one of them."
+            )
+        self.context = context  # positions before the targets
+        self.room = context - len(self.opening)
+        self.targets = targets
+        self.target_positions = slice(context, context + targets)
+        self.types = np.array([types[text[0]]] * (context + targets) + types[len(types) - len(self.closing) :])
+        # GPT-2 reads badly after a masked gap, which doubles what the context seems to be worth. After blank lines it
+        # reads as it does at the start of a text.
+        blank = tokenizer("\n", add_special_tokens=False)["input_ids"][-1:]
+        self.masked = not (causal and blank and tokenizer.decode(blank) == "\n")
+        # RoBERTa gives no position to its padding token, so a masked gap holds another.
+        self.filler = ids[text[-1]] if self.masked else blank[0]
 
     def fill(self, context: list[int], targets: list[int]) -> tuple[Ints, Flags]:
         """The input's ids, and which of them the model may see."""
@@ -49,32 +67,6 @@ class Frame:
         mask = np.ones(len(ids), bool)
         mask[len(self.opening) : len(self.opening) + gap] = not self.masked
         return ids, mask
-
-
-def make_frame(tokenizer: Any, causal: bool, limit: int | None, context: int | None, targets: int | None) -> Frame:
-    sample = tokenizer("a", return_special_tokens_mask=True, return_token_type_ids=True)
-    ids, types = sample["input_ids"], sample["token_type_ids"]
-    text = np.flatnonzero(np.equal(sample["special_tokens_mask"], 0))
-    opening = ids[: text[0]]
-    closing = [] if causal else ids[text[-1] + 1 :]
-    if causal and not opening:
-        # Heads rest their attention on the first position. Left empty, it would pass for lost information.
-        opening = [mark for mark in (tokenizer.bos_token_id, tokenizer.eos_token_id) if mark is not None][:1]
-    most = (limit or 2**30) - len(closing)
-    context = context or min(_PAPER_LENGTH, (most + 1) // 2 if limit else most, max(4, most - (targets or 0)))
-    targets = targets or max(4, min(_PAPER_LENGTH, most - context))
-    if context + targets > most:
-        raise ModelError(
-            f"--context {context} and --targets {targets} are more than the {most:,} tokens that the model reads. "
-            "Lower one of them."
-        )
-    token_types = np.array([types[text[0]]] * (context + targets) + types[len(types) - len(closing) :])
-    # GPT-2 reads badly after a masked gap, which doubles what the context seems to be worth. After blank lines it
-    # reads as it does at the start of a text.
-    blank = tokenizer("\n", add_special_tokens=False)["input_ids"][-1:]
-    masked = not (causal and blank and tokenizer.decode(blank) == "\n")
-    # RoBERTa gives no position to its padding token, so a masked gap holds another.
-    return Frame(opening, closing, token_types, ids[text[-1]] if masked else blank[0], masked, context, targets)
 
 
 @dataclass(frozen=True)
@@ -86,10 +78,11 @@ class Window:
 
 
 class Windows:
-    """Up to `count` windows, evenly spread, whose targets do not overlap."""
+    """Up to `count` windows of a corpus, evenly spread, whose targets do not overlap."""
 
-    def __init__(self, passage: Passage, tokenizer: Any, frame: Frame, count: int, seed: int, name: str) -> None:
-        self.passage = passage
+    def __init__(self, corpus: Corpus, tokenizer: Any, frame: Frame, count: int, seed: int) -> None:
+        self.corpus = corpus
+        self.passage = passage = read_passage(corpus, tokenizer)
         self.frame = frame
         self._tokenizer = tokenizer
         self._seed = seed
@@ -102,21 +95,48 @@ class Windows:
         self.all = [window for window in cuts if len(window.targets) == frame.targets and len(window.context)]
         if not self.all:
             raise CorpusError(
-                f"{name} has about {self._before[-1]:,} tokens, and one window takes "
+                f"The corpus {corpus.name} has about {self._before[-1]:,} tokens, and one window takes "
                 f"{2 * frame.room + frame.targets:,}: older text, a context and its targets. "
                 "Give more text, or lower --context and --targets."
             )
+        self.tags: dict[Need, Ints] = {}  # for each word of the passage
+        for name in passage.columns.column_names:
+            index, labels = codes(passage.columns[name].fill_null(""))
+            if name != "lemma" and (found := read_tags(labels)):
+                need, classes = found
+                self.tags.setdefault(need, classes[index])
 
-    def damaged(self, index: int, name: str, tags: Mapping[Need, Ints]) -> tuple[str, list[int]]:
-        """A window's context under an ablation, as text and as ids. It does not depend on which others are run."""
-        window = self.all[index]
-        random = np.random.default_rng([self._seed, index, zlib.crc32(name.encode())])
-        words = DAMAGES[name].apply(Context(self.passage, window.context, window.older, tags, random))
-        ids = self._tokens(words)
-        if len(ids) > self.frame.room:  # a word may take more tokens in its new place
-            words = self._last_that_fit(words)
+    def tag(self, taggers: Sequence[Tagger], names: list[str], device: torch.device, progress: Progress) -> None:
+        """Tag the sentences that the contexts touch, if these ablations need it. A tagger overrides the corpus."""
+        passage = self.passage
+        chosen = np.unique(passage.sentence[np.concatenate([window.context for window in self.all])])
+        offsets = offsets_of(np.bincount(passage.sentence))
+        words = members(offsets, chosen)
+        start, end = passage.start[offsets[chosen]], passage.end[offsets[chosen + 1] - 1]
+        sentences = [passage.text[low:high] for low, high in zip(start.tolist(), end.tolist(), strict=True)]
+        places = passage.start[words] + np.repeat(offsets_of(end - start)[:-1] - start, np.diff(offsets)[chosen])
+        for tagger in taggers:
+            if any(DAMAGES[name].needs == tagger.need for name in names):
+                self.tags[tagger.need] = np.zeros(len(passage.start), np.int64)
+                self.tags[tagger.need][words] = tagger.tag(sentences, places, device, progress)
+
+    def inputs(self, names: list[str]) -> tuple[Inputs, pa.Table]:
+        """The (window, ablation, position) inputs, and their texts with one row per window and ablation."""
+        filled, texts = [], []
+        for (index, window), name in itertools.product(enumerate(self.all), names):
+            # A context's damage does not depend on which other ablations are run.
+            random = np.random.default_rng([self._seed, index, zlib.crc32(name.encode())])
+            words = DAMAGES[name].apply(Context(self.passage, window.context, window.older, self.tags, random))
             ids = self._tokens(words)
-        return self.passage.write(words), ids
+            if len(ids) > self.frame.room:  # a word may take more tokens in its new place
+                words = self._last_that_fit(words)
+                ids = self._tokens(words)
+            filled.append(self.frame.fill(ids, window.targets))
+            texts.append((index, name, len(ids), self.passage.write(words), window.target_text))
+        shape = (len(self.all), len(names), len(self.frame.types))
+        all_ids, mask = (np.reshape(part, shape) for part in zip(*filled, strict=True))
+        table = pa.table(list(zip(*texts, strict=True)), ["window", "ablation", "tokens", "context", "targets"])
+        return Inputs(all_ids, np.broadcast_to(self.frame.types, shape), mask), table
 
     def _cut(self, word: int) -> Window:
         word += int(np.append(self.passage.after_space[word : word + _WORDS_TO_A_SPACE], False).argmax())

@@ -45,7 +45,7 @@ def export(
     """
     check_local(options.logdir)
     if dry_run:
-        from tb_export.exporting.dry_run import preview_each
+        from tb_export.exporting.pipeline import preview_each
 
         for preview in preview_each(model, corpus, tokenizer, options):
             print_lines(*preview.split("\n"))

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from pathlib import Path
 
 import numpy as np
 
@@ -12,12 +13,12 @@ from tb_export.base.arrays import Floats, Ints, members, offsets_of
 from tb_export.base.progress import Progress
 from tb_export.errors import CorpusError, ModelError
 from tb_export.exporting.plan import Plan
-from tb_export.exporting.predictor import Predictor
 from tb_export.model.capture import Capture
 from tb_export.model.devices import count_workers, start_workers
 from tb_export.model.forward import Inputs
 from tb_export.model.memory import BatchSplitter, Result, free_host_memory, free_memory, memory_explained
 from tb_export.schema.attention_sums import AttentionSums
+from tb_export.store.files import write_table
 from tb_export.store.layout import ATTENTION
 from tb_export.store.writer import Captured, StoreWriter
 from tb_export.tokens.batches import assemble, plan_batches
@@ -51,8 +52,11 @@ class BatchRunner:
         """They depend on the plan and the model alone, so that an export can resume on another machine."""
         return plan_batches(rows, lengths, self._plan.batch_tokens, self._capture.forward.may_pad)
 
-    def classify(self, predictor: Predictor, progress: Progress) -> Floats:
-        """The (decision, label) logits of rows that are not stored."""
+    def classify_unstored(self, path: Path, progress: Progress) -> None:
+        """Predict the rows that a classifier is scored on, beyond the sample whose vectors are stored."""
+        path.unlink(missing_ok=True)  # an interrupted export's
+        if not (predictor := self._plan.predictor and self._plan.predictor.unstored):
+            return
         lengths = np.diff(predictor.tokenized.input_offsets)
         batches = self.batches(np.arange(len(lengths)), lengths)
 
@@ -72,7 +76,7 @@ class BatchRunner:
             for done, parts in enumerate(results):
                 logits[members(offsets, batches[done])] = np.concatenate(parts)
                 progress("Predicting the other rows", done + 1, len(batches))
-        return logits
+        write_table(path, predictor.decisions(logits))
 
     def run(self, batches: list[Ints], writer: StoreWriter) -> Generator[list[Outcome], None, None]:
         """For each batch, the outcomes of the parts that it ran in."""

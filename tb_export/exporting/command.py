@@ -1,16 +1,18 @@
 """Take each run of a command from its plan to its place in the logdir."""
 
 import contextlib
+import mmap
+from collections.abc import Iterator
 from pathlib import Path
 
 from tb_export.base.progress import Progress
+from tb_export.base.wording import size_text
 from tb_export.corpus import Corpus
-from tb_export.errors import ExportError
+from tb_export.errors import CorpusError, ExportError, ModelError
 from tb_export.exporting.disk import check_disk, disk_needed
 from tb_export.exporting.finishing import complete_commit, finish
 from tb_export.exporting.jobs import Attempt, Job, command_key, find_attempt, inputs_digest, list_jobs
-from tb_export.exporting.kept_work import KeptWork
-from tb_export.exporting.model_stage import ModelStage, shared_page
+from tb_export.exporting.model_stage import ModelStage
 from tb_export.exporting.plan import Plan
 from tb_export.exporting.process_group import ProcessGroup
 from tb_export.model.loading.source import Checkpoint
@@ -40,7 +42,8 @@ class Command:
         self._progress = progress
         self._logdir = options.logdir.expanduser()
         self._joins_series = options.step is not None
-        self._page = shared_page(processes)
+        # The largest page of any process's machine, unless one process writes alone.
+        self._page = max(processes.each(lambda: mmap.PAGESIZE)) if processes.size > 1 else None
         self.jobs = list_jobs(plans, options)
         self._key = ""  # a command with one run has nothing to skip
         self._attempt = Attempt(1, {}, [])
@@ -50,6 +53,8 @@ class Command:
         self._names = self._attempt.names
         self._skipped = [self.jobs[place] for place in sorted(self._attempt.finished)]
         self._waiting = [job for job in self.jobs if job not in self._skipped]
+        self._finished: list[Path] = []
+        self._staging: Staging | None = None  # of the job that is being written
         self._sizes = processes.lead(self._check_waiting)
 
     def _load_digest(self, job: Job) -> str:
@@ -76,37 +81,36 @@ class Command:
         if (step := job.plan.options.step) is not None:
             check_series(job.path(self._logdir, name).parent, step, job.plan.corpus.sha256)
 
-    def export(self, job: Job, checkpoint: CheckpointWriter | None, kept: KeptWork) -> Path:
+    def export(self, job: Job, checkpoint: CheckpointWriter | None) -> Path:
         """Gives the run's folder."""
         if job in self._skipped:
             path = job.path(self._logdir, self._names[job.model])
             self._processes.lead(lambda: complete_commit(Staging(path.parent, path.name), job.plan.options.step))
         else:
-            path = self._write(job, checkpoint, kept)
-        kept.staging = None
+            path = self._write(job, checkpoint)
+        self._staging = None
         if _can_be_repeated(job.plan):
-            kept.runs.append(path)
+            self._finished.append(path)
         return path
 
-    def _write(self, job: Job, checkpoint: CheckpointWriter | None, kept: KeptWork) -> Path:
+    def _write(self, job: Job, checkpoint: CheckpointWriter | None) -> Path:
         processes = self._processes
         self._progress("Loading the model", 0, 0)
         stage = processes.privately(lambda: ModelStage(job.plan))
-        fingerprint = stage.fingerprint
+        self._fingerprint = fingerprint = stage.fingerprint
         if len(set(processes.each(lambda: fingerprint))) > 1:
             raise ExportError(
                 "The processes have different models, corpora or options. Give each machine the same ones."
             )
         with contextlib.ExitStack() as claims:
-            staging = processes.lead(lambda: self._claim(job, fingerprint, claims))
-            kept.staging = staging
-            kept.fingerprint = fingerprint
+            self._staging = staging = processes.lead(lambda: self._claim(job, fingerprint, claims))
             needed = sum(self._sizes[self._waiting.index(job) :])
             processes.lead(lambda: check_disk(staging.logdir, needed - staging.disk_used()))
             notes = stage.extract(staging, processes, self._page, self._progress)
             if self._skipped and job is self._waiting[0]:
-                notes.append(self._skipped_note())
-            facts = processes.lead(lambda: self._facts(job, fingerprint))
+                paths = (done.path(Path(), self._names[done.model]).as_posix() for done in self._skipped)
+                notes.append(f"Resumed an interrupted command, and skipped what it had finished: {', '.join(paths)}.")
+            facts = processes.lead(lambda: self._facts(job, fingerprint)) if self._key else None
             processes.lead(lambda: finish(job.plan, staging, notes, facts, checkpoint, self._progress))
         return staging.destination
 
@@ -135,15 +139,42 @@ class Command:
             self._names[job.model] = new_group(self._logdir, job.name, job.may_number, fingerprint)
         return self._names[job.model]
 
-    def _facts(self, job: Job, fingerprint: str) -> CommandFacts | None:
-        if not self._key:
-            return None
+    def _facts(self, job: Job, fingerprint: str) -> CommandFacts:
         last = job is self._waiting[-1]
         return CommandFacts(self._key, self._attempt.number, job.model, last, inputs_digest(job.plan, fingerprint))
 
-    def _skipped_note(self) -> str:
-        paths = [job.path(Path(), self._names[job.model]).as_posix() for job in self._skipped]
-        return f"Resumed an interrupted command, and skipped what it had finished: {', '.join(paths)}."
+    @contextlib.contextmanager
+    def saying_what_is_kept(self) -> Iterator[None]:
+        """How to resume, or to free the space, ends the message of an ExportError and is a note on any other."""
+        try:
+            yield
+        except BaseException as error:
+            with contextlib.suppress(OSError):  # a disk that cannot be read must not hide the first error
+                advice = self._advice(error)
+                if advice and isinstance(error, ExportError):
+                    error.args = (f"{error} {advice}",)
+                elif advice:
+                    error.add_note(advice)
+            raise
+
+    def _advice(self, error: BaseException) -> str:
+        sentences = []
+        if self._finished:
+            sentences.append(f"The same command skips what is finished: {', '.join(map(str, self._finished))}.")
+        if self._staging and self._staging.destination.exists():
+            sentences.append(f"The run {self._staging.destination} is whole.")
+        if self._staging and self._staging.resumes(self._fingerprint):
+            sentences.append(
+                f"The finished shards are kept in {self._staging.folder}, and the same command resumes from them."
+            )
+            if isinstance(error, CorpusError | ModelError):
+                sentences.append(
+                    "If a row or the weights are at fault, it stops at the same place. Another --device or "
+                    "--batch-tokens can reuse the shards; other weights, a corpus with any text changed or left out, "
+                    "or another --precision, --store, --layers or --max-length cannot."
+                )
+            sentences.append(f"Delete that folder to free {size_text(self._staging.disk_used())}.")
+        return " ".join(sentences)
 
 
 def _can_be_repeated(plan: Plan) -> bool:

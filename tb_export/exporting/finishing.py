@@ -54,7 +54,12 @@ def finish(
     write_json(layout.manifest, facts)
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
     store = Store(layout.root.absolute())
-    scalars = _measure(store)
+    # Fill the cache with what the panels show first.
+    contextuality.measure(store, contextuality.Settings())
+    scalars = headline(store) if facts.snapshot else {}
+    if not facts.snapshot:
+        with contextlib.suppress(NotApplicableError):
+            syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
 
     progress("Writing the projector's files", 0, 0)
     try:
@@ -67,16 +72,6 @@ def finish(
     staging.commit()
     if plan.options.step is not None:
         write_scalars(staging.logdir, plan.options.step, scalars)
-
-
-def _measure(store: Store) -> dict[str, float]:
-    """Fill the cache with what the panels show first. Gives a snapshot's scalars."""
-    contextuality.measure(store, contextuality.Settings())
-    if store.manifest.snapshot:
-        return headline(store)
-    with contextlib.suppress(NotApplicableError):
-        syntax_table(store)  # while a treebank's maps are still in memory, so that its panel opens at once
-    return {}
 
 
 def complete_commit(staging: Staging, step: int | None) -> None:

@@ -2,8 +2,7 @@
 
 import dataclasses
 import hashlib
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,26 +70,18 @@ def inputs_digest(plan: Plan, fingerprint: str) -> str:
     if plan.predictor and plan.predictor.unstored:
         sides.append(plan.predictor.unstored.tokenized)
     tables = [table for side in sides if side for table in (side.rows, side.tokens)]
-    weights = fingerprint, plan.source.revision, list(map(_checksum, _weight_files(plan.source)))
+    weights = fingerprint, plan.source.revision, list(_weight_checksums(plan.source))
     return _digest(repr((weights, plan.predictor and plan.predictor.facts)), tables)
 
 
-def _weight_files(source: Source) -> list[Path]:
+def _weight_checksums(source: Source) -> Iterator[str]:
     """Of a model in a folder. The fingerprint covers only the weights that the stored rows meet."""
-    origin = source.origin
-    if not isinstance(origin, Checkpoint):
-        return []
-    folders = [origin.location, origin.adapter.location] if origin.adapter else [origin.location]
-    files = (path for folder in folders for path in sorted(Path(folder).glob("*model*")))
-    return [path for path in files if path.suffix in (".safetensors", ".bin")]
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
+    if isinstance(origin := source.origin, Checkpoint):
+        folders = [origin.location, origin.adapter.location] if origin.adapter else [origin.location]
+        for path in (path for folder in folders for path in sorted(Path(folder).glob("*model*"))):
+            if path.suffix in (".safetensors", ".bin"):
+                with path.open("rb") as file:
+                    yield hashlib.file_digest(file, "sha1").hexdigest()
 
 
 def _digest(text: str, tables: Iterable[pa.Table | None]) -> str:

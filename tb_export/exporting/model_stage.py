@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import mmap
 from functools import partial, reduce
 from typing import Any
 
@@ -16,7 +15,6 @@ from tb_export.exporting.batch_runner import BatchRunner
 from tb_export.exporting.plan import Plan
 from tb_export.exporting.process_group import ProcessGroup
 from tb_export.schema.attention_sums import AttentionSums
-from tb_export.store.files import write_table
 from tb_export.store.flushing import Flusher
 from tb_export.store.shards import Record
 from tb_export.store.staging import Staging
@@ -25,11 +23,6 @@ from tb_export.tokens.batches import plan_shards, share_out
 
 # Its batches.
 Shard = list[Ints]
-
-
-def shared_page(processes: ProcessGroup) -> int | None:
-    """The largest page of any process's machine, or None for a process that writes alone."""
-    return max(processes.each(lambda: mmap.PAGESIZE)) if processes.size > 1 else None
 
 
 class ModelStage:
@@ -51,7 +44,7 @@ class ModelStage:
         processes.each(lambda: self._run(staging, shares[processes.rank], progress))
         added = [shard for share in shares for shard in share]
         processes.lead(lambda: self._gather(staging, finished, list(map(self._number, added)), processes.size > 1))
-        processes.lead(lambda: self._classify_unstored(staging, progress))
+        processes.lead(lambda: self._runner.classify_unstored(staging.layout.unstored_decisions, progress))
         notes = list(dict.fromkeys(note for own in processes.each(lambda: self._runner.notes) for note in own))
         del self._runner
         if resumed := int(self._tokens.sum()) - self._tokens_in(added):
@@ -136,13 +129,6 @@ class ModelStage:
 
         sums = reduce(AttentionSums.merge, map(sums_of, sorted([*finished, *added])))
         np.savez(staging.layout.attention_sums, **vars(sums.in_float32()))
-
-    def _classify_unstored(self, staging: Staging, progress: Progress) -> None:
-        """Predict the rows that a classifier is scored on, beyond the sample whose vectors are stored."""
-        path = staging.layout.unstored_decisions
-        path.unlink(missing_ok=True)  # an interrupted export's
-        if predictor := self._plan.predictor and self._plan.predictor.unstored:
-            write_table(path, predictor.decisions(self._runner.classify(predictor, progress)))
 
 
 def _fingerprint(plan: Plan, weights: str) -> str:

@@ -1,5 +1,6 @@
 """The export: plan, run, commit."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -7,49 +8,32 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from tb_export.analysis.summary import unknown_warning
+from tb_export.analysis.summary import corpus_facts, layout_facts, model_title, unknown_warning
 from tb_export.base.progress import Progress, ignore_progress
-from tb_export.base.wording import visible
+from tb_export.base.wording import size_text, visible
 from tb_export.corpus import Corpus, CorpusSource, read_corpus
 from tb_export.exporting.checkpoints import find_checkpoints
-from tb_export.exporting.kept_work import saying_what_is_kept
 from tb_export.exporting.process_group import ALONE, ProcessGroup
 from tb_export.options.export import ExportOptions
 from tb_export.projector.checkpoint import start_tensorflow
 from tb_export.run import Run
+from tb_export.store.files import write_errors_explained
 from tb_export.store.layout import Layout
 from tb_export.store.provenance import options_from
 from tb_export.store.staging import check_destination
 
-Folder = str | os.PathLike[str]
+_ROWS_SHOWN = 5
+_TOKENS_SHOWN = 60
 
 
 @overload
-def export(
-    model: Any,
-    corpus: CorpusSource,
-    logdir: Folder = ...,
-    name: str | None = ...,
-    tokenizer: Any = ...,
-    *,
-    step: None = ...,
-    **options: Any,
-) -> Run: ...
+def export(model: Any, corpus: CorpusSource, *place: Any, step: None = ..., **options: Any) -> Run: ...
 @overload
-def export(
+def export(model: Any, corpus: CorpusSource, *place: Any, step: int, **options: Any) -> Run | None: ...
+def export(  # type: ignore[misc]
     model: Any,
     corpus: CorpusSource,
-    logdir: Folder = ...,
-    name: str | None = ...,
-    tokenizer: Any = ...,
-    *,
-    step: int,
-    **options: Any,
-) -> Run | None: ...
-def export(
-    model: Any,
-    corpus: CorpusSource,
-    logdir: Folder = ExportOptions.logdir,
+    logdir: str | os.PathLike[str] = ExportOptions.logdir,
     name: str | None = ExportOptions.name,
     tokenizer: Any = None,
     *,
@@ -101,7 +85,7 @@ def export_each(
 ) -> Iterator[Run]:
     """The runs of each model, given to the leading process. All of them are checked before the first one runs."""
     logdir = options.logdir.expanduser()
-    with saying_what_is_kept(logdir) as kept:
+    with contextlib.ExitStack() as outermost, write_errors_explained("run", logdir):
         processes.lead(lambda: _check_early(logdir, options.name if len(models) == 1 else None, options.step))
         progress("Reading the corpus", 0, 0)
         corpus = source if isinstance(source, Corpus) else processes.privately(lambda: read_corpus(source, options))
@@ -110,16 +94,17 @@ def export_each(
             progress("Finding the model", 0, 0)
             from tb_export.exporting.command import Command  # torch loads here, beside TensorFlow
             from tb_export.exporting.plan import plan_export
-            from tb_export.model.random_state import random_state_kept
+            from tb_export.model.devices import random_state_kept
 
             with random_state_kept():
                 plans = processes.privately(
                     lambda: [plan_export(model, tokenizer, corpus, options, processes, progress) for model in models]
                 )
                 command = Command(plans, corpus, options, processes, progress)
+            outermost.enter_context(command.saying_what_is_kept())
             for job in command.jobs:
                 with random_state_kept():
-                    path = command.export(job, checkpoint, kept)
+                    path = command.export(job, checkpoint)
                 if processes.leads:
                     yield Run(path)
 
@@ -128,3 +113,24 @@ def _check_early(logdir: Path, name: str | None, step: int | None) -> None:
     """Whether a group of runs may be added to is known only once the model is."""
     may_be_group = name is not None and (logdir / name).is_dir() and not Layout(logdir / name).manifest.exists()
     check_destination(logdir, name, may_exist=may_be_group or step is not None)
+
+
+def preview_each(models: Sequence[Any], source: CorpusSource, tokenizer: Any, options: ExportOptions) -> Iterator[str]:
+    """A dry run: what an export would do, found without reading any weights."""
+    corpus = read_corpus(source, options)
+    from tb_export.exporting.disk import disk_needed, free_disk  # after the corpus, whose errors need no torch
+    from tb_export.exporting.plan import plan_export
+
+    for plan in (plan for model in models for plan in plan_export(model, tokenizer, corpus, options)):
+        rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
+        offsets = plan.tokenized.token_offsets
+        facts = corpus_facts(corpus.description, rows, tokens, options.unit)
+        for row in range(min(_ROWS_SHOWN, len(rows))):
+            labels = tokens["token"][offsets[row] : offsets[row + 1]].to_pylist()
+            shown = labels if len(labels) <= _TOKENS_SHOWN else [*labels[:_TOKENS_SHOWN], "..."]
+            facts.append((f"Row {row}", " ".join(shown)))
+        free = size_text(free_disk(options.logdir.expanduser()))
+        facts.append(("Disk", f"about {size_text(disk_needed(plan))} needed, {free} free"))
+        facts += [("Note", note) for note in (*plan.notes, *plan.views()[1])]
+        name = model_title(plan.source.name, plan.architecture.stack, plan.options.step)
+        yield f"{visible(name)} (dry run: nothing is written)\n{layout_facts(facts)}"

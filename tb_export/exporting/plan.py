@@ -13,7 +13,7 @@ from tb_export.base.sampling import even_sample, sentence_groups
 from tb_export.base.wording import size_text
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError, ExportError, ModelError
-from tb_export.exporting.checkpoints import find_checkpoints
+from tb_export.exporting.checkpoints import find_checkpoints, tokenizer_of
 from tb_export.exporting.excerpts import Excerpt
 from tb_export.exporting.predictor import Predictor, plan_predictor
 from tb_export.exporting.process_group import ALONE, ProcessGroup
@@ -155,15 +155,16 @@ def plan_export(
     whole = Excerpt.of(corpus)
     steps = {options.step: (model, tokenizer)}
     if checkpoints := find_checkpoints(model):
+        folder = min(checkpoints.values()).parent.resolve()
         if options.step is not None:
-            raise ExportError(f"The checkpoints in {checkpoints.folder} have steps of their own. Leave out --step.")
-        steps = {step: (path, tokenizer or checkpoints.tokenizer_for(step)) for step, path in checkpoints.steps.items()}
+            raise ExportError(f"The checkpoints in {folder} have steps of their own. Leave out --step.")
+        steps = {step: (path, tokenizer or tokenizer_of(path)) for step, path in checkpoints.items()}
     plans = []
     for step, (model, tokenizer) in steps.items():
         options = replace(options, step=step)
         source = find_model(model, tokenizer, options.trust_remote_code, two_stacks=True, revision=options.revision)
         if checkpoints:
-            source = replace(source, name=checkpoints.folder.name)
+            source = replace(source, name=folder.name)
         unit = source.classifies if options.predictions and not source.config.is_encoder_decoder else None
         if not unit and (options.gradients or options.label_column or options.label_map):
             raise ModelError(

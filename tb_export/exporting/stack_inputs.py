@@ -11,7 +11,7 @@ from tb_export.base.arrays import Ints
 from tb_export.base.sampling import even_sample, sentence_groups
 from tb_export.errors import CorpusError, ExportError, ModelError
 from tb_export.exporting.excerpts import Excerpt
-from tb_export.model.architecture import Architecture, describe
+from tb_export.model.architecture import Architecture
 from tb_export.model.loading.source import Source
 from tb_export.options.export import ExportOptions
 from tb_export.schema.layers import Layer, select_layers
@@ -100,7 +100,7 @@ def _tokenize_sides(source: Source, sides: dict[Stack | None, Excerpt], options:
 def _stack_input(
     source: Source, stack: Stack | None, corpus: Excerpt, options: ExportOptions, side: Side | None = None
 ) -> StackInput:
-    architecture = describe(source, stack)
+    architecture = Architecture(source, stack)
     widths = {layer: architecture.width_of(layer) for layer in select_layers(options.layers, architecture.depth)}
     limit = architecture.row_limit(options.max_length)
     head = source.sentence_head

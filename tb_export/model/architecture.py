@@ -1,7 +1,6 @@
 """A model's sizes and the arguments that it takes, read without its weights."""
 
 import inspect
-from dataclasses import dataclass
 from typing import Any
 
 from tb_export.base.arrays import Ints
@@ -15,23 +14,48 @@ from tb_export.store.manifest import Stack
 DEFAULT_LENGTH_LIMIT = 512
 
 
-@dataclass(frozen=True)
 class Architecture:
-    name: str
-    depth: int
-    heads: int
-    width: int
-    lookup_width: int  # narrower in ALBERT and ELECTRA
-    last_width: int  # narrower in OPT-350m, which projects its last block's output
-    vocabulary_size: int
-    padding_id: int
-    length_limit: int | None
-    token_types: int  # how many the model tells apart; under 2, it is given none
-    settings: dict[str, Any]  # passed to every forward call
-    stack: Stack | None = None
+    """Of the whole model, or of one stack of an encoder-decoder."""
+
+    def __init__(self, source: Source, stack: Stack | None = None) -> None:
+        self.name = source.name
+        self.stack = stack
+        model = build_skeleton(source)
+        config = source.config
+        family = family_of(config)
+        try:
+            self.vocabulary_size, self.lookup_width = model.get_input_embeddings().weight.shape
+            self.width: int = config.hidden_size  # the lookup is narrower in ALBERT and ELECTRA
+            self.depth: int = config.num_hidden_layers
+            self.heads: int = config.num_attention_heads
+            if stack == "decoder":
+                self.depth = getattr(config, family.decoder_depth)
+                self.heads = getattr(config, "decoder_attention_heads", self.heads)
+        except (AttributeError, NotImplementedError, ValueError) as error:
+            raise ModelError(
+                f"{source.name} ({config.model_type}) is not a text transformer with one stack of attention layers "
+                f"({str(error).rstrip('.')}). Choose a model such as BERT, XLNet or GPT-2."
+            ) from error
+        if family.head_divisor:
+            self.heads = max(1, self.heads // getattr(config, family.head_divisor))
+        # OPT-350m projects its last block's output.
+        self.last_width: int = getattr(config, "word_embed_proj_dim", self.width)
+        self.padding_id: int = source.tokenizer.pad_token_id or 0
+
+        limit = getattr(config, "max_position_embeddings", None) or -1
+        positions: Any = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+        if getattr(positions, "padding_idx", None) is not None:  # RoBERTa counts positions from after its padding index
+            limit -= positions.padding_idx + 1
+        self.length_limit: int | None = limit if limit > 0 else None
+
+        arguments = inspect.signature((model.get_encoder() if stack == "encoder" else model).forward).parameters
+        # XLNet's and ALBERT's tokenizers leave token types out unless asked, though both models were trained with them.
+        self.takes_types = "token_type_ids" in arguments and getattr(config, "type_vocab_size", family.token_types) > 1
+        # Passed to every forward call.
+        self.settings = {name: False for name in ("use_mems", "use_cache") if name in arguments}
 
     def width_of(self, layer: Layer) -> int:
-        return {LOOKUP: self.lookup_width, self.depth: self.last_width}.get(layer, self.width)
+        return {LOOKUP: int(self.lookup_width), self.depth: self.last_width}.get(layer, self.width)
 
     def memory_for(self, length: int) -> int:
         """Bytes that a row takes. transformers holds every layer's vectors and attention, and we hold a copy."""
@@ -48,46 +72,3 @@ class Architecture:
         if wanted and self.length_limit and wanted > self.length_limit:
             raise ModelError(f"--max-length is {wanted:,}, but the model reads at most {self.length_limit:,} tokens.")
         return wanted or self.length_limit or DEFAULT_LENGTH_LIMIT
-
-
-def describe(source: Source, stack: Stack | None = None) -> Architecture:
-    """Of the whole model, or of one stack of an encoder-decoder."""
-    model = build_skeleton(source)
-    config = source.config
-    family = family_of(config)
-    arguments = inspect.signature((model.get_encoder() if stack == "encoder" else model).forward).parameters
-    try:
-        vocabulary_size, lookup_width = model.get_input_embeddings().weight.shape
-        depth, heads, width = config.num_hidden_layers, config.num_attention_heads, config.hidden_size
-        if stack == "decoder":
-            depth = getattr(config, family.decoder_depth)
-            heads = getattr(config, "decoder_attention_heads", heads)
-    except (AttributeError, NotImplementedError, ValueError) as error:
-        raise ModelError(
-            f"{source.name} ({config.model_type}) is not a text transformer with one stack of attention layers "
-            f"({str(error).rstrip('.')}). Choose a model such as BERT, XLNet or GPT-2."
-        ) from error
-
-    if family.head_divisor:
-        heads = max(1, heads // getattr(config, family.head_divisor))
-    limit = getattr(config, "max_position_embeddings", None) or -1
-    positions = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
-    if getattr(positions, "padding_idx", None) is not None:  # RoBERTa counts positions from after its padding index
-        limit -= positions.padding_idx + 1  # type: ignore[union-attr]
-
-    # XLNet's and ALBERT's tokenizers leave token types out unless asked, though both models were trained with them.
-    token_types = getattr(config, "type_vocab_size", family.token_types)
-    return Architecture(
-        name=source.name,
-        depth=depth,
-        heads=heads,
-        width=width,
-        last_width=getattr(config, "word_embed_proj_dim", width),
-        lookup_width=lookup_width,
-        vocabulary_size=vocabulary_size,
-        padding_id=source.tokenizer.pad_token_id or 0,
-        length_limit=limit if limit > 0 else None,
-        token_types=token_types if "token_type_ids" in arguments else 0,
-        settings={name: False for name in ("use_mems", "use_cache") if name in arguments},
-        stack=stack,
-    )

@@ -2,18 +2,20 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tb_export.base.arrays import Flags, Floats, Ints
+from tb_export.errors import ModelError
 from tb_export.model.architecture import Architecture
 from tb_export.model.devices import computing_on
 from tb_export.model.fast.half_weights import widened
 from tb_export.model.fast.kernel_checks import choose_attention_sums
+from tb_export.model.fast.verification import AfterCalls
 from tb_export.model.forward import Forward, Inputs, Output
-from tb_export.model.gradients import weighted_attention
 from tb_export.model.host_copier import HostCopier
 from tb_export.model.loading.source import Source
 from tb_export.model.loading.weights import load_weights
@@ -24,6 +26,8 @@ from tb_export.schema.layers import LOOKUP, Layer, level
 from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch
+
+_SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, Tensor.softmax)
 
 
 @dataclass(frozen=True)
@@ -132,14 +136,34 @@ class Capture:
         return [layer.flatten(0, 1).index_select(0, real).to(getattr(torch, settings.dtype)) for layer in vectors]
 
     def _gradients(self, logits: Tensor, batch: Batch, keep_maps: Flags, deciding: Flags | None) -> Tensor:
-        """A second pass, in plain torch and over the rows that keep their maps."""
+        """Attention times the gradient of the predicted class's logit, which a tagger sums over the `deciding` pieces.
+
+        To first order, a cell is how much that logit would fall if the link were cut and nothing took its place.
+        It takes a second pass, in plain torch and over the rows that keep their maps.
+        """
         if not keep_maps.any():
             return logits.new_empty(0)
         kept = batch.take(keep_maps)
         classes = logits.argmax(-1)[self._tensor(keep_maps)].clone()
-        deciding = None if deciding is None else deciding[keep_maps]
-        maps = self._by_unit(weighted_attention(self.forward, Inputs.of(kept), classes, deciding), kept, kept)
-        return kept_maps(maps, kept.token_mask, kept.token_mask, keep_maps[keep_maps], torch.float32)
+        maps: list[Tensor] = []
+
+        def collect(func: Any, args: Any, kwargs: Any, result: Tensor) -> Tensor:
+            """What XLNet returns is a copy, on which the logits do not depend, so maps are taken as they are made."""
+            if result.ndim == 4:
+                maps.append(result.requires_grad_())  # the weights are frozen, so the graph starts here
+            return result
+
+        with torch.enable_grad():
+            with AfterCalls(_SOFTMAXES, collect):
+                output = self.forward.plain(Inputs.of(kept))
+            if [layer.shape for layer in maps] != [layer.shape for layer in output.attentions]:
+                raise ModelError("--gradients cannot find where this model computes its attention. Leave it out.")
+            scores = output.logits.gather(-1, classes[..., None])[..., 0]
+            total = (scores if deciding is None else scores * self._tensor(deciding[keep_maps])).sum()
+            gradients = torch.autograd.grad(total, maps)
+        weighted = [layer.detach() * gradient for layer, gradient in zip(maps, gradients, strict=True)]
+        weighted = self._by_unit(weighted, kept, kept)
+        return kept_maps(weighted, kept.token_mask, kept.token_mask, keep_maps[keep_maps], torch.float32)
 
     def _decisions(self, output: Output, deciding: Flags | None) -> Tensor:
         logits: Tensor = output.logits if deciding is None else output.logits[self._tensor(deciding)]

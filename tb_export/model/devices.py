@@ -1,11 +1,14 @@
 """Choose the device, and run work on it with the right settings."""
 
 import contextlib
+import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from tb_export.base.threads import limit_blas_threads
 from tb_export.errors import ExportError
@@ -35,7 +38,7 @@ def choose_device(choice: str, local_rank: int | None = None) -> torch.device:
     if device.index is not None and device.index >= count:
         raise ExportError(f"There is no --device {choice}: the last one that torch sees is {device.type}:{count - 1}.")
     try:
-        with _selected(device):
+        with computing_on(device):
             # Allocating and zeroing succeed even on a GPU for which this build of torch has no kernels.
             ones = torch.ones(8, 8, device=device)
             (ones @ ones).softmax(-1).sum().item()
@@ -74,6 +77,12 @@ def device_name(device: torch.device) -> str:
     return str(backend.get_device_name(device)) if hasattr(backend, "get_device_name") else device.type
 
 
+def to_device(device: torch.device, array: NDArray[Any]) -> torch.Tensor:
+    """A copy, in the types that a model computes in."""
+    dtype = {"i": np.int64, "f": np.float32}.get(array.dtype.kind, array.dtype)
+    return torch.from_numpy(array.astype(dtype, order="C")).to(device)
+
+
 def default_batch_tokens(device: torch.device, width: int, tokens: int) -> int:
     if device.type != "cpu":
         return 16_384
@@ -97,14 +106,11 @@ def count_workers(device: torch.device, most: int) -> int:
 @contextlib.contextmanager
 def computing_on(device: torch.device, tf32: bool = False) -> Iterator[None]:
     """Compute on this device in true float32, or in TF32, whatever the caller's training has set."""
-    with _selected(device), _float32_precision("tf32" if tf32 else "ieee"), torch.autocast(device.type, enabled=False):
-        yield
-
-
-def _selected(device: torch.device) -> Any:
-    """Streams and cuBLAS open a thread's current GPU, which is GPU 0 until it is set."""
     backend = torch.get_device_module(device)
-    return backend.device(device) if hasattr(backend, "device") else contextlib.nullcontext()
+    # Streams and cuBLAS open a thread's current GPU, which is GPU 0 until it is set.
+    selected = backend.device(device) if hasattr(backend, "device") else contextlib.nullcontext()
+    with selected, _float32_precision("tf32" if tf32 else "ieee"), torch.autocast(device.type, enabled=False):
+        yield
 
 
 @contextlib.contextmanager
@@ -144,3 +150,17 @@ def start_workers(device: torch.device, count: int, tf32: bool) -> Iterator[Thre
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
+
+
+@contextlib.contextmanager
+def random_state_kept() -> Iterator[None]:
+    """A training depends on it. Loading a model draws weights, and BigBird seeds numpy in its forward pass."""
+    python, numpy = random.getstate(), np.random.get_state()
+    # Asking for the state of a GPU that is not in use would start a context on it.
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(gpus, device_type="cuda"):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from transformers.models.auto import modeling_auto
+
 
 @dataclass(frozen=True)
 class Family:
@@ -27,3 +29,11 @@ _FAMILIES = {
 
 def family_of(config: Any) -> Family:
     return _FAMILIES.get(config.model_type, Family())
+
+
+def is_causal(config: Any) -> bool:
+    """transformers has causal heads for BERT and XLNet too, which were not trained to read from left to right."""
+    if family_of(config).bidirectional or config.model_type not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        return any(name.endswith("ForCausalLM") for name in config.architectures or ())
+    is_encoder = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    return bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False) or not is_encoder)

@@ -2,20 +2,22 @@
 
 import contextlib
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+from transformers.activations import NewGELUActivation
 
 from tb_export.base.arrays import Flags, Ints
 from tb_export.errors import ModelError
 from tb_export.model.architecture import Architecture
-from tb_export.model.devices import computing_on
-from tb_export.model.fast.shortcuts import drop_blocks, replace_gelus
+from tb_export.model.devices import computing_on, to_device
 from tb_export.model.fast.verification import choose_matmul
+from tb_export.model.memory import is_out_of_memory
 from tb_export.options.export import Precision
 from tb_export.tokens.batches import Batch, assemble
 from tb_export.tokens.tokenize import Tokenized
@@ -58,6 +60,7 @@ class Forward:
         self.model = model.get_encoder() if architecture.stack == "encoder" else model
         self.architecture = architecture
         self.device: torch.device = model.device
+        self.tensor = partial(to_device, self.device)
         self.may_pad = False
         """Whether padding leaves a row's results as they are. In MobileBERT, for one, it does not."""
         self._with_attention = with_attention
@@ -91,10 +94,6 @@ class Forward:
                 "map for each head at every layer. Choose a model such as BERT, XLNet or GPT-2."
             )
         return output
-
-    def tensor(self, array: NDArray[Any]) -> Tensor:
-        array = array.astype(np.int64, order="C") if array.dtype.kind == "i" else array.copy()
-        return torch.from_numpy(array).to(self.device)
 
     def warm_up(
         self,
@@ -148,9 +147,11 @@ class Forward:
                 return False
             return _is_close(found.states[blocks or -1][:, :length], expected.states[blocks or -1], 5e-5)
 
-        replace_gelus(self.model)
+        for name, module in list(self.model.named_modules(remove_duplicate=False)):
+            if type(module) is NewGELUActivation:  # GPT-2's is written as eight separate passes over its input
+                self.model.set_submodule(name, torch.nn.GELU("tanh"))
         if blocks:
-            drop_blocks(self.model, len(expected.states) - 1, blocks, lambda: agrees(padded[:, :length]))
+            _drop_blocks(self.model, len(expected.states) - 1, blocks, lambda: agrees(padded[:, :length]))
         self.may_pad = not padded.mask.all() and agrees(padded)
 
     def _shape_problem(self, output: Output, count: int, length: int) -> str | None:
@@ -179,7 +180,7 @@ class Forward:
             "input_ids": np.where(in_row, inputs.ids, self.architecture.padding_id),
             "attention_mask": inputs.mask.astype(np.int64),
         }
-        if self.architecture.token_types > 1:
+        if self.architecture.takes_types:
             arrays["token_type_ids"] = inputs.types
         return {name: self.tensor(array) for name, array in arrays.items()}
 
@@ -193,3 +194,23 @@ def _calibration_batch(row: Inputs) -> Inputs:
 
 def _is_close(found: Tensor, expected: Tensor, tolerance: float) -> bool:
     return bool((found - expected).abs().max() <= tolerance * expected.abs().max())
+
+
+def _drop_blocks(model: Any, depth: int, needed: int, is_unchanged: Callable[[], bool]) -> None:
+    """Keep the fewest of the model's `depth` blocks with which the output of block `needed` is unchanged."""
+    stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList) and len(module) == depth]
+    inner = {module for stack in stacks for block in stack for module in block.modules()}
+    # A T5 block has a list of two layers of its own.
+    blocks = {stack: list(stack) for stack in stacks if stack not in inner}
+    # GPT-2 and ModernBERT normalise their last block's output, so they keep one block more.
+    for kept in (needed, needed + 1, depth):
+        model.config.num_hidden_layers = kept
+        for stack, modules in blocks.items():
+            del stack[:]
+            stack.extend(modules[:kept])
+        try:
+            if kept == depth or is_unchanged():
+                return
+        except (IndexError, ValueError, RuntimeError) as error:  # a list as long as the stack was something else
+            if is_out_of_memory(error):
+                raise

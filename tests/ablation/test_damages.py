@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tb_export.ablation.damages import DAMAGES, Context
-from tb_export.ablation.material import Material
 from tb_export.ablation.passage import read_passage
-from tb_export.ablation.windows import make_frame
-from tb_export.ablation.word_classes import ENTITIES, PARTS_OF_SPEECH, read_tags
+from tb_export.ablation.tagging import ENTITIES, PARTS_OF_SPEECH, read_tags
+from tb_export.ablation.windows import Frame, Windows
 from tb_export.analysis.ablation.descriptions import DESCRIPTIONS
 from tb_export.analysis.ablation.result import mean_interval, ratio_interval
 from tb_export.corpus import read_corpus
@@ -30,20 +29,18 @@ def tokenizer(tiny):
 
 
 @pytest.fixture(scope="module")
-def material(tokenizer, tmp_path_factory):
+def windows(tokenizer, tmp_path_factory):
     corpus = read_corpus(treebank.write_conllu(tmp_path_factory.mktemp("t") / "t.conllu", TREES), CorpusOptions())
-    return Material(corpus, tokenizer, make_frame(tokenizer, True, None, 80, 20), 5, 0)
+    return Windows(corpus, tokenizer, Frame(tokenizer, True, None, 80, 20), 5, 0)
 
 
-def damaged(material, name, words, seed=0):
-    context = Context(
-        material.windows.passage, np.array(words), np.array([]), material.tags, np.random.default_rng(seed)
-    )
+def damaged(windows, name, words, seed=0):
+    context = Context(windows.passage, np.array(words), np.array([]), windows.tags, np.random.default_rng(seed))
     return DAMAGES[name].apply(context).tolist()
 
 
 @given(start=st.integers(0, 200), length=st.integers(50, 90), seed=st.integers(0, 10**6))
-def test_each_shuffle_keeps_what_it_says_and_moves_the_rest(material, start, length, seed):
+def test_each_shuffle_keeps_what_it_says_and_moves_the_rest(windows, start, length, seed):
     words = list(range(start, start + length))
     sentences = [list(group) for _, group in itertools.groupby(words, SENTENCE.__getitem__)]
     trigrams = [sentence[at : at + 3] for sentence in sentences for at in range(0, len(sentence), 3)]
@@ -57,9 +54,9 @@ def test_each_shuffle_keeps_what_it_says_and_moves_the_rest(material, start, len
         "shuffle-within-trigrams": ([], trigrams),
     }
     for name, (whole, placed) in promises.items():
-        result = damaged(material, name, words, seed)
+        result = damaged(windows, name, words, seed)
         assert sorted(result) == words
-        assert result != words or damaged(material, name, words, seed + 1) != words
+        assert result != words or damaged(windows, name, words, seed + 1) != words
         assert all(result[result.index(part[0]) :][: len(part)] == part for part in whole)
         assert all(sorted(result[part[0] - start :][: len(part)]) == part for part in placed)
 
@@ -74,13 +71,13 @@ def test_each_shuffle_keeps_what_it_says_and_moves_the_rest(material, start, len
         ("function-words", "DET PUNCT"),
     ],
 )
-def test_word_classes_come_from_the_corpus(material, name, tags):
-    assert damaged(material, name, range(90)) == [word for word in range(90) if WORDS[word][1] in tags.split()]
+def test_word_classes_come_from_the_corpus(windows, name, tags):
+    assert damaged(windows, name, range(90)) == [word for word in range(90) if WORDS[word][1] in tags.split()]
 
 
-def test_common_words_are_the_fewest_that_make_up_four_fifths(material):
+def test_common_words_are_the_fewest_that_make_up_four_fifths(windows):
     common, rare = (
-        [WORDS[word][0] for word in damaged(material, name, range(len(WORDS)))]
+        [WORDS[word][0] for word in damaged(windows, name, range(len(WORDS)))]
         for name in ("common-words", "rare-words")
     )
     counts = collections.Counter(common + rare)
@@ -89,9 +86,9 @@ def test_common_words_are_the_fewest_that_make_up_four_fifths(material):
     assert len(common) - least < 0.8 * len(WORDS) <= len(common)
 
 
-def test_windows_are_the_running_text_and_targets_never_move(material, tokenizer):
+def test_windows_are_the_running_text_and_targets_never_move(windows, tokenizer):
     names = [name for name in DAMAGES if name != "entities"]
-    inputs, table = material.inputs(names)
+    inputs, table = windows.inputs(names)
     ids, texts = inputs.ids, table["context"].to_pylist()
     running = " ".join(word[0] for word in WORDS)
     assert ids.shape == (5, len(names), 100) and (ids[..., 80:] == ids[:, :1, 80:]).all() and inputs.mask.all()

@@ -11,7 +11,7 @@ import transformers as hf
 
 import tb_export
 from tb_export.ablation.tuning import fine_tune
-from tb_export.model.architecture import describe
+from tb_export.model.architecture import Architecture
 from tb_export.model.devices import choose_device, start_workers
 from tb_export.model.forward import Forward, Inputs
 from tb_export.model.loading.source import find_model
@@ -100,7 +100,7 @@ def small_gpt2():
 
 
 def tuned_gpt2(folder, ids, masks, targets, options):
-    forward = Forward(small_gpt2(), describe(find_model(folder, None, False)))
+    forward = Forward(small_gpt2(), Architecture(find_model(folder, None, False)))
     return fine_tune(forward, Inputs(ids, np.zeros_like(ids), masks), targets, options, lambda *_: None).model
 
 

@@ -9,7 +9,7 @@ from tb_export.ablation.tagging import Tagger
 from tb_export.base.arrays import offsets_of
 from tb_export.base.progress import ignore_progress
 from tb_export.corpus import read_corpus
-from tb_export.model.architecture import describe
+from tb_export.model.architecture import Architecture
 from tb_export.model.capture import Capture, CaptureSettings
 from tb_export.model.forward import Inputs
 from tb_export.model.loading.source import find_model
@@ -29,7 +29,7 @@ def test_a_capture_needs_no_corpus(tiny, family):
     def tokenized(text):
         return tokenize(read_corpus([{"text": text}], ExportOptions()), source.tokenizer, 512, ExportOptions())
 
-    capture = Capture(source, describe(source), CPU, CaptureSettings([3]))
+    capture = Capture(source, Architecture(source), CPU, CaptureSettings([3]))
     capture.warm_up(Inputs.longest_row(tokenized("a a a")), None, None)
     direct = Direct(tiny(family))
     for text in ENGLISH[:3]:

@@ -1,6 +1,7 @@
 """Hold the device's kernels and ours to numpy, on random numbers in the shapes of long rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import erf, softmax
 from torch import Tensor
 
 from tb_export.errors import ExportError
+from tb_export.model.devices import to_device
 from tb_export.model.fast.half_weights import dtype_of
 from tb_export.model.fast.kernels import WeightMatmul, head_kernels
 from tb_export.model.host_copier import HostCopier
@@ -71,7 +73,7 @@ def require(check: Callable[[], None], device: torch.device) -> None:
 def check_torch(device: torch.device, precision: Precision) -> None:
     """The operations that transformers' plain forward pass rests on."""
     tolerance = TOLERANCES["tf32" if precision == "tf32" else "float32"]
-    tensor = _mover(device)
+    tensor = partial(to_device, device)
     x, matrix, bias = _linear_operands()
     found = torch.nn.functional.linear(tensor(x), tensor(matrix), tensor(bias))
     expect_close("its linear layer", found, x @ matrix.T + bias, tolerance)
@@ -81,7 +83,7 @@ def check_torch(device: torch.device, precision: Precision) -> None:
 
 def check_fast_kernels(device: torch.device, precision: Precision, pack_for: int | None) -> None:
     """Including those that a short batch would not reach."""
-    tensor = _mover(device)
+    tensor = partial(to_device, device)
     dtype = dtype_of(precision)
     x, matrix, bias = _linear_operands()
     linear = x @ matrix.T + bias
@@ -101,7 +103,7 @@ def check_fast_kernels(device: torch.device, precision: Precision, pack_for: int
 def choose_attention_sums(device: torch.device, copier: HostCopier) -> tuple[SumAttention, list[str]]:
     """The way to sum attention that is right on this device, and a note if it is the slow one."""
     random = np.random.default_rng(0)
-    tensor = _mover(device)
+    tensor = partial(to_device, device)
     lengths = np.array([_LENGTH, _LENGTH - 9])
     mask = np.arange(_LENGTH) < lengths[:, None]
     segment = np.stack([np.arange(_LENGTH) // 80, np.zeros(_LENGTH, int)])  # a pair, and a single sentence
@@ -142,10 +144,3 @@ def _check_heads(kernel: Callable[[Tensor, Tensor], Tensor], tensor: ToDevice, t
 def _linear_operands() -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     random = np.random.default_rng(0)
     return random.standard_normal((2, _LENGTH, 128)), random.normal(0, 0.1, (96, 128)), random.standard_normal(96)
-
-
-def _mover(device: torch.device) -> ToDevice:
-    def move(array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array).to(device)
-
-    return move

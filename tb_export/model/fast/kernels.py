@@ -24,7 +24,9 @@ class WeightMatmul:
         is_half = matrix.dtype != torch.float32
         packs = pack_for is not None and not is_half  # in 16 bits, a second copy gains only a few per cent
         self._in_onednn = _onednn_is_quicker(matrix, packs)
-        self._widens = is_half and _lacks_instructions_for(matrix)
+        # Without instructions for 16 bits, torch multiplies them at a quarter of float32's speed.
+        on_x86 = matrix.is_cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        self._widens = is_half and on_x86 and not _onednn_multiplies(matrix.dtype)
         if self._in_onednn and (packs or not matrix.is_contiguous()):
             self._matrix = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), pack_for)
         else:  # in 16 bits, MPS misreads a weight that is not contiguous (pytorch#197796)
@@ -86,21 +88,16 @@ def _onednn_matmul(x: Tensor, matrix: Tensor, bias: Tensor | None = None, gelu: 
     return result
 
 
-def _onednn_is_quicker(matrix: Tensor, packed: bool) -> bool:
-    if not (matrix.is_cpu and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
-        return False
-    if matrix.dtype == torch.bfloat16:
-        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    instructions = torch.backends.cpu.get_cpu_capability()
-    return matrix.dtype == torch.float32 and (instructions == "AVX512" or (instructions == "AVX2" and packed))
-
-
-def _lacks_instructions_for(matrix: Tensor) -> bool:
-    """Then torch multiplies 16-bit matrices at a quarter of float32's speed, and widening them is quicker."""
-    if not (matrix.is_cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")):
-        return False
+def _onednn_multiplies(dtype: torch.dtype) -> bool:
     if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
-        return True
-    if matrix.dtype == torch.bfloat16:
-        return not torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return not torch.ops.mkldnn._is_mkldnn_fp16_supported()
+        return False
+    if dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_fp16_supported())
+
+
+def _onednn_is_quicker(matrix: Tensor, packed: bool) -> bool:
+    if not matrix.is_cpu or matrix.dtype == torch.float16 or not _onednn_multiplies(matrix.dtype):
+        return False
+    instructions = torch.backends.cpu.get_cpu_capability()
+    return matrix.dtype == torch.bfloat16 or instructions == "AVX512" or (instructions == "AVX2" and packed)

@@ -45,11 +45,6 @@ class FastMatmul(TorchFunctionMode):
             return None
         return STAND_INS[func](self, *map(stored, args), **kwargs)
 
-    def take_latest_weight(self) -> Tensor | None:
-        """The weight that this thread multiplied by last, unless it has been taken since."""
-        weight: Tensor | None = vars(self._latest).pop("weight", None)
-        return weight
-
     def _linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
         return self._multiply(x, weight, weight, bias) if _is_weight(weight) else None
 
@@ -58,7 +53,8 @@ class FastMatmul(TorchFunctionMode):
         return self._multiply(x, weight, weight.T, bias) if _is_weight(weight) and bias.ndim == 1 else None
 
     def _gelu(self, x: Tensor, approximate: str = "none") -> Tensor | None:
-        return x if self.take_latest_weight() in self.gelus else None
+        """It has been applied already, if it goes with the weight that this thread multiplied by last."""
+        return x if vars(self._latest).pop("weight", None) in self.gelus else None
 
     def _einsum(self, equation: Any, *operands: Any) -> Tensor | None:
         """XLNet's. Its axes are i and j for queries and keys, b for rows, n for heads and s for segments."""

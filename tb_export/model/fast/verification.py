@@ -1,8 +1,7 @@
 """Check `FastMatmul` on the user's machine and model before the first batch, or fall back on plain torch."""
 
 import contextlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ _GELU = torch.nn.functional.gelu
 
 def choose_matmul(
     model: Any, forward: Pass, precision: Precision, pack_for: int | None
-) -> tuple[AbstractContextManager[Any], list[str]]:
+) -> tuple[contextlib.AbstractContextManager[Any], list[str]]:
     """The context to run the model in, and a note if that is plain torch or the precision is too low for this model.
 
     With `pack_for`, there is enough work to repay packing the weights for batches of that many tokens,
@@ -73,16 +72,17 @@ def choose_matmul(
     return matmul, []
 
 
-class _PlainPass(TorchFunctionMode):
-    """Plain torch, with a step after each call that `FastMatmul` might take over."""
+class AfterCalls(TorchFunctionMode):
+    """Plain torch, with a step after each call of these functions."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, functions: Container[Any], step: Step) -> None:
         super().__init__()
+        self._functions = functions
         self._step = step
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        return self._step(func, args, kwargs or {}, result) if func in STAND_INS else result
+        return self._step(func, args, kwargs or {}, result) if func in self._functions else result
 
 
 class _ModelCheck:
@@ -94,7 +94,7 @@ class _ModelCheck:
         self._matmul = matmul
         self._forward = forward
         self._tolerance = TOLERANCES[precision]
-        self._precision = precision
+        self._is_float16 = precision == "float16"
         self._compared: set[Any] = set()
         self._gelus: dict[Tensor, str] = {}
         self._latest_weight: Tensor | None = None
@@ -119,12 +119,12 @@ class _ModelCheck:
 
     def _plain_pass(self, step: Step) -> list[Tensor]:
         self._latest_weight = None
-        with _PlainPass(step):
+        with AfterCalls(STAND_INS, step):
             return self._forward()
 
     def _overflows(self, error: float) -> bool:
         """float16's range is the user's choice and no fault of a kernel. It is reported later, with its remedy."""
-        return self._precision == "float16" and not np.isfinite(error)
+        return self._is_float16 and not np.isfinite(error)
 
     def _compare(self, func: Any, args: Any, kwargs: dict[str, Any], plain: Tensor) -> Tensor:
         """Also notes each GELU that follows a multiplication by a weight."""
@@ -145,7 +145,7 @@ class _ModelCheck:
         weight, self._latest_weight = self._latest_weight, _weight_among(args)
         if func is _GELU:
             return args[0] if weight in self._gelus else plain
-        if self._latest_weight is not None and self._latest_weight in self._gelus:
+        if self._latest_weight in self._gelus:
             return _GELU(plain, approximate=self._gelus[self._latest_weight])
         return plain
 

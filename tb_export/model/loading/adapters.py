@@ -2,14 +2,13 @@
 
 import copy
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 from tb_export.errors import ModelError
 
 CONFIG_FILE = "adapter_config.json"
 # The model that peft wraps for each task. The adapters' names hold its modules' names.
-_AUTO_CLASSES = {
+_AUTO_CLASSES: dict[Any, str] = {
     "SEQ_CLS": "AutoModelForSequenceClassification",
     "TOKEN_CLS": "AutoModelForTokenClassification",
     "CAUSAL_LM": "AutoModelForCausalLM",
@@ -20,32 +19,24 @@ _AUTO_CLASSES = {
 _CLASS_WEIGHTS = ("classifier.weight", "classifier.out_proj.weight", "score.weight", "logits_proj.weight")
 
 
-@dataclass(frozen=True)
 class Adapter:
-    location: str
-    revision: str | None
-    settings: Any  # peft's configuration
-    shapes: dict[str, tuple[int, ...]]  # of its weights, named as in the wrapped model
-
-    @classmethod
-    def read(cls, location: str, revision: str | None) -> "Adapter":
+    def __init__(self, location: str, revision: str | None) -> None:
         import peft
 
-        settings = peft.PeftConfig.from_pretrained(location, revision=revision)
-        refuse_virtual_tokens(settings, location)
-        if not settings.base_model_name_or_path:
+        self.location = location
+        self.revision = revision
+        self.settings: Any = peft.PeftConfig.from_pretrained(location, revision=revision)
+        refuse_virtual_tokens(self.settings, location)
+        if not self.settings.base_model_name_or_path:
             raise ModelError(
                 f"The adapters in {location} do not name their model. Set base_model_name_or_path in {CONFIG_FILE}."
             )
         weights = peft.load_peft_weights(location, "cpu", revision=revision)
-        shapes = {name.removeprefix("base_model.model."): tuple(weight.shape) for name, weight in weights.items()}
-        return cls(location, revision, settings, shapes)
-
-    @property
-    def model_class(self) -> str:
-        """The name of the transformers class that the adapters were trained in."""
+        # Named as in the wrapped model.
+        self.shapes = {name.removeprefix("base_model.model."): weight.shape for name, weight in weights.items()}
+        # The name of the transformers class that the adapters were trained in.
         recorded = (self.settings.auto_mapping or {}).get("base_model_class", "AutoModel")
-        return _AUTO_CLASSES.get(self.settings.task_type, recorded)
+        self.model_class: Any = _AUTO_CLASSES.get(self.settings.task_type, recorded)
 
     def configured(self, config: Any) -> Any:
         """The base model's configuration with the adapters' head, whose classes only its weights record."""

@@ -33,7 +33,7 @@ def locate(model: str | os.PathLike[str], revision: str | None = None) -> str:
     except hub_errors.EntryNotFoundError:
         pass  # the repository exists, and may hold just a tokenizer
     except Exception as error:  # the HTTP library, and so its errors, differ between releases of huggingface_hub
-        if cached := _cached_folder(model, revision):
+        if cached := cached_folder(model, revision):
             return str(cached)
         raise ModelError(_not_served(model, revision, error)) from error
     return model
@@ -47,13 +47,7 @@ def find_file(location: str, name: str, revision: str | None) -> Path | None:
     return Path(file) if file else None
 
 
-def cached_revision(name: str, revision: str | None) -> str | None:
-    """The commit that a branch or tag stood for when it was last fetched."""
-    folder = _cached_folder(name, revision)
-    return folder.name if folder else None
-
-
-def _cached_folder(name: str, revision: str | None) -> Path | None:
+def cached_folder(name: str, revision: str | None) -> Path | None:
     with contextlib.suppress(hub_errors.HFValidationError):
         for file in _CONFIG_FILES[:2]:
             if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):

@@ -29,7 +29,12 @@ class SentenceHead:
     @property
     def description(self) -> str:
         """Such as "mean pooling, Dense, Normalize"."""
-        return ", ".join(map(_module_name, self.modules))
+        names = []
+        for module in self.modules:
+            modes = getattr(module, "pooling_mode", ())
+            pooling = modes if isinstance(modes, str) else " and ".join(modes)
+            names.append(f"{pooling} pooling" if modes else type(module).__name__)
+        return ", ".join(names)
 
     def with_tokenizer(self, tokenizer: Any) -> tuple["SentenceHead", Any]:
         """The head, and the tokenizer, as `encode` would set them up for each other."""
@@ -118,13 +123,6 @@ def read_sentence_head(location: str, **loading: Any) -> SentenceHead | None:
         kept_dimensions=settings.get("truncate_dim"),
         lower_case=text_settings.get("do_lower_case", False),
     )
-
-
-def _module_name(module: torch.nn.Module) -> str:
-    modes = getattr(module, "pooling_mode", None)
-    if modes is None:
-        return type(module).__name__
-    return f"{modes if isinstance(modes, str) else ' and '.join(modes)} pooling"
 
 
 def _no_transformer(first: str) -> ModelError:

@@ -14,7 +14,7 @@ from tb_export.errors import ModelError
 from tb_export.model.families import family_of
 from tb_export.model.loading import adapters
 from tb_export.model.loading.adapters import Adapter
-from tb_export.model.loading.hub import cached_revision, explained, find_file, locate
+from tb_export.model.loading.hub import cached_folder, explained, find_file, locate
 from tb_export.model.loading.sentence_head import (
     SentenceHead,
     is_sentence_transformer,
@@ -23,11 +23,8 @@ from tb_export.model.loading.sentence_head import (
 )
 from tb_export.tokens.vocabulary import listed_as_special
 
-# Weights that no hidden state depends on.
-_UNUSED_WEIGHTS = ("pooler.", "mask_emb")
-
 Unit = Literal["row", "word"]
-_HEADS: dict[Unit, str] = {"row": "ForSequenceClassification", "word": "ForTokenClassification"}
+HEADS: dict[Unit, str] = {"row": "ForSequenceClassification", "word": "ForTokenClassification"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Source:
         names = self.config.architectures or ()
         if not isinstance(self.origin, Checkpoint):
             names = [kind.__name__ for kind in type(self.origin).__mro__]
-        return next((unit for unit, end in _HEADS.items() for name in names if name.endswith(end)), None)
+        return next((unit for unit, end in HEADS.items() for name in names if name.endswith(end)), None)
 
     def body(self, model: Any) -> Any:
         """A model of this source without its head, and without the parts that read images or sound."""
@@ -118,14 +115,15 @@ def find_model(
         head, tokenizer = head.with_tokenizer(tokenizer)
     name = folder.resolve().name if location and folder.is_dir() else location
     text_config = getattr(config, "text_config", None) or config
-    commit = None if is_local else cached_revision(location, revision)
-    return Source(name or config.model_type, commit, origin, text_config, tokenizer, head)
+    # The cache names a folder after the commit that a branch or tag stood for when it was last fetched.
+    cached = None if is_local else cached_folder(location, revision)
+    return Source(name or config.model_type, cached.name if cached else None, origin, text_config, tokenizer, head)
 
 
 def _find_checkpoint(location: str, loading: dict[str, Any]) -> Checkpoint:
     revision = loading["revision"]
     if not find_file(location, "config.json", revision) and find_file(location, adapters.CONFIG_FILE, revision):
-        adapter = Adapter.read(location, revision)
+        adapter = Adapter(location, revision)
         base_name, base_revision = adapter.settings.base_model_name_or_path, adapter.settings.revision
         try:
             base = _find_checkpoint(locate(base_name, base_revision), loading | {"revision": base_revision})
@@ -161,7 +159,8 @@ def _load_tokenizer(home: str, loading: dict[str, Any]) -> Any:
 def _unwrapped(model: Any) -> Any:
     """The model inside DistributedDataParallel, torch.compile or PEFT."""
     while isinstance(model, torch.nn.Module):
-        if type(model).__name__ == "FullyShardedDataParallel" or any(map(_is_shard, model.parameters())):
+        shards = (hasattr(weight, "ds_id") or hasattr(weight, "device_mesh") for weight in model.parameters())
+        if type(model).__name__ == "FullyShardedDataParallel" or any(shards):  # DeepSpeed's, or DTensors
             raise ModelError(
                 "This model's weights are sharded among processes, so no one of them can run it. "
                 "Export its checkpoints instead: tb-export --model OUTPUT_DIR corpus.tsv"
@@ -181,10 +180,6 @@ def _unwrapped(model: Any) -> Any:
     return model
 
 
-def _is_shard(weight: torch.Tensor) -> bool:
-    return hasattr(weight, "ds_id") or hasattr(weight, "device_mesh")  # DeepSpeed's, or a DTensor
-
-
 def build_skeleton(source: Source) -> Any:
     """The body's modules, for their shapes. No weights are read or allocated."""
     origin = source.origin
@@ -192,55 +187,13 @@ def build_skeleton(source: Source) -> Any:
         return source.body(origin)
     with explained(origin.location), torch.device("meta"):
         config = copy.deepcopy(origin.config)
-        kind = _body_class(config)
+        kind = body_class(config)
         if kind is not transformers.AutoModel:
             return source.body(kind(config))
         return source.body(kind.from_config(config, trust_remote_code=origin.loading["trust_remote_code"]))
 
 
-def read_checkpoint(source: Source, with_head: bool, dtype: Any) -> Any:
-    """The model on the CPU, with eager attention. `dtype` is as in `from_pretrained`."""
-    origin = source.origin
-    head = source.classifies if with_head else None
-    assert isinstance(origin, Checkpoint)
-    kind = getattr(transformers, f"AutoModel{_HEADS[head]}") if head else _body_class(origin.config)
-    model, absent = read_as(origin, kind, dtype=dtype, attn_implementation="eager")
-    if not head:
-        body = source.body(model)
-        prefix = next(name for name, module in model.named_modules() if module is body)
-        model = body
-        absent = [key for key in absent if key.startswith(prefix) and not any(map(key.__contains__, _UNUSED_WEIGHTS))]
-    if absent:
-        remedy = " If only its head is missing, pass --no-predictions." if head else ""
-        raise ModelError(
-            f"{len(absent)} of the weights of {origin.location} are missing or misshapen, such as {absent[0]}, so its "
-            "vectors would be random. Check that config.json belongs to this checkpoint, and save it with "
-            f"save_pretrained.{remedy}"
-        )
-    return model
-
-
-def read_as(checkpoint: Checkpoint, kind: Any, **settings: Any) -> tuple[Any, list[str]]:
-    """A model of this class, or of the one that its adapters need, and the weights that were left random."""
-    adapter = checkpoint.adapter
-    with explained(checkpoint.location):
-        model, report = (getattr(transformers, adapter.model_class) if adapter else kind).from_pretrained(
-            checkpoint.location,
-            config=copy.deepcopy(checkpoint.config),
-            output_loading_info=True,
-            ignore_mismatched_sizes=True,
-            use_kernels=False,  # they would be downloaded, and would replace the model's own modules
-            **checkpoint.loading,
-            **settings,
-        )
-    absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
-    if not adapter:
-        return model, sorted(absent)
-    with explained(adapter.location):
-        return adapter.apply(model), sorted(absent - adapter.shapes.keys())
-
-
-def _body_class(config: Any) -> Any:
+def body_class(config: Any) -> Any:
     """The class that `config.architectures` names, if it has no head. AutoModel knows one class for each family."""
     for name in config.architectures or ():
         is_headless = name.endswith(("Model", "Encoder")) and "Head" not in name
