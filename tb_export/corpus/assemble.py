@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tb_export.base.arrays import Ints
 from tb_export.base.wording import counted
 from tb_export.corpus.ids import sentence_ids
-from tb_export.corpus.names import free_name
-from tb_export.corpus.sheet import Numbers, Origin, Sheet, repeated, take_words
-from tb_export.corpus.spellings import unify_languages
+from tb_export.corpus.names import free_name, look_alikes
+from tb_export.corpus.sheet import Origin, Sheet, repeated, take_words
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
 from tb_export.schema.columns import ROW_COLUMNS
@@ -30,8 +30,8 @@ class Corpus:
     notes: tuple[str, ...]
     """What the user should know: lines skipped, columns renamed, doubtful readings."""
     _origins: Sequence[Origin] = field(repr=False)
-    _sources: Numbers = field(repr=False)
-    _lines: Numbers = field(repr=False)
+    _sources: Ints = field(repr=False)
+    _lines: Ints = field(repr=False)
 
     def where(self, row: int) -> str:
         """Such as "corpus.tsv line 12", for messages."""
@@ -47,22 +47,24 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         table = sheet.table.set_column(1, "lang", lang.fill_null(languages.get(source) or options.lang or "und"))
         sheets[source] = replace(sheet, table=table)
     groups = [] if options.aligned is False else groups
+    notes = [note for sheet in sheets for note in sheet.notes]
     ids, id_notes = sentence_ids(sheets, [list(group) for group in groups], options.aligned)
+    notes += id_notes
     rows = _stack([sheet.table for sheet in sheets])
     rows = rows.set_column(0, "sentence_id", pa.array(chain.from_iterable(ids), pa.string()))
-    lang, lang_notes = unify_languages(rows["lang"])
-    rows = rows.set_column(1, "lang", lang)
+    for usual, *others in look_alikes(rows["lang"]):  # Language tags ignore case; other labels may not.
+        rows = rows.set_column(1, "lang", pc.if_else(pc.is_in(rows["lang"], pa.array(others)), usual, rows["lang"]))
+        notes.append(f"Read the language {' and '.join(map(repr, others))} as {usual!r}.")
     counts = [len(sheet.lines) for sheet in sheets]
     sources = np.repeat(np.arange(len(sheets)), counts)
     if len(sheets) > 1:
         files = pa.concat_arrays([repeated(sheet.origin.name, len(sheet.lines)) for sheet in sheets])
         rows = rows.append_column(free_name("file", rows.column_names), files)
     words = _stack_words(sheets)
-    clash_notes = []
     # One file's row column may be named like another file's word column.
     for clash in sorted(set(rows.column_names) & set(words.column_names if words else ())):
         rows = rows.rename_columns({clash: (new_name := free_name(f"corpus_{clash}", rows.column_names))})
-        clash_notes.append(f"The column {clash!r} is kept as {new_name!r}, because words have a column of that name.")
+        notes.append(f"The column {clash!r} is kept as {new_name!r}, because words have a column of that name.")
     lines = np.concatenate([sheet.lines for sheet in sheets])
 
     description = "; ".join(f"{sheet.origin.name}: {sheet.format}".removeprefix(": ") for sheet in sheets[:4])
@@ -81,8 +83,7 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
         lines = lines[kept]
         description += f"; limited to {counted(options.limit, 'row')}"
     rows = rows.add_column(0, "row", pa.array(np.arange(len(rows), dtype=np.int32)))
-    notes = (*(note for sheet in sheets for note in sheet.notes), *id_notes, *lang_notes, *clash_notes)
-    return Corpus(rows, words, name, description, notes, [sheet.origin for sheet in sheets], sources, lines)
+    return Corpus(rows, words, name, description, tuple(notes), [sheet.origin for sheet in sheets], sources, lines)
 
 
 def _stack(tables: list[pa.Table]) -> pa.Table:

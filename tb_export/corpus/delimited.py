@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from tb_export.base.arrays import Ints
 from tb_export.corpus.grid import TOP_ROWS, Row, grid_to_sheet
 from tb_export.corpus.names import TEXT_NAMES, fold, is_known_header
-from tb_export.corpus.sheet import Numbers, Origin, Sheet, is_filled
+from tb_export.corpus.sheet import Origin, Sheet, is_filled
 from tb_export.corpus.text import MAX_FILE_CHARACTERS, first_lines, line_numbers, split_lines
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
@@ -76,7 +77,7 @@ def read_delimited(text: str, origin: Origin, options: CorpusOptions, *, default
     return replace(sheet, notes=(*sheet.notes, *notes))
 
 
-def _split_quoted(lines: list[str], delimiter: str, origin: Origin, *, spaced: bool) -> tuple[list[Row], Numbers]:
+def _split_quoted(lines: list[str], delimiter: str, origin: Origin, *, spaced: bool) -> tuple[list[Row], Ints]:
     """The rows, and the line on which each starts. A header such as "text, lang" is `spaced`."""
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, strict=True, skipinitialspace=spaced)
     grid = []

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from tb_export.base.arrays import Ints
 from tb_export.corpus.names import column_number, is_known_header, looks_like_name
-from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count
+from tb_export.corpus.sheet import Origin, Sheet, check_column_count
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
 
@@ -19,7 +20,7 @@ _IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*").fullmatch
 Row = tuple[str, ...]
 
 
-def grid_to_sheet(grid: Sequence[Row], lines: Numbers, origin: Origin, format: str, options: CorpusOptions) -> Sheet:
+def grid_to_sheet(grid: Sequence[Row], lines: Ints, origin: Origin, format: str, options: CorpusOptions) -> Sheet:
     used = np.array(list(map(_used_width, grid)))
     rows = np.flatnonzero((used > 0) & (lines > options.skip_rows))
     if not len(rows):
@@ -76,7 +77,7 @@ def _count_titles(top: list[Row], options: CorpusOptions) -> int:
     return 0
 
 
-def _is_header(top: list[Row], lines: Numbers, origin: Origin, options: CorpusOptions) -> bool:
+def _is_header(top: list[Row], lines: Ints, origin: Origin, options: CorpusOptions) -> bool:
     """Whether the first row names the columns. Raises unless that is clear."""
     row = top[0]
     columns = [[other[n] for other in top if other != row and n < len(other)] for n in range(len(row))]

@@ -1,9 +1,13 @@
-"""What the names of columns and files mean."""
+"""What the names of columns, files and labels mean."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tb_export.options.export import CorpusOptions
 
@@ -24,6 +28,8 @@ SECOND_TEXT_NAMES = ("textpair",)
 LANG_NAMES = ("lang", "language")
 ID_NAMES = ("sentenceid", "sentid")
 WORD_LIST_NAMES = ("tokens", "words")
+# A column with more values than this holds ids or text, not labels.
+MAX_LABELS = 300
 
 _LANGUAGE = re.compile(
     r"(?:(?:text|sentence|translation)[ ._-])?"
@@ -89,6 +95,17 @@ def free_name(wanted: str, taken: Sequence[str]) -> str:
     names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, len(taken) + 2))
     used = set(taken)
     return next(name for name in names if name not in used)
+
+
+def look_alikes(cells: pa.ChunkedArray) -> list[list[str]]:
+    """Sets of values that differ only in case, Unicode form, spaces or a full stop. The commonest comes first."""
+    if len(pc.unique(cells[: 10 * MAX_LABELS])) > MAX_LABELS or len(counts := pc.value_counts(cells)) > MAX_LABELS:
+        return []
+    groups = defaultdict(list)
+    for entry in sorted(counts.to_pylist(), key=lambda entry: -entry["counts"]):
+        if key := unicodedata.normalize("NFKC", entry["values"]).casefold().strip().removesuffix("."):
+            groups[key].append(entry["values"])
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def looks_like_name(cell: str) -> bool:

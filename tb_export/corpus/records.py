@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.corpus.sheet import Numbers, Origin, Sheet, check_column_count
+from tb_export.base.arrays import Ints
+from tb_export.corpus.sheet import Origin, Sheet, check_column_count
 from tb_export.corpus.text import line_numbers
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
@@ -97,13 +98,12 @@ def _named(value: Any, classes: dict[int, str]) -> Any:
     return [_named(item, classes) for item in value] if isinstance(value, list) else classes.get(value, value)
 
 
-def records_to_sheet(records: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:
+def records_to_sheet(records: Sequence[Any], origin: Origin, format: str, lines: Ints) -> Sheet:
     if set(map(type, records)) != {dict}:
         records = [_as_record(record, origin, line) for record, line in zip(records, lines, strict=True)]
-    keys = dict.fromkeys(chain.from_iterable(records))
-    if "translation" in keys:  # Hugging Face's layout for parallel text: {"translation": {"en": ..., "ja": ...}}
+    if any("translation" in record for record in records):
         records = [_lift_translation(record) for record in records]
-        keys = dict.fromkeys(chain.from_iterable(records))
+    keys = dict.fromkeys(chain.from_iterable(records))
     check_column_count(len(keys), origin)
     columns = [[record.get(key) for record in records] for key in keys]
     return columns_to_sheet(list(map(str, keys)), columns, origin, format, lines)
@@ -121,13 +121,14 @@ def _as_record(record: object, origin: Origin, line: int) -> Mapping[Any, Any]:
 
 
 def _lift_translation(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Hugging Face's layout for parallel text is {"translation": {"en": ..., "ja": ...}}."""
     if not isinstance(record.get("translation"), Mapping):
         return record
     texts = {f"translation.{language}": text for language, text in record["translation"].items()}
     return {key: value for key, value in record.items() if key != "translation"} | texts
 
 
-def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, format: str, lines: Numbers) -> Sheet:
+def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, format: str, lines: Ints) -> Sheet:
     """Each column is a list or an Arrow array."""
     check_column_count(len(names), origin)
     strings = []

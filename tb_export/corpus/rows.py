@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.corpus.names import free_name
+from tb_export.corpus.names import free_name, look_alikes
 from tb_export.corpus.roles import Roles, find_roles
 from tb_export.corpus.sheet import MAX_ROW_CHARACTERS, Sheet, is_filled, repeated, row_too_long, take_words
-from tb_export.corpus.spellings import look_alikes
 from tb_export.corpus.token_lists import read_token_lists
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions

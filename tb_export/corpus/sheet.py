@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from tb_export.base.arrays import Flags, Ints
 from tb_export.errors import CorpusError
 
 MAX_ROW_CHARACTERS = 1_000_000
 MAX_COLUMNS = 1_000
-
-Numbers = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -39,20 +36,20 @@ class Sheet:
     """How it was read, in words."""
     table: pa.Table
     """Strings without nulls, under names as written: these may be blank or repeat."""
-    lines: Numbers
+    lines: Ints
     """The line, or item, on which each row starts, from 1."""
     notes: tuple[str, ...] = ()
     words: pa.Table | None = None
     """row, start, end, then word-level columns."""
     nested: frozenset[str] = frozenset()
     """Columns that held lists or objects, now written as JSON."""
-    places: Numbers | None = None
+    places: Ints | None = None
     """Each row's place in its source, from 0, counting blank texts: translations share it."""
     length: int = 0
     """How many places the whole source has, up to its last text."""
 
 
-def take_words(words: pa.Table | None, kept: Numbers) -> pa.Table | None:
+def take_words(words: pa.Table | None, kept: Ints) -> pa.Table | None:
     """The words of the rows `kept`, which ascend, numbered by their row's new place."""
     if words is None:
         return None
@@ -60,7 +57,7 @@ def take_words(words: pa.Table | None, kept: Numbers) -> pa.Table | None:
     return words.set_column(0, "row", pa.array(np.searchsorted(kept, words["row"].to_numpy()), pa.int32()))
 
 
-def is_filled(cells: pa.Array | pa.ChunkedArray) -> Mask:
+def is_filled(cells: pa.Array | pa.ChunkedArray) -> Flags:
     return np.asarray(pc.and_not(pc.not_equal(cells, ""), pc.utf8_is_space(cells)), dtype=bool)
 
 

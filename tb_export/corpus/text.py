@@ -8,7 +8,8 @@ from typing import BinaryIO
 import numpy as np
 import webencodings
 
-from tb_export.corpus.sheet import Numbers, Origin, row_too_long
+from tb_export.base.arrays import Ints
+from tb_export.corpus.sheet import Origin, row_too_long
 from tb_export.errors import CorpusError
 
 # Both stop a wrong file, such as a database dump, before it fills the memory.
@@ -20,8 +21,12 @@ CHUNK_BYTES = 1 << 20
 
 def decode(file: BinaryIO, origin: Origin, encoding: str) -> Iterator[str]:
     """The file's text in pieces, with every line end as "\\n"."""
-    fallback = _lookup(encoding)
-    decoder = webencodings.IncrementalDecoder(fallback, errors="strict")
+    try:
+        "a".encode(encoding)  # Python also lists codecs that are not for text, such as base64.
+    except (LookupError, ValueError):
+        raise CorpusError(f"--encoding {encoding} is not known. Give a name such as utf-8, cp1252 or cp932.") from None
+    named = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    decoder = webencodings.IncrementalDecoder(named, errors="strict")
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     line, line_length = 1, 0
     while True:
@@ -31,7 +36,7 @@ def decode(file: BinaryIO, origin: Origin, encoding: str) -> Iterator[str]:
         except UnicodeError as error:
             line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
             raise CorpusError(
-                f"{origin.at(line)} is not {(decoder.encoding or fallback).name} text. Name the file's encoding with "
+                f"{origin.at(line)} is not {(decoder.encoding or named).name} text. Name the file's encoding with "
                 "--encoding, such as cp1252 (Western), cp932 (Japanese) or gb18030 (Chinese), or unpack the file if "
                 "it is compressed."
             ) from None
@@ -76,20 +81,12 @@ def last_filled_line(pieces: Iterator[str]) -> int:
     return last
 
 
-def _lookup(encoding: str) -> webencodings.Encoding:
-    try:
-        "a".encode(encoding)  # Python also lists codecs that are not for text, such as base64.
-    except (LookupError, ValueError):
-        raise CorpusError(f"--encoding {encoding} is not known. Give a name such as utf-8, cp1252 or cp932.") from None
-    return webencodings.Encoding(encoding, codecs.lookup(encoding))
-
-
 def split_lines(text: str) -> list[str]:
     """Not str.splitlines, which also splits at U+2028 and form feeds. Joined files keep their byte-order marks."""
     return text.replace("\n\ufeff", "\n").removesuffix("\n").split("\n")
 
 
-def line_numbers(count: int) -> Numbers:
+def line_numbers(count: int) -> Ints:
     return np.arange(1, count + 1, dtype=np.int64)
 
 

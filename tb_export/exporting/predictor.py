@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tb_export.analysis.predictions.decisions import class_scores, decisions_table, prediction_columns
 from tb_export.analysis.predictions.labels import Labelling, label_map, read_labels
@@ -55,7 +56,7 @@ class Predictor:
             word = pa.array(np.cumsum(word_firsts(table)) - 1, mask=~in_words(table))
             columns = {name: values.take(word) for name, values in columns.items()}
         if self.gold:
-            columns[CORRECT] = self.gold.correct(columns[PREDICTION])
+            columns[CORRECT] = pc.equal(self.gold.gold(table), columns[PREDICTION])
         for name, values in columns.items():
             table = table.append_column(name, values)
         return (table, self.tokenized.tokens) if self.facts.unit == "row" else (self.tokenized.rows, table)
@@ -63,7 +64,7 @@ class Predictor:
     def decisions(self, logits: Floats) -> pa.Table:
         """From the (decision, label) logits of every row."""
         rows, tokens = self.tables(logits, np.arange(len(self.counts)))
-        return decisions_table(rows, tokens, self.corpus_rows, self.facts, lambda: logits)
+        return decisions_table(rows, tokens, self.corpus_rows, self.facts, logits)
 
 
 def plan_predictor(config: Any, unit: Literal["row", "word"], stack: StackInput, options: ExportOptions) -> Predictor:
@@ -88,7 +89,6 @@ def plan_predictor(config: Any, unit: Literal["row", "word"], stack: StackInput,
         return predictor
     if gold.question:
         return replace(predictor, notes=(gold.question,))
-    gold = replace(gold, cells=predictor.labelled[gold.column])
     return replace(predictor, gold=gold, notes=(gold.description,) if gold.by_number else ())
 
 

@@ -35,7 +35,9 @@ class Cache:
         key = hashlib.sha256(repr((_VERSION, self._identity, settings)).encode()).hexdigest()
         path = self._folder / f"{name}-{key[:16]}.npz"
         with self._locks[path]:
-            result = self._memory.pop(path, None) or _load(path)
+            result = self._memory.pop(path, None)
+            with contextlib.suppress(*UNREADABLE):
+                result = result or read_arrays(path)
             if result is None:
                 result = compute()
                 if self._is_in_place():
@@ -52,13 +54,6 @@ class Cache:
 def digest(array: NDArray[Any]) -> str:
     """A short stand-in for an array among a result's settings."""
     return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
-
-
-def _load(path: Path) -> Arrays | None:
-    try:
-        return read_arrays(path)
-    except UNREADABLE:
-        return None
 
 
 def _save(path: Path, arrays: Arrays) -> None:

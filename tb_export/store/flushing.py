@@ -3,15 +3,13 @@
 import errno
 import os
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
 # What a file system answers if it has no way to flush, as some FUSE mounts do.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
-# Flushes that wait together share the file system's journal commits.
-_THREADS = 8
 
 
 def flush(path: Path, evict: bool = False) -> None:
@@ -33,11 +31,6 @@ def flush(path: Path, evict: bool = False) -> None:
             raise
     finally:
         os.close(descriptor)
-
-
-def flush_all(paths: Iterable[Path]) -> None:
-    with ThreadPoolExecutor(_THREADS) as pool:
-        list(pool.map(flush, paths))
 
 
 class Flusher:

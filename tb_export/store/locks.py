@@ -1,5 +1,6 @@
 """A lock on a folder that ends with its process, on file systems with flock and without."""
 
+import contextlib
 import errno
 from pathlib import Path
 
@@ -16,22 +17,16 @@ _LEASE_SECONDS = 30
 
 def lock_folder(folder: Path, wait: bool) -> filelock.BaseFileLock | None:
     """None if another process holds the lock, or is removing the folder."""
-    try:
-        return _acquire(folder, wait)
-    except (filelock.Timeout, FileNotFoundError):
-        return None
-
-
-def _acquire(folder: Path, wait: bool) -> filelock.BaseFileLock:
-    lock: filelock.BaseFileLock = filelock.FileLock(folder / LOCK_FILE, fallback_to_soft=False)
-    try:
-        lock.acquire(timeout=_PATIENCE_SECONDS if wait else 0)
+    with contextlib.suppress(filelock.Timeout, FileNotFoundError):
+        lock: filelock.BaseFileLock = filelock.FileLock(folder / LOCK_FILE, fallback_to_soft=False)
+        try:
+            lock.acquire(timeout=_PATIENCE_SECONDS if wait else 0)
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            (folder / LOCK_FILE).touch()  # it marks the folder as ours
+            # The holder keeps renewing a lease. One that died on another machine is known only by a term's silence.
+            lock = filelock.SoftFileLease(folder / "lease", lease_duration=_LEASE_SECONDS)
+            lock.acquire(timeout=1.2 * _LEASE_SECONDS if wait else 0)
         return lock
-    except OSError as error:
-        if error.errno not in _NO_FLOCK:
-            raise
-    (folder / LOCK_FILE).touch()  # it marks the folder as ours
-    # The holder keeps renewing a lease. One that died on another machine is known only by a whole term's silence.
-    lock = filelock.SoftFileLease(folder / "lease", lease_duration=_LEASE_SECONDS)
-    lock.acquire(timeout=1.2 * _LEASE_SECONDS if wait else 0)
-    return lock
+    return None

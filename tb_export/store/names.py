@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from tb_export.errors import RunError
-from tb_export.store.layout import Layout
 
 # The projector puts run names into URLs without encoding them.
 _UNSAFE = re.compile(r"[^\w.=@,-]+")
@@ -42,15 +41,6 @@ def check_local(logdir: str | os.PathLike[str]) -> None:
             f"--logdir is a URL ({scheme}://), but runs are written to and read from a local or mounted folder. "
             "Name such a folder, and copy the finished run from there."
         )
-
-
-def check_logdir(logdir: Path) -> None:
-    check_local(logdir)
-    for folder in (logdir, *logdir.parents):
-        if Layout(folder).manifest.exists():
-            raise RunError(f"--logdir {logdir} is inside the finished run {folder}. Choose the folder that holds it.")
-        if folder.exists() and not folder.is_dir():
-            raise RunError(f"--logdir {logdir} cannot be a folder, because {folder} is a file. Choose another.")
 
 
 def check_name(name: str) -> None:

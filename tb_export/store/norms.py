@@ -62,7 +62,5 @@ def judge_layers(
 
 def find_outliers(tokens: pa.Table, layers: Sequence[Layer], vectors_of: Callable[[Layer], Floats]) -> Flags:
     """The tokens whose norm is an outlier at any layer. Those that are neither special nor unknown are *massive*."""
-    outliers = np.zeros(len(tokens), bool)
-    for _, _, at_layer in judge_layers(tokens, layers, lambda layer: vector_norms(vectors_of(layer))):
-        outliers |= at_layer
-    return outliers
+    layers_judged = judge_layers(tokens, layers, lambda layer: vector_norms(vectors_of(layer)))
+    return np.asarray(np.any([outliers for _, _, outliers in layers_judged], axis=0))

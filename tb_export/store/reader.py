@@ -22,11 +22,6 @@ from tb_export.store.layout import ATTENTION, CROSS, GRADIENTS, Layout
 from tb_export.store.manifest import find_manifest, read_manifest
 from tb_export.store.norms import find_outliers, text_tokens
 
-_LACKING = {
-    GRADIENTS: "This run has no gradients. Export a model that has a classification head, with --gradients.",
-    CROSS: "Only a decoder's run has cross-attention. Export T5 or BART on a corpus whose text_pair is the target.",
-}
-
 
 class Store:
     """Measures count its `ordinary` tokens. With `include_massive`, those are all that are not special or unknown."""
@@ -52,21 +47,20 @@ class Store:
     def _with_massive(self) -> "Store":
         store = Store(self.layout.root, include_massive=True)
         self._require_in_place()
-        vars(store).update(rows=self.rows, tokens=self.tokens, outliers=self.outliers)
+        vars(store).update(rows=self.rows, _stored_tokens=self._stored_tokens, outliers=self.outliers)
         return store
 
     @cached_property
     def rows(self) -> pa.Table:
-        return _without_column(self._table(self.layout.rows, self.manifest.rows), "massive")
+        return self._table(self.layout.rows, self.manifest.rows)
 
     @cached_property
     def _stored_tokens(self) -> pa.Table:
-        return _without_column(self._table(self.layout.tokens, self.manifest.tokens), "massive")
+        return self._table(self.layout.tokens, self.manifest.tokens)
 
     @cached_property
     def tokens(self) -> pa.Table:
-        massive = self.outliers & text_tokens(self._stored_tokens)
-        return self._stored_tokens.append_column("massive", pa.array(massive))
+        return self._stored_tokens.append_column("massive", pa.array(self.massive))
 
     @cached_property
     def outliers(self) -> Flags:
@@ -81,8 +75,7 @@ class Store:
 
     @cached_property
     def massive(self) -> Flags:
-        massive: Flags = self.tokens["massive"].to_numpy()
-        return massive
+        return self.outliers & text_tokens(self._stored_tokens)
 
     @cached_property
     def left_out(self) -> Flags:
@@ -100,8 +93,7 @@ class Store:
 
     @cached_property
     def token_rows(self) -> Ints:
-        rows: Ints = self.tokens["row"].to_numpy()
-        return rows
+        return np.asarray(self.tokens["row"].to_numpy())
 
     @cached_property
     def token_offsets(self) -> Ints:
@@ -118,7 +110,10 @@ class Store:
 
     def source_tokens(self, row: int) -> pa.Table:
         """What the encoder read for one of a decoder's rows."""
-        self._require(CROSS)
+        if CROSS not in self.manifest.extras:
+            raise NotApplicableError(
+                "Only a decoder's run has cross-attention. Export T5 or BART on a corpus whose text_pair is the target."
+            )
         start, end = np.searchsorted(self._source_tokens["row"].to_numpy(), [row, row + 1]).tolist()
         return self._source_tokens.slice(start, end - start)
 
@@ -174,13 +169,16 @@ class Store:
 
     def gradients(self, row: int) -> NDArray[np.float32]:
         """(layer, head, query, key): attention times the gradient of the predicted class's logit."""
-        self._require(GRADIENTS)
+        if GRADIENTS not in self.manifest.extras:
+            raise NotApplicableError(
+                "This run has no gradients. Export a model that has a classification head, with --gradients."
+            )
         return self._ragged(GRADIENTS, row, self.attention(row).shape)
 
     def cross_attention(self, row: int) -> NDArray[np.float16]:
         """(layer, head, query, key), where the keys are `source_tokens(row)`."""
-        self._require(CROSS)
-        return self._ragged(CROSS, row, (*self.attention(row).shape[:3], len(self.source_tokens(row))))
+        keys = len(self.source_tokens(row))
+        return self._ragged(CROSS, row, (*self.attention(row).shape[:3], keys))
 
     def extra_offsets(self, name: str) -> Ints:
         """Where each row's numbers start in a ragged array, or -1."""
@@ -196,10 +194,6 @@ class Store:
     def unstored_decisions(self) -> pa.Table | None:
         return self._table(self.layout.unstored_decisions) if self.layout.unstored_decisions.exists() else None
 
-    def _require(self, name: str) -> None:
-        if name not in self.manifest.extras:
-            raise NotApplicableError(_LACKING[name])
-
     def _ragged(self, name: str, row: int, shape: tuple[int, ...]) -> NDArray[Any]:
         start = (self.attention_offsets if name == ATTENTION else self.extra_offsets(name)).item(row)
         return self._array(self._paths(name))[start : start + math.prod(shape)].reshape(shape)
@@ -209,7 +203,8 @@ class Store:
             table = read_table(path)
             if length not in (None, len(table)):
                 raise ValueError(f"it has {len(table)} rows where the manifest says {length}")
-            return table
+        # Release 0.1.0 let a corpus use this name, which is now the run's own.
+        return table.rename_columns({"massive": "corpus_massive"}) if "massive" in table.column_names else table
 
     def _array(self, path: Path) -> NDArray[Any]:
         """A file stays mapped while any view of it lives, and no longer."""
@@ -239,8 +234,3 @@ def _is_in_place(layout: Layout, run_id: str) -> bool:
     """A run never changes, but it may be deleted and another given its name."""
     manifest = find_manifest(layout)
     return manifest is not None and manifest.id == run_id
-
-
-def _without_column(table: pa.Table, name: str) -> pa.Table:
-    """Release 0.1.0 let a corpus use this name, which is now the run's own."""
-    return table.rename_columns({name: f"corpus_{name}"}) if name in table.column_names else table

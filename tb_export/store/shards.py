@@ -1,16 +1,16 @@
 """The record of finished shards, from which an interrupted export resumes and several processes pool their work."""
 
 import contextlib
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from tb_export.base.arrays import Ints
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.store.files import UNREADABLE, read_arrays
-from tb_export.store.pages import Fragments
+from tb_export.store.pages import Fragment
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Record:
     rows: Ints
     checksum: int
     sums: AttentionSums
-    fragments: Fragments
+    fragments: list[Fragment]
 
 
 class ShardLog:
@@ -33,9 +33,6 @@ class ShardLog:
             return self._fingerprint.read_bytes() == fingerprint.encode()
         except FileNotFoundError:
             return False
-
-    def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     def begin(self, fingerprint: str) -> None:
         self.folder.mkdir()
@@ -67,8 +64,7 @@ class ShardLog:
                 checksum=record.checksum,
                 cells=sums.cells,
                 entropy=sums.entropy,
-                places=record.fragments.places,
-                data=record.fragments.data,
+                fragments=np.frombuffer(msgspec.msgpack.encode(record.fragments), np.uint8),
                 mass=sums.mass[:, :, sums.cells > 0],  # nine bins in ten are empty
             )
         draft.replace(self._path(shard))
@@ -80,7 +76,7 @@ class ShardLog:
             cells, entropy = saved["cells"], saved["entropy"]
             mass = np.zeros(entropy.shape + cells.shape, np.float32)
             mass[:, :, cells > 0] = saved["mass"]
-            fragments = Fragments(saved["places"], saved["data"])
+            fragments = msgspec.msgpack.decode(saved["fragments"].data, type=list[Fragment])
             return Record(saved["rows"], int(saved["checksum"]), AttentionSums(mass, cells, entropy), fragments)
         except UNREADABLE:
             return None

@@ -9,16 +9,17 @@ import itertools
 import shutil
 import time
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import filelock
 
 from tb_export.errors import RunError
 from tb_export.store.files import write_errors_explained
-from tb_export.store.flushing import flush, flush_all
+from tb_export.store.flushing import flush
 from tb_export.store.layout import Layout
 from tb_export.store.locks import LOCK_FILE, lock_folder
-from tb_export.store.names import check_logdir, check_name, names_in_use, numbered, taken
+from tb_export.store.names import check_local, check_name, names_in_use, numbered, taken
 from tb_export.store.shards import ShardLog
 
 # Leftovers take the whole run's space, so other exports remove those that hold less work than this, or are older.
@@ -36,7 +37,7 @@ class Staging:
         self.log = ShardLog(self.folder / "shards")
 
     def clear(self) -> None:
-        self.log.clear()
+        shutil.rmtree(self.log.folder, ignore_errors=True)
         shutil.rmtree(self.layout.root, ignore_errors=True)
 
     def disk_used(self) -> int:
@@ -65,7 +66,8 @@ class Staging:
 
     def commit(self) -> None:
         root = self.layout.root
-        flush_all([*root.rglob("*"), root])
+        with ThreadPoolExecutor(8) as pool:  # flushes that wait together share the file system's journal commits
+            list(pool.map(flush, [*root.rglob("*"), root]))
         root.rename(self.destination)
         flush(self.logdir)
         _reveal(Layout(self.destination))
@@ -78,7 +80,12 @@ def leftovers_in(folder: Path, pattern: str = ".*.partial") -> list[Staging]:
 
 
 def check_destination(logdir: Path, name: str | None, may_exist: bool = False) -> None:
-    check_logdir(logdir)
+    check_local(logdir)
+    for folder in (logdir, *logdir.parents):
+        if Layout(folder).manifest.exists():
+            raise RunError(f"--logdir {logdir} is inside the finished run {folder}. Choose the folder that holds it.")
+        if folder.exists() and not folder.is_dir():
+            raise RunError(f"--logdir {logdir} cannot be a folder, because {folder} is a file. Choose another.")
     if name is None:
         return
     check_name(name)
@@ -111,13 +118,11 @@ def claim(
     are removed, except recent ones under the `spared` names or numbered forms of them.
     """
     logdir.mkdir(parents=True, exist_ok=True)
-    if number_if_taken:
-        staging, lock = _lock_numbered(logdir, name, fingerprint)
+    for staging in _numbered(logdir, name, fingerprint) if number_if_taken else [Staging(logdir, name)]:
+        if lock := _lock_if_free(staging):
+            break
     else:
-        staging = Staging(logdir, name)
-        if (held := _lock_if_free(staging)) is None:
-            raise taken(logdir, name)
-        lock = held
+        raise taken(logdir, name)
     try:
         if resumable:
             check_not_reserved(staging, fingerprint)
@@ -143,12 +148,11 @@ def building(kind: str, logdir: Path, name: str, number_if_taken: bool) -> Itera
         staging.commit()
 
 
-def _lock_numbered(logdir: Path, name: str, fingerprint: str | None) -> tuple[Staging, filelock.BaseFileLock]:
+def _numbered(logdir: Path, name: str, fingerprint: str | None) -> Iterator[Staging]:
     used = (Staging(logdir, other) for other in names_in_use(logdir, name))
-    own = [staging for staging in used if staging.resumes(fingerprint)]
+    yield from (staging for staging in used if staging.resumes(fingerprint))
     others = (Staging(logdir, numbered(name, number)) for number in itertools.count(1))
-    candidates = itertools.chain(own, (staging for staging in others if not staging.is_recent()))
-    return next((staging, lock) for staging in candidates if (lock := _lock_if_free(staging)))
+    yield from (staging for staging in others if not staging.is_recent())
 
 
 def _lock_if_free(staging: Staging) -> filelock.BaseFileLock | None:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from tb_export.base.arrays import Floats, Ints, offsets_of
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import Layer
 from tb_export.store.layout import Layout
-from tb_export.store.pages import Fragment, Fragments, fragments_size, whole_pages
+from tb_export.store.pages import Fragment, fragments_size, whole_pages
 
 # numpy pads the header of every array that we write to this size.
 HEADER = 128
@@ -146,15 +148,15 @@ class StoreWriter:
         self._fragments[int(captured.rows[0])] = fragments
         return checksum
 
-    def take_fragments(self, rows: Ints) -> Fragments:
+    def take_fragments(self, rows: Ints) -> list[Fragment]:
         """What `write` held back of these rows, because it shares a page with other rows."""
-        return Fragments.of([fragment for row in rows.tolist() for fragment in self._fragments.pop(row, ())])
+        return [fragment for row in rows.tolist() for fragment in self._fragments.pop(row, ())]
 
-    def write_fragments(self, fragments: Fragments) -> None:
+    def write_fragments(self, fragments: list[Fragment]) -> None:
         """Only for the leader, and while no other process writes."""
-        for number in np.unique(fragments.places[:, 0]).tolist():
+        for number, own in groupby(sorted(fragments), itemgetter(0)):
             with self.files[number].open("r+b") as file:
-                for start, data in fragments.in_file(number):
+                for _, start, data in own:
                     file.seek(start)
                     file.write(data)
 

@@ -29,10 +29,6 @@ def _fold(text: str) -> str:
     return "".join(c for c in letters if not c.isspace() and unicodedata.category(c) not in ("Mn", "Cc", "Cf"))
 
 
-def _surface(piece: str, space_marker: str) -> str:
-    return piece.removeprefix("##").removesuffix("</w>").removesuffix("@@").lstrip(space_marker)
-
-
 def _unknown_surfaces(tokenizer: Any, text: str, plain_specials: bool) -> list[str]:
     """What each unknown piece stands for, where the tokenizer first cuts words, as with MeCab."""
     words = getattr(tokenizer, "word_tokenizer", None)
@@ -96,14 +92,15 @@ def _searched_spans(
     origin = [index for index, fold in enumerate(folds) for _ in fold] + [len(text)]
     unknown = _unknown_surfaces(tokenizer, text, plain_specials)
     if len(unknown) == pieces.count(tokenizer.unk_token):
-        # With a prefix for `_surface` to take off, since the word itself may start with ##.
+        # With a prefix to take off below, since the word itself may start with ##.
         pieces = [f"##{unknown.pop(0)}" if piece == tokenizer.unk_token else piece for piece in pieces]
 
     spans: list[tuple[int, int]] = []
     cursor = lost = 0
     after_unknown = False
     for piece in [*pieces, None]:
-        surface = "" if piece is None else _fold(_surface(piece, vocabulary.space_marker))
+        bare = (piece or "").removeprefix("##").removesuffix("</w>").removesuffix("@@")
+        surface = _fold(bare.lstrip(vocabulary.space_marker))
         found = len(folded) if piece is None else folded.find(surface, cursor + bool(lost))
         is_unknown = piece == tokenizer.unk_token
         # Moses writes ’ as ', which must not be taken for an apostrophe some words further on.

@@ -10,6 +10,7 @@ import unicodedata
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tb_export.base.arrays import Ints
 from tb_export.tokens.text import EDGE, MARK, SPACE, Text
@@ -20,13 +21,12 @@ _CONTROLS = re.compile(r"[\x01-\x08\x0b\x0e-\x1f\x7f-\x9f]+")
 
 def deleted_openings(text: Text, starts: Ints, vocabulary: Vocabulary) -> list[int]:
     """The control characters that the normaliser would delete at one of these starts, or after a typed token."""
-    runs = list(_CONTROLS.finditer(text.string)) if vocabulary.normalizer is not None else []
-    if not runs:
+    if vocabulary.normalizer is None:
         return []
     openings = set(starts.tolist())
     typed = tuple(vocabulary.tokenizer.added_tokens_encoder)
     deleted: list[int] = []
-    for run in runs:
+    for run in _CONTROLS.finditer(text.string):
         first = run.start()
         while text.classes[first - 1] == MARK:  # ALBERT strips accents first, which may leave the run at the start
             first -= 1
@@ -38,12 +38,14 @@ def deleted_openings(text: Text, starts: Ints, vocabulary: Vocabulary) -> list[i
     return deleted
 
 
-def whole_spans(start: Ints, end: Ints, bounds: Ints, text: Text, normalizer: Any) -> tuple[Ints, Ints]:
-    """The pieces' starts and ends, moved over the merged characters that no piece covers.
+def widen(pieces: NDArray[np.void], spans: Ints, text: Text, normalizer: Any) -> None:
+    """Give each piece all the characters that the normaliser merged into it, within the `spans` that were tokenised.
 
-    `bounds` is (piece, start or end): the stretch that the tokenizer was given. Pieces that share an edge, such as the
-    bytes of one character, still share it afterwards.
+    Pieces that share an edge, such as the bytes of one character, still share it afterwards.
     """
+    own = ~pieces["added"]
+    start, end = pieces["start"][own], pieces["end"][own]
+    bounds = spans[pieces["row"][own], pieces["segment"][own]]
     following = np.minimum(np.append(start[1:], len(text.string)), bounds[:, 1])
     before_gap = np.flatnonzero((end < following) & (text.classes[end] != SPACE))
     ends = [_composed_end(text.string, start[piece], end[piece], following[piece]) for piece in before_gap]
@@ -52,7 +54,7 @@ def whole_spans(start: Ints, end: Ints, bounds: Ints, text: Text, normalizer: An
     covered = np.maximum(np.append(0, np.maximum.accumulate(end)[:-1]), bounds[:, 0])
     after_gap = np.flatnonzero((covered < start) & (text.classes[start - 1] != SPACE))
     starts = [_replaced_start(text, start[piece], covered[piece], normalizer) for piece in after_gap]
-    return _moved(start, start[after_gap], starts), end
+    pieces["start"][own], pieces["end"][own] = _moved(start, start[after_gap], starts), end
 
 
 def _composed_end(string: str, start: int, end: int, limit: int) -> int:
@@ -72,6 +74,6 @@ def _replaced_start(text: Text, start: int, limit: int, normalizer: Any) -> int:
 
 
 def _moved(positions: Ints, old: Ints, new: list[int]) -> Ints:
-    target = np.arange(positions.max() + 1)
+    target = np.arange(positions.max(initial=0) + 1)
     target[old] = new
     return target[positions]

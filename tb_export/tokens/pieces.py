@@ -1,7 +1,6 @@
 """Run the tokenizer, and place each piece in the text."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from tb_export.base.arrays import Flags, Ints, group_starts, members, offsets_of
 from tb_export.schema.kinds import Kind
 from tb_export.tokens.alignment import align, stretch_cuts
-from tb_export.tokens.normalising import deleted_openings, whole_spans
+from tb_export.tokens.normalising import deleted_openings, widen
 from tb_export.tokens.text import MARK, SPACE, Text
 from tb_export.tokens.vocabulary import Entries, Vocabulary
 
@@ -47,7 +46,8 @@ def _encode(text: Text, spans: Ints, vocabulary: Vocabulary, word_edges: Ints, p
     while len(rows):
         fresh = np.concatenate(list(_encode_rows(text, vocabulary, spans, rows, cuts, plain_specials)))
         fresh = fresh[np.argsort(fresh["row"], kind="stable")]
-        _widen(fresh, text, spans, vocabulary)
+        if vocabulary.normalizer is not None:
+            widen(fresh, spans, text, vocabulary.normalizer)
         fresh = _close_cuts(fresh, text, vocabulary, cuts)
         _tighten(fresh, text, vocabulary)
         pieces = np.concatenate([pieces[~np.isin(pieces["row"], rows)], fresh])
@@ -91,10 +91,10 @@ def typed_specials(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> Flags:
 def describe(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> Entries:
     """An unknown token that is also the start or end token is special where it is typed or added, else unknown."""
     entries = vocabulary.look_up(pieces["id"])
-    if vocabulary.unknown_id not in vocabulary.special_ids:
-        return entries
-    unknown = entries.unknown & ~pieces["added"] & ~typed_specials(pieces, text, vocabulary)
-    return replace(entries, unknown=unknown, kind=np.where(unknown, Kind.WORD, entries.kind))
+    if vocabulary.unknown_id in vocabulary.special_ids:
+        entries["unknown"] &= ~pieces["added"] & ~typed_specials(pieces, text, vocabulary)
+        entries["kind"][entries["unknown"]] = Kind.WORD
+    return entries
 
 
 def _encode_rows(
@@ -160,23 +160,11 @@ def _place_by_search(
     pieces["segment"] = np.maximum.accumulate(pieces["segment"])
 
 
-def _widen(pieces: Pieces, text: Text, spans: Ints, vocabulary: Vocabulary) -> None:
-    """Give each piece all the characters that the normaliser merged into it."""
-    own = ~pieces["added"]
-    if vocabulary.normalizer is None or not own.any():
-        return
-    bounds = spans[pieces["row"][own], pieces["segment"][own]]
-    start, end = whole_spans(pieces["start"][own], pieces["end"][own], bounds, text, vocabulary.normalizer)
-    pieces["start"][own], pieces["end"][own] = start, end
-
-
 def _close_cuts(pieces: Pieces, text: Text, vocabulary: Vocabulary, cuts: Ints) -> Pieces:
     """Take out the space that SentencePiece puts at each cut, because the text has none there."""
     cuts = cuts[(text.classes[cuts] != SPACE) & (text.classes[cuts - 1] != SPACE)]
     at_cut = np.flatnonzero(np.isin(pieces["start"], cuts) & ~pieces["added"])
-    if not len(at_cut):
-        return pieces
-    is_marker = vocabulary.look_up(pieces["id"][at_cut]).marker
+    is_marker = vocabulary.look_up(pieces["id"][at_cut])["marker"]
     pieces["id"][at_cut] = [vocabulary.without_space(token_id) for token_id in pieces["id"][at_cut].tolist()]
     return np.delete(pieces, at_cut[is_marker])
 
@@ -189,11 +177,9 @@ def _tighten(pieces: Pieces, text: Text, vocabulary: Vocabulary) -> None:
     added = pieces["added"]
     pieces["start"][added] = pieces["end"][added] = text.starts[pieces["row"][added], pieces["segment"][added]]
     own = pieces[~added]
-    if not len(own):
-        return
     start, end = text.skip(own["start"], SPACE), text.skip_back(own["end"], SPACE)
     start, end = np.where(start < end, (start, end), (own["start"], own["end"]))  # a tab may be a piece
-    empty = vocabulary.look_up(own["id"]).marker | (start == end)
+    empty = vocabulary.look_up(own["id"])["marker"] | (start == end)
     start = np.where(empty, text.ends[own["row"], own["segment"]], start)
     start = np.minimum.accumulate(start[::-1])[::-1]
     with_accents = np.minimum(text.skip(end, MARK), np.append(start, len(text.string))[np.searchsorted(start, end)])

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from tb_export.base.arrays import Flags, Ints, positions_in
 from tb_export.options.export import ExportOptions
 from tb_export.schema.kinds import Kind
-from tb_export.tokens.labels import piece_labels
 from tb_export.tokens.parts import Parts
-from tb_export.tokens.pieces import describe, typed_specials
+from tb_export.tokens.pieces import Pieces, describe, typed_specials
 from tb_export.tokens.text import Text
-from tb_export.tokens.vocabulary import Vocabulary
+from tb_export.tokens.vocabulary import SPACE_MARKERS, Entries, Vocabulary
 from tb_export.tokens.words import GivenWords
 
 # Every piece repeats its word, so a run of letters with no end, such as base64, would fill the memory.
@@ -28,7 +27,7 @@ def tabulate(
     """The tokens table and the model's input. A unit, which is a row of the table, is a piece or a word."""
     pieces = parts.pieces
     entries = describe(parts.pieces, text, vocabulary)
-    labels = pa.array(piece_labels(pieces, entries, text), pa.string())
+    labels = pa.array(_labels(pieces, entries, text, vocabulary), pa.string())
     words = _words(parts, labels, text, given)
 
     is_head = parts.first if options.unit == "word" else np.ones(len(pieces), bool)
@@ -39,7 +38,7 @@ def tabulate(
     position = positions_in(np.bincount(units["row"])).astype(np.int32)
     origin = parts.starts[units["row"], units["segment"]]
     # A word has the least special kind of its pieces, space markers aside.
-    kind = np.minimum.reduceat(np.where(entries.marker, len(Kind), entries.kind), heads)
+    kind = np.minimum.reduceat(np.where(entries["marker"], len(Kind), entries["kind"]), heads)
     kind[kind == len(Kind)] = Kind.WORD
     columns = {
         "row": units["row"],
@@ -51,7 +50,7 @@ def tabulate(
         "end": (np.maximum.reduceat(pieces["end"], heads) - origin).astype(np.int32),
         "segment": units["segment"],
         "special": kind >= Kind.CLASS,
-        "unknown": np.logical_or.reduceat(entries.unknown, heads),
+        "unknown": np.logical_or.reduceat(entries["unknown"], heads),
         "typed": np.logical_or.reduceat(typed_specials(pieces, text, vocabulary), heads),
         "kind": kind.astype(np.int8),
     }
@@ -60,8 +59,27 @@ def tabulate(
     for name in ("id", "type", "segment"):
         inputs[name] = pieces[name]
     inputs["unit"] = position[unit_of]
-    inputs["weight"] = _pooling_weights(heads, unit_of, entries.marker, options.pooling)
+    inputs["weight"] = _pooling_weights(heads, unit_of, entries["marker"], options.pooling)
     return pa.table(columns | {name: words[name] for name in words.column_names}), inputs
+
+
+def _labels(pieces: Pieces, entries: Entries, text: Text, vocabulary: Vocabulary) -> list[str]:
+    """The vocabulary's own spelling, except where that hides the source: `[UNK]:鎖`, and `鎖(1/3)` for its bytes."""
+    labels = list(map(vocabulary.label, pieces["id"].tolist()))
+    start, end = pieces["start"], pieces["end"]
+    unknown = np.flatnonzero(entries["unknown"])
+    for index, source in zip(unknown, text.slices(start[unknown], end[unknown]), strict=True):
+        if source and source != labels[index]:
+            labels[index] += f":{source}"
+
+    fragments = np.flatnonzero(entries["fragment"])
+    start, end = start[fragments], end[fragments]
+    group = np.cumsum(start >= np.concatenate([[0], end[:-1]]))
+    number = np.arange(len(group)) - np.searchsorted(group, group) + 1
+    for index, source, k, n in zip(fragments, text.slices(start, end), number, np.bincount(group)[group], strict=True):
+        space = labels[index][0] if labels[index].startswith(SPACE_MARKERS) else ""
+        labels[index] = f"{space}{source}({k}/{n})" if n > 1 else space + source
+    return labels
 
 
 def _words(parts: Parts, labels: pa.Array, text: Text, given: GivenWords | None) -> pa.Table:

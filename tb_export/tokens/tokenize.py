@@ -64,6 +64,7 @@ class _Chunk:
 def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions, side: Side | None = None) -> Tokenized:
     """Tokenise the corpus for a model that reads at most `limit` pieces at a time."""
     vocabulary = Vocabulary(tokenizer)
+    side = side or Side(too_long="split")
     corpus = hide_boundaries(corpus) if options.hide_boundaries else corpus
     spaced = segmented_languages(corpus.rows)
     attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options, side) for span in _spans(corpus.rows))
@@ -125,27 +126,26 @@ def _tokenize_chunk(
     limit: int,
     spaced: list[str],
     options: ExportOptions,
-    side: Side | None,
+    side: Side,
 ) -> _Chunk | None:
     rows = corpus.rows.slice(span.start, len(span))
     text = Text.join(rows["text"].to_pylist(), rows["text_pair"].to_pylist())
     given = GivenWords.of(corpus, span, text)
-    verbatim = side is not None and side.verbatim
-    edges = np.empty(0, np.int64) if given is None or verbatim else np.union1d(given.start, given.end)
+    edges = np.empty(0, np.int64) if given is None or side.verbatim else np.union1d(given.start, given.end)
     whole = inside = np.stack([text.starts, text.ends], axis=-1)  # (row, segment, start or end)
-    if not (options.plain_specials or verbatim):
+    if not (options.plain_specials or side.verbatim):
         segments = text.slices(text.starts.ravel(), text.ends.ravel())
         inside = text.starts[..., None] + np.reshape(list(map(vocabulary.inside_frame, segments)), whole.shape)
     pieces = encode(text, inside, vocabulary, edges, options.plain_specials)
     if pieces["added"].all():
         return None
-    if side and side.start_id is not None:
+    if side.start_id is not None:
         pieces = shift_right(pieces, side.start_id)
 
-    unsplit = text.paired | (side is not None and side.too_long != "split")
+    unsplit = text.paired | (side.too_long != "split")
     lengths = np.bincount(pieces["row"], minlength=len(span))
     long_pairs = np.flatnonzero(unsplit & (lengths > limit))
-    truncates = side is not None and side.too_long == "truncate"
+    truncates = side.too_long == "truncate"
     if len(long_pairs) and not (options.truncate_pairs or truncates):
         raise CorpusError(
             f"The pair at {corpus.where(span.start + long_pairs[0])} has {lengths[long_pairs[0]]:,} tokens, and the "
@@ -159,7 +159,7 @@ def _tokenize_chunk(
     seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary
     first = word_starts(pieces, entries, text, is_spaced & (not is_given), given)
     kept = within_limit(pieces, limit) if truncates else slice(None)
-    parts = fit(pieces[kept], first[kept], entries.marker[kept], text, limit, unsplit)
+    parts = fit(pieces[kept], first[kept], entries["marker"][kept], text, limit, unsplit)
     tokens, inputs = tabulate(parts, text, vocabulary, given, options)
     return _Chunk(
         source_rows=span.start + parts.source,

@@ -2,12 +2,13 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tb_export.base.arrays import Flags, Ints
+from tb_export.base.arrays import Ints
 from tb_export.schema.kinds import Kind
 from tb_export.tokens.text import PUNCTUATION, character_class
 
@@ -17,17 +18,10 @@ SPACE_MARKERS = ("▁", "Ġ")
 _END_OF_TEXT = "<|endoftext|>"
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-F]{2})>")  # SentencePiece's
 
-
-@dataclass(frozen=True)
-class Entries:
-    """Facts about a sequence of token ids, an element a token."""
-
-    label: list[str]
-    kind: Ints
-    unknown: Flags
-    marker: Flags  # a space on its own, which belongs to the word after it
-    continuation: Flags  # WordPiece's ##
-    fragment: Flags  # bytes that are not whole characters
+# Facts about a token. A `marker` is a space on its own, which belongs to the word after it. A `continuation` has
+# WordPiece's ##, and a `fragment` holds bytes that are not whole characters.
+ENTRY = np.dtype([("kind", "i1"), ("unknown", "?"), ("marker", "?"), ("continuation", "?"), ("fragment", "?")])
+Entries = NDArray[np.void]
 
 
 def listed_as_special(tokenizer: Any) -> set[int]:
@@ -54,7 +48,7 @@ class Vocabulary:
         if self.unknown_id not in self._start_ids | self._end_ids:
             special.discard(self.unknown_id)
         self.special_ids: list[int] = sorted(special - {None})
-        self._entries: dict[int, tuple[str, int, bool, bool, bool]] = {}
+        self._entry = cache(self._read_entry)
         self._byte_level = tokenizer.convert_tokens_to_string(["Ã", "©"]).strip() == "é"
         self.space_marker = "Ġ" if self._byte_level else "▁"
         self._bare_bytes = not tokenizer.is_fast and tokenizer.tokenize("’") == ["â", "\x80", "\x99"]  # as in ByT5
@@ -98,30 +92,24 @@ class Vocabulary:
     def look_up(self, ids: Ints) -> Entries:
         """What the ids alone tell. `pieces.describe` also takes the text into account."""
         distinct, inverse = np.unique(ids, return_inverse=True)
-        label, kind, marker, continuation, fragment = zip(*map(self._entry, distinct.tolist()), strict=True)
-        return Entries(
-            label=np.array(label, object)[inverse].tolist(),
-            kind=np.array(kind, np.int8)[inverse],
-            unknown=ids == self.unknown_id,
-            marker=np.array(marker)[inverse],
-            continuation=np.array(continuation)[inverse],
-            fragment=np.array(fragment)[inverse],
-        )
+        return np.array([self._entry(token_id)[1:] for token_id in distinct.tolist()], ENTRY)[inverse]
 
-    def _entry(self, token_id: int) -> tuple[str, int, bool, bool, bool]:
-        if token_id not in self._entries:
-            piece = label = self.tokenizer.convert_ids_to_tokens(token_id)
-            decoded = self.tokenizer.convert_tokens_to_string([piece])
-            fragment = self.byte(piece) is not None or ("\ufffd" in decoded and "\ufffd" not in piece)
-            marker = not piece.strip(" " + "".join(SPACE_MARKERS)) and not decoded.strip()
-            if marker:
-                label = piece.replace(" ", "␣")  # ModernBERT has pieces of plain spaces
-            elif self._byte_level and not decoded.isascii():  # it writes é as Ã©
-                label = "Ġ" + decoded[1:] if decoded.startswith(" ") else decoded
-            continuation = piece.startswith("##") and piece.strip("#") != ""
-            kind = Kind.WORD if fragment else self._kind(token_id, decoded.strip())
-            self._entries[token_id] = label, kind, marker, continuation, fragment
-        return self._entries[token_id]
+    def label(self, token_id: int) -> str:
+        return self._entry(token_id)[0]
+
+    def _read_entry(self, token_id: int) -> tuple[str, int, bool, bool, bool, bool]:
+        """Its label, and the fields of ENTRY."""
+        piece = label = self.tokenizer.convert_ids_to_tokens(token_id)
+        decoded = self.tokenizer.convert_tokens_to_string([piece])
+        fragment = self.byte(piece) is not None or ("\ufffd" in decoded and "\ufffd" not in piece)
+        marker = not piece.strip(" " + "".join(SPACE_MARKERS)) and not decoded.strip()
+        if marker:
+            label = piece.replace(" ", "␣")  # ModernBERT has pieces of plain spaces
+        elif self._byte_level and not decoded.isascii():  # it writes é as Ã©
+            label = "Ġ" + decoded[1:] if decoded.startswith(" ") else decoded
+        continuation = piece.startswith("##") and piece.strip("#") != ""
+        kind = Kind.WORD if fragment else self._kind(token_id, decoded.strip())
+        return label, kind, token_id == self.unknown_id, marker, continuation, fragment
 
     def _kind(self, token_id: int, text: str) -> Kind:
         if token_id in self.special_ids:

@@ -76,13 +76,15 @@ def word_starts(pieces: Pieces, entries: Entries, text: Text, segmented: Flags, 
     here, before = text.classes[start], text.classes[text.skip_back(start, MARK) - 1]
     # Rows of other scripts may share the language, if the corpus names none.
     segmented = segmented & text.unspaced_rows()
-    joins = ((here == LETTER) & (before == LETTER)) | (here == MARK) | entries.continuation | segmented[pieces["row"]]
+    joins = (
+        ((here == LETTER) & (before == LETTER)) | (here == MARK) | entries["continuation"] | segmented[pieces["row"]]
+    )
     first: Flags = ~joins | np.isin(before, (SPACE, EDGE)) | np.isin(here, (SPACE, EDGE))
     if given is not None:
         word = given.find(start)
         first = np.where(word >= 0, word != np.roll(word, 1), first | (np.roll(word, 1) >= 0))
 
-    alone = entries.kind >= Kind.CLASS
-    first &= character_starts(pieces, entries.marker)
+    alone = entries["kind"] >= Kind.CLASS
+    first &= character_starts(pieces, entries["marker"])
     first |= alone | np.roll(alone, 1) | group_starts(pieces["row"], pieces["segment"])
     return first

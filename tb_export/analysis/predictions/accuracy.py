@@ -1,7 +1,7 @@
 """A run's predictions against the corpus's gold labels."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -116,7 +116,7 @@ class Predictions:
     def _gold(self) -> pa.ChunkedArray:
         if question := self.labelling.question:
             raise NotApplicableError(question)
-        if (gold := self.labelling.gold).null_count == len(gold):
+        if (gold := self.labelling.gold(self.decisions)).null_count == len(gold):
             raise NotApplicableError(
                 f"The column {self.labelling.column!r} has no labels. Choose another --label-column."
             )
@@ -130,7 +130,7 @@ class Predictions:
 
 def _every_decision(store: Store, facts: PredictionFacts) -> pa.Table:
     """In corpus order. `row` is null for a decision on a row whose vectors were not kept."""
-    logits = partial(store.row_vectors, LOGITS, len(facts.labels))
+    logits = store.row_vectors(LOGITS, len(facts.labels))
     own = decisions_table(store.rows, store.tokens, store.corpus_rows, facts, logits)
     if store.unstored_decisions is None:
         return own

@@ -1,6 +1,5 @@
 """A classifier's decisions: one for each row of the corpus, or for each word if the model is a tagger."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -37,7 +36,7 @@ def prediction_columns(scores: Floats, facts: PredictionFacts) -> dict[str, pa.A
 
 
 def decisions_table(
-    rows: pa.Table, tokens: pa.Table, corpus_rows: Ints, facts: PredictionFacts, row_logits: Callable[[], Floats]
+    rows: pa.Table, tokens: pa.Table, corpus_rows: Ints, facts: PredictionFacts, row_logits: Floats
 ) -> pa.Table:
     """The entries of `rows`, or of `tokens`, that hold a decision. `row_logits` is needed only for rows in parts."""
     if facts.unit == "word":
@@ -50,7 +49,7 @@ def decisions_table(
     # A long row counts once, with its parts' scores averaged by their lengths.
     lengths = np.bincount(tokens["row"].to_numpy())
     weights = (lengths / np.bincount(example, lengths)[example]).astype(np.float32)
-    scores = group_sums(class_scores(row_logits(), facts), np.arange(len(rows)), example, len(firsts), weights)
+    scores = group_sums(class_scores(row_logits, facts), np.arange(len(rows)), example, len(firsts), weights)
     parts = rows["text"].to_pylist()
     texts = ["".join(parts[start:end]) for start, end in pairwise([*firsts, len(parts)])]
     whole = rows.take(firsts)

@@ -24,20 +24,15 @@ LabelMap = Mapping[str, str | None]
 @dataclass(frozen=True)
 class Labelling:
     column: str
-    cells: pa.ChunkedArray
     labels: list[str]  # the model's
     names: dict[str, str | None]  # the model's label for each value of the column; None leaves it out
     unclear: list[str]  # values that have no entry in `names`
     by_number: bool  # whether the values were taken as the model's class numbers
 
-    @property
-    def gold(self) -> pa.ChunkedArray:
-        """Each cell under the model's name, or null."""
-        place = pc.index_in(self.cells, pa.array(list(self.names), pa.string()))
+    def gold(self, table: pa.Table) -> pa.ChunkedArray:
+        """Each cell of the table's column under the model's name, or null."""
+        place = pc.index_in(table[self.column], pa.array(list(self.names), pa.string()))
         return pa.chunked_array([pa.array(list(self.names.values()), pa.string())]).take(place)
-
-    def correct(self, predicted: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.equal(self.gold, predicted)
 
     @property
     def description(self) -> str:
@@ -96,7 +91,7 @@ def read_labels(table: pa.Table, facts: PredictionFacts, column: str | None, giv
     if by_number := by_number and (anonymous or len(rest) == len(facts.labels) or len(facts.labels) == 2):
         names = {value: numbers[value.strip()] for value in rest}
         rest = []
-    return Labelling(column, table[column], facts.labels, names, rest, by_number)
+    return Labelling(column, facts.labels, names, rest, by_number)
 
 
 def _label_column(table: pa.Table, facts: PredictionFacts, chosen: str | None, known: Mapping[str, str]) -> str:
