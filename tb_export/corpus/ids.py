@@ -42,9 +42,7 @@ def sentence_ids(sheets: list[Sheet], groups: list[list[int]], aligned: bool | N
     given = [group for group in groups if ids[group[0]][0] is not None]
     unused = 0
     for group in groups:
-        _check_translations(
-            [sheets[source] for source in group], [set(ids[source]) - {""} for source in group], aligned
-        )
+        _check_translations([sheets[source] for source in group], aligned)
         if ids[group[0]][0] is None:  # The numbers run on through the files, and translations share theirs.
             for source in group:
                 places = np.asarray(sheets[source].places)
@@ -65,9 +63,8 @@ def sentence_ids(sheets: list[Sheet], groups: list[list[int]], aligned: bool | N
     if sharing and aligned is None and len(set(keys)) == len(keys):
         # Unrelated files often number their rows alike.
         if any(owned[group[0]] - shared for group in sharing) or all(map(str.isdecimal, shared)):
-            raise CorpusError(
-                f"{_names(members)} share ids, such as {min(shared)!r}, in different languages. {_CHOOSE}"
-            )
+            names = listed([str(sheet.origin) for sheet in members], 4)
+            raise CorpusError(f"{names} share ids, such as {min(shared)!r}, in different languages. {_CHOOSE}")
         sharing = []
     numbered = [group for group in groups if group not in given and not owned[group[0]].isdisjoint(written)]
     for group in sharing + numbered:
@@ -78,8 +75,9 @@ def sentence_ids(sheets: list[Sheet], groups: list[list[int]], aligned: bool | N
     return ids, [note] if sharing or numbered else []
 
 
-def _check_translations(group: list[Sheet], ids: list[set[str | None]], aligned: bool | None) -> None:
-    named = f"{_names(group)} are named like translations of each other, but"
+def _check_translations(group: list[Sheet], aligned: bool | None) -> None:
+    ids = [set(sheet.table["sentence_id"].unique().to_pylist()) - {""} for sheet in group]
+    named = f"{listed([str(sheet.origin) for sheet in group], 4)} are named like translations of each other, but"
     if all(None in own for own in ids):
         if len({sheet.length for sheet in group}) > 1:
             sizes = ", ".join(f"{sheet.origin} has {sheet.length:,}" for sheet in group)
@@ -91,7 +89,3 @@ def _check_translations(group: list[Sheet], ids: list[set[str | None]], aligned:
         raise CorpusError(f"{named} only some have ids. Give ids to all, or add --no-aligned if they are unrelated.")
     elif not aligned and any(own != ids[0] for own in ids):
         raise CorpusError(f"{named} their ids differ. {_CHOOSE}")
-
-
-def _names(sheets: list[Sheet]) -> str:
-    return listed([str(sheet.origin) for sheet in sheets], 4)

@@ -106,7 +106,7 @@ def records_to_sheet(records: Sequence[Any], origin: Origin, format: str, lines:
     keys = dict.fromkeys(chain.from_iterable(records))
     check_column_count(len(keys), origin)
     columns = [[record.get(key) for record in records] for key in keys]
-    return columns_to_sheet(list(map(str, keys)), columns, origin, format, lines)
+    return columns_to_sheet(list(keys), columns, origin, format, lines)
 
 
 def _as_record(record: object, origin: Origin, line: int) -> Mapping[Any, Any]:
@@ -128,9 +128,10 @@ def _lift_translation(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
     return {key: value for key, value in record.items() if key != "translation"} | texts
 
 
-def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, format: str, lines: Ints) -> Sheet:
+def columns_to_sheet(names: list[Any], columns: Sequence[Any], origin: Origin, format: str, lines: Ints) -> Sheet:
     """Each column is a list or an Arrow array."""
     check_column_count(len(names), origin)
+    names = [str(name).encode(errors="replace").decode() for name in names]
     strings = []
     nested = set()
     for name, values in zip(names, columns, strict=True):
@@ -150,7 +151,6 @@ def columns_to_sheet(names: list[str], columns: Sequence[Any], origin: Origin, f
                 f"{origin.at(lines[texts.index(error.object)])} holds {error.object[error.start]!r}, half of a "
                 "character, as when an emoji is cut in two. Remove it."
             ) from None
-    names = [name.encode(errors="replace").decode() for name in names]
     return Sheet(origin, format, pa.table(strings, names=names), lines, nested=frozenset(nested))
 
 

@@ -50,13 +50,11 @@ def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
         raise CorpusError(f"{origin} has only blank cells as its text. Name another column with --text-column.")
     if not filled.all():
         notes.append(f"{origin.at(*np.unique(lines[~filled]))}: skipped a blank text.")
-    if len(tables) > 1 or not filled.all():
-        table = table.take(order[filled])
     places = (np.arange(count) if sheet.places is None else sheet.places)[order % count][filled]
     return replace(
         sheet,
         format=_describe(sheet, roles),
-        table=table,
+        table=table.take(order[filled]),
         lines=lines[filled],
         places=places,
         length=int(places[-1]) + 1,

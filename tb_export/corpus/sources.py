@@ -97,14 +97,12 @@ def _read_table(source: Any, options: CorpusOptions) -> Sheet | None:
         if len(sizes) != 1 or -1 in sizes:
             raise CorpusError('A dict as the corpus must hold lists of one length, such as {"text": ["It rains."]}.')
         columns = [list(cells) for cells in source.values()]
-        return columns_to_sheet(list(map(str, source)), columns, _ITEMS, "a dict", line_numbers(sizes.pop()))
+        return columns_to_sheet(list(source), columns, _ITEMS, "a dict", line_numbers(sizes.pop()))
     if hasattr(source, "iloc"):  # pandas, whose columns may mix types in ways that Arrow refuses
         frame = source.to_frame(source.name or "text") if source.ndim == 1 else source
         frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
         columns = [cells.astype(object).where(cells.notna(), None).tolist() for _, cells in frame.items()]
-        return columns_to_sheet(
-            list(map(str, frame.columns)), columns, _ITEMS, "a data frame", line_numbers(len(frame))
-        )
+        return columns_to_sheet(list(frame.columns), columns, _ITEMS, "a data frame", line_numbers(len(frame)))
     if hasattr(source, "with_format") and hasattr(source, "num_rows"):
         # Indexing applies a Hugging Face dataset's shuffle or selection, which its `data` table does not.
         return arrow_to_sheet(source.with_format("arrow")[:], _ITEMS, "a dataset")

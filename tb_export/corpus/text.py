@@ -25,26 +25,22 @@ def decode(file: BinaryIO, origin: Origin, encoding: str) -> Iterator[str]:
         "a".encode(encoding)  # Python also lists codecs that are not for text, such as base64.
     except (LookupError, ValueError):
         raise CorpusError(f"--encoding {encoding} is not known. Give a name such as utf-8, cp1252 or cp932.") from None
-    named = webencodings.Encoding(encoding, codecs.lookup(encoding))
-    decoder = webencodings.IncrementalDecoder(named, errors="strict")
-    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    decoder = webencodings.IncrementalDecoder(webencodings.Encoding(encoding, codecs.lookup(encoding)), "strict")
+    reader = io.IncrementalNewlineDecoder(decoder, translate=True)
     line, line_length = 1, 0
     while True:
         chunk = file.read(CHUNK_BYTES)
         try:
-            piece = line_ends.decode(decoder.decode(chunk, final=not chunk), final=not chunk)
+            piece = reader.decode(chunk, final=not chunk)
+            if line == 1 and "\0" in piece.partition("\n")[0]:  # zero bytes are valid UTF-8, but no text holds them
+                raise UnicodeError
         except UnicodeError as error:
             line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
             raise CorpusError(
-                f"{origin.at(line)} is not {(decoder.encoding or named).name} text. Name the file's encoding with "
-                "--encoding, such as cp1252 (Western), cp932 (Japanese) or gb18030 (Chinese), or unpack the file if "
-                "it is compressed."
+                f"{origin.at(line)} is not {decoder.encoding.name} text. Name the file's encoding with --encoding, "
+                "such as cp1252 (Western), cp932 (Japanese), gb18030 (Chinese) or utf-16-le. Unpack the file if it is "
+                "compressed, or name its --format if it is a workbook or a Parquet file."
             ) from None
-        if line == 1 and "\0" in piece.partition("\n")[0]:
-            raise CorpusError(
-                f"{origin} holds zero bytes, so it is not {encoding} text. If it is UTF-16, add --encoding utf-16-le; "
-                "if it is a workbook or a Parquet file, name its --format."
-            )
         yield piece
         if not chunk:
             return

@@ -10,7 +10,7 @@ import numpy as np
 from tb_export.base.arrays import Ints
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.store.files import UNREADABLE, read_arrays
-from tb_export.store.pages import Fragment
+from tb_export.store.writer import Fragment
 
 
 @dataclass(frozen=True)

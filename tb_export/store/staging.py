@@ -5,6 +5,7 @@ the name while the export runs. If the export stops, its finished shards stay th
 """
 
 import contextlib
+import errno
 import itertools
 import shutil
 import time
@@ -18,13 +19,19 @@ from tb_export.errors import RunError
 from tb_export.store.files import write_errors_explained
 from tb_export.store.flushing import flush
 from tb_export.store.layout import Layout
-from tb_export.store.locks import LOCK_FILE, lock_folder
 from tb_export.store.names import check_local, check_name, names_in_use, numbered, taken
 from tb_export.store.shards import ShardLog
 
 # Leftovers take the whole run's space, so other exports remove those that hold less work than this, or are older.
 _WORTH_KEEPING_SECONDS = 60
 _KEEP_SECONDS = 7 * 24 * 3600
+
+_LOCK_FILE = "lock"
+# Lustre without its flock option, NFS without a lock manager, and FUSE mounts.
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
+# Another export holds a free name's lock for a moment while it looks for leftovers.
+_PATIENCE_SECONDS = 0.5
+_LEASE_SECONDS = 30
 
 
 class Staging:
@@ -75,7 +82,7 @@ class Staging:
 
 
 def leftovers_in(folder: Path, pattern: str = ".*.partial") -> list[Staging]:
-    found = (lock.parent for lock in folder.glob(f"{pattern}/{LOCK_FILE}"))
+    found = (lock.parent for lock in folder.glob(f"{pattern}/{_LOCK_FILE}"))
     return [Staging(path.parent, path.name[1:].removesuffix(".partial")) for path in found]
 
 
@@ -158,11 +165,28 @@ def _numbered(logdir: Path, name: str, fingerprint: str | None) -> Iterator[Stag
 def _lock_if_free(staging: Staging) -> filelock.BaseFileLock | None:
     if staging.destination.exists():
         return None
-    lock = lock_folder(staging.folder, wait=True)
+    lock = _lock_folder(staging.folder, wait=True)
     if lock is not None and staging.destination.exists():  # its holder finished meanwhile
         _discard(staging, lock)
         return None
     return lock
+
+
+def _lock_folder(folder: Path, wait: bool) -> filelock.BaseFileLock | None:
+    """A lock that ends with its process. None if another process holds the lock, or is removing the folder."""
+    with contextlib.suppress(filelock.Timeout, FileNotFoundError):
+        lock: filelock.BaseFileLock = filelock.FileLock(folder / _LOCK_FILE, fallback_to_soft=False)
+        try:
+            lock.acquire(timeout=_PATIENCE_SECONDS if wait else 0)
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            (folder / _LOCK_FILE).touch()  # it marks the folder as ours
+            # The holder keeps renewing a lease. One that died on another machine is known only by a term's silence.
+            lock = filelock.SoftFileLease(folder / "lease", lease_duration=_LEASE_SECONDS)
+            lock.acquire(timeout=1.2 * _LEASE_SECONDS if wait else 0)
+        return lock
+    return None
 
 
 def _reveal(layout: Layout) -> None:
@@ -176,7 +200,7 @@ def _discard(staging: Staging, lock: filelock.BaseFileLock) -> None:
         # The lock file goes last: once it is gone, another export may claim the folder and write there.
         staging.clear()
         with contextlib.suppress(OSError):
-            (staging.folder / LOCK_FILE).unlink()
+            (staging.folder / _LOCK_FILE).unlink()
     finally:
         lock.release()
     with contextlib.suppress(OSError):
@@ -186,7 +210,7 @@ def _discard(staging: Staging, lock: filelock.BaseFileLock) -> None:
 def tidy(staging: Staging) -> None:
     """Clear up after an export that has stopped, unless its work is worth keeping."""
     with contextlib.suppress(OSError):  # another user's, perhaps
-        if (staging.folder / LOCK_FILE).exists() and (lock := lock_folder(staging.folder, wait=False)):
+        if (staging.folder / _LOCK_FILE).exists() and (lock := _lock_folder(staging.folder, wait=False)):
             if staging.worth_keeping():
                 lock.release()
             else:

@@ -1,4 +1,9 @@
-"""Write vectors and attention maps at their places in the store, in whatever order the batches come."""
+"""Write vectors and attention maps at their places in the store, in whatever order the batches come.
+
+An NFS client sends back whole pages, so two machines that write different bytes of one page can undo each other's
+work. Each process therefore writes only the pages that lie wholly within one of its rows. What is left at the row's two
+ends travels in the shard's record, and the leader writes all of those fragments once the others have finished.
+"""
 
 import errno
 import io
@@ -19,12 +24,14 @@ from tb_export.base.arrays import Floats, Ints, offsets_of
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import Layer
 from tb_export.store.layout import Layout
-from tb_export.store.pages import Fragment, fragments_size, whole_pages
 
 # numpy pads the header of every array that we write to this size.
 HEADER = 128
 _BULKY = 2**28
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+# The number of a file, an offset in it, and the bytes that belong there.
+Fragment = tuple[int, int, bytes]
 
 
 @dataclass(frozen=True)
@@ -91,8 +98,10 @@ class StoragePlan:
         for array in self.arrays:
             size += array.file_size
             if shared_page:
-                starts = HEADER + array.stride * array.offsets[:-1]
-                size += fragments_size(starts, array.stride * array.sizes, shared_page)
+                sizes = array.stride * array.sizes
+                heads = np.minimum(sizes, -(HEADER + array.stride * array.offsets[:-1]) % shared_page)
+                fragments = np.array([heads, (sizes - heads) % shared_page])
+                size += int(fragments.sum() + 24 * np.count_nonzero(fragments))  # at most 24 bytes say where one goes
         return size
 
 
@@ -103,7 +112,7 @@ class StoreWriter:
         """`shared_page` is the size of a page, if other processes write to this run too."""
         self._storage = storage
         self._layout = layout
-        self._page = shared_page
+        self._page = shared_page or 1
         self._fragments: dict[int, list[Fragment]] = {}  # by the first row of their batch
         self._by_original = np.argsort(storage.original, kind="stable")
         self._copy_offsets = offsets_of(storage.copies)
@@ -136,7 +145,8 @@ class StoreWriter:
                 for starts, size in places:
                     data, remaining = remaining[:size], remaining[size:]
                     for start in starts:
-                        first, last = whole_pages(start, size, self._page) if self._page else (0, size)
+                        first = min(size, -start % self._page)
+                        last = size - (size - first) % self._page
                         file.seek(start + first)
                         file.write(data[first:last].data)
                         if first > 0:

@@ -17,7 +17,6 @@ from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.store.layout import LOGITS
-from tb_export.store.manifest import PredictionFacts
 from tb_export.store.reader import Store
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -43,11 +42,21 @@ class Predictions:
                 "--model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv"
             )
         self.store, self.facts = store, facts
-        self.decisions = _every_decision(store, facts)
         options = store.manifest.options
         exported = column in (None, options.get("label_column"))
         self._column = column or options.get("label_column")
         self._given = label_map(options.get("label_map") if exported else None) | label_map(labels)
+
+    @cached_property
+    def decisions(self) -> pa.Table:
+        """In corpus order. `row` is null for a decision on a row whose vectors were not kept."""
+        store = self.store
+        logits = store.row_vectors(LOGITS, len(self.facts.labels))
+        own = decisions_table(store.rows, store.tokens, store.corpus_rows, self.facts, logits)
+        if store.unstored_decisions is None:
+            return own
+        both = pa.concat_tables([own, store.unstored_decisions.drop_columns("row")], promote_options="default")
+        return both.sort_by(CORPUS_ROW)
 
     @cached_property
     def labelling(self) -> Labelling:
@@ -126,16 +135,6 @@ class Predictions:
         labels = pa.array(self.facts.labels)
         sides = (side.filter(self._gold.is_valid()) for side in (self._gold, self.decisions[PREDICTION]))
         return confusion_counts(self.facts.labels, *(pc.index_in(side, labels).to_numpy() for side in sides))
-
-
-def _every_decision(store: Store, facts: PredictionFacts) -> pa.Table:
-    """In corpus order. `row` is null for a decision on a row whose vectors were not kept."""
-    logits = store.row_vectors(LOGITS, len(facts.labels))
-    own = decisions_table(store.rows, store.tokens, store.corpus_rows, facts, logits)
-    if store.unstored_decisions is None:
-        return own
-    both = pa.concat_tables([own, store.unstored_decisions.drop_columns("row")], promote_options="default")
-    return both.sort_by(CORPUS_ROW)
 
 
 def _in_context(words: pa.Table) -> pa.Table:
