@@ -12,7 +12,7 @@ import docstring_parser
 import tb_export
 from tb_export.analysis.probing.probe import Probe
 from tb_export.options.ablate import AblateOptions
-from tb_export.options.export import CorpusOptions, ExportOptions
+from tb_export.options.export import CorpusOptions, ExportOptions, ModelOptions
 from tb_export.options.probe import ProbeOptions
 
 PAGE = Path(__file__).parents[1] / "docs" / "python.md"
@@ -27,6 +27,7 @@ CLASSES = {
 }
 OPTIONS = {
     "Options for reading a corpus": CorpusOptions,
+    "Options of both `export` and `ablate`": ModelOptions,
     "Options of `export`": ExportOptions,
     "Options of `ablate`": AblateOptions,
     "Options of `Run.probe`": ProbeOptions,

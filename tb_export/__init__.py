@@ -1,41 +1,6 @@
 """Export a transformer's token vectors and attention to TensorBoard."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from tb_export.errors import CorpusError, ExportError, ModelError, RunError
-
-if TYPE_CHECKING:
-    from tb_export.ablation.experiment import ablate as ablate
-    from tb_export.analysis.ablation.result import Ablation as Ablation
-    from tb_export.analysis.ablation.result import open_ablation as open_ablation
-    from tb_export.analysis.comparing.comparison import Comparison as Comparison
-    from tb_export.exporting.callback import ExportCallback as ExportCallback
-    from tb_export.exporting.pipeline import export as export
-    from tb_export.run import Run as Run
-    from tb_export.run import compare as compare
-    from tb_export.run import open_run as open_run
-
-# Imported on first use, so that `tb-export --help` and TensorBoard's start stay quick.
-_HOMES = {
-    "export": "exporting.pipeline",
-    "ExportCallback": "exporting.callback",
-    "open_run": "run",
-    "Run": "run",
-    "compare": "run",
-    "Comparison": "analysis.comparing.comparison",
-    "ablate": "ablation.experiment",
-    "open_ablation": "analysis.ablation.result",
-    "Ablation": "analysis.ablation.result",
-}
-__all__ = ["CorpusError", "ExportError", "ModelError", "RunError", *_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The names in __init__.pyi are imported on first use, so that `tb-export --help` and TensorBoard's start stay quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -59,8 +59,6 @@ def in_background(queue: str, query: Query, work: Callable[[Progress], Any]) -> 
 
     if is_new:
         threading.Thread(target=run, daemon=True).start()  # a daemon, so that Ctrl-C stops TensorBoard at once
-    wait([job.future], _WAIT_SECONDS)
-    while query.is_download and not job.future.done():  # a download cannot ask again
+    while wait([job.future], _WAIT_SECONDS).not_done and query.is_download:  # a download cannot ask again
         job.asked = time.monotonic()
-        wait([job.future], _WAIT_SECONDS)
     return job.future.result() if job.future.done() else {"pending": job.progress}

@@ -46,7 +46,7 @@ def first_identical(values: NDArray[Any], offsets: Ints) -> Ints:
     width = values[:1].nbytes
     buffers = [None, pa.py_buffer(offsets.astype(np.int64) * width), pa.py_buffer(values.tobytes())]
     kinds = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers).dictionary_encode().indices.to_numpy()
-    return np.unique(kinds, return_index=True)[1][kinds]
+    return np.asarray(np.unique(kinds, return_index=True)[1][kinds])
 
 
 def codes(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[Any]]:
@@ -55,3 +55,8 @@ def codes(column: pa.ChunkedArray | pa.Array) -> tuple[Ints, list[Any]]:
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
+
+
+def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    """With new values, of the old types, in some of its columns."""
+    return pa.table({name: columns.get(name, table[name]) for name in table.column_names}).cast(table.schema)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,14 +53,10 @@ def with_progress(
     stage: str, progress: Progress, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> list[Result]:
     """`in_parallel`, counting the items that are done."""
-    done = itertools.count(1)
-    lock = threading.Lock()
-
-    def counted(item: Item) -> Result:
-        result = function(item)
-        with lock:
-            progress(stage, next(done), len(items))
-        return result
-
+    results = []
     progress(stage, 0, len(items))
-    return in_parallel(counted, items)
+    with limit_blas_threads(), ThreadPoolExecutor(min(CORES, _MOST_THREADS)) as pool:
+        for result in pool.map(function, items):
+            results.append(result)
+            progress(stage, len(results), len(items))
+    return results

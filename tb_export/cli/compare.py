@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+import tb_export
 from tb_export.cli.terminal import print_lines, print_messages, print_table
 from tb_export.errors import NotApplicableError
 from tb_export.options.report import ReportOptions
@@ -41,13 +42,11 @@ def compare(
     """
     from tb_export.reports.catalogue import find_report, refuse_unused
     from tb_export.reports.files import write_report
-    from tb_export.run import compare as open_comparison
-    from tb_export.run import open_run
 
-    run = open_run(b)
+    run = tb_export.open_run(b)
     options = ReportOptions(against=a, layer=layer, row=row, head=head, include_massive=include_massive)
     refuse_unused([table or "layers"] if table or output else _OVERVIEW, options, prefix="compare_")
-    print_messages(open_comparison(a, run, include_massive=include_massive).description())
+    print_messages(tb_export.compare(a, run, include_massive=include_massive).description())
     if output is not None:
         write_report(run, f"compare_{table or 'layers'}", options, output)
     elif table is not None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import tb_export
 from tb_export.base.wording import counted
 from tb_export.cli.terminal import print_messages, print_table
 from tb_export.errors import ExportError
@@ -20,8 +21,6 @@ def neighbours(
         run: The run's folder.
         token: A token, a word or a phrase. Its first occurrence is the query.
     """
-    from tb_export.run import open_run
-
     where: dict[str, list[str]] = {}
     for condition in options.where:
         column, equals, value = condition.partition("=")
@@ -29,7 +28,7 @@ def neighbours(
             raise ExportError(f"--where {condition} names no value. Write COLUMN=VALUE, such as lang=en.")
         where.setdefault(column, []).append(value)
 
-    opened = open_run(run)
+    opened = tb_export.open_run(run)
     index = opened.find(token, options.row)
     minus, plus = (opened.find(text) if text else () for text in (options.minus, options.plus))
     table = opened.neighbours(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.base.arrays import Ints
+from tb_export.base.arrays import Ints, with_columns
 from tb_export.base.wording import counted
 from tb_export.corpus.ids import sentence_ids
 from tb_export.corpus.names import free_name, look_alikes
@@ -89,10 +89,8 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
 def _stack(tables: list[pa.Table]) -> pa.Table:
     """Concatenate tables, leaving blank the columns that some lack."""
     table = pa.concat_tables(tables, promote_options="default")
-    for place, name in enumerate(table.column_names):
-        if name not in ROW_COLUMNS and table[name].null_count:
-            table = table.set_column(place, name, table[name].fill_null(""))
-    return table
+    lacking = [name for name in table.column_names if name not in ROW_COLUMNS and table[name].null_count]
+    return with_columns(table, {name: table[name].fill_null("") for name in lacking})
 
 
 def _stack_words(sheets: list[Sheet]) -> pa.Table | None:

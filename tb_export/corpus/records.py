@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tb_export.base.arrays import Ints
 from tb_export.corpus.sheet import Origin, Sheet, check_column_count
@@ -47,8 +48,6 @@ def read_jsonl(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
 
 
 def read_parquet(file: BinaryIO, origin: Origin, options: CorpusOptions) -> Sheet:
-    import pyarrow.parquet as pq
-
     try:
         parquet = pq.ParquetFile(file)
         check_column_count(len(parquet.schema_arrow), origin)

@@ -2,14 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.base.arrays import Ints
+from tb_export.base.arrays import Ints, with_columns
 from tb_export.corpus import Corpus
 from tb_export.corpus.names import free_name
 from tb_export.corpus.sheet import repeated, take_words
@@ -63,8 +62,8 @@ class Excerpt(Corpus):
             "text": pc.if_else(is_second, rows["text_pair"], rows["text"]),
             "text_pair": repeated(None, len(rows)),
         }
-        rows = _replaced(rows, columns).append_column(side, pc.if_else(is_second, "text_pair", "text"))
-        words = self.words and _replaced(self.words, {"row": np.searchsorted(origin, self.words["row"].to_numpy())})
+        rows = with_columns(rows, columns).append_column(side, pc.if_else(is_second, "text_pair", "text"))
+        words = self.words and with_columns(self.words, {"row": np.searchsorted(origin, self.words["row"].to_numpy())})
         note = f"The model reads a pair's two sentences separately, so each is a row. The column {side!r} says which."
         places = self.numbers[origin]
         corpus = replace(self, rows=rows, words=words, _sources=self._sources[places], _lines=self._lines[places])
@@ -74,10 +73,10 @@ class Excerpt(Corpus):
         """With a prompt before every text."""
         if not prompt:
             return self
-        rows = _replaced(self.rows, {"text": pc.binary_join_element_wise(prompt, self.rows["text"], "")})
+        rows = with_columns(self.rows, {"text": pc.binary_join_element_wise(prompt, self.rows["text"], "")})
         words = self.words
         if words is not None:
-            words = _replaced(words, {name: pc.add(words[name], len(prompt)) for name in ("start", "end")})
+            words = with_columns(words, {name: pc.add(words[name], len(prompt)) for name in ("start", "end")})
         note = f"Every text starts with the model's default prompt, {prompt!r}."
         return replace(self, rows=rows, words=words, sha256=_text_hash(rows)).noted(note)
 
@@ -102,12 +101,7 @@ class Excerpt(Corpus):
         rows = self.rows
         if rows[other].null_count < len(rows):
             rows = rows.append_column(free_name(name, self._names), rows[other])
-        return _replaced(rows, {"text": rows[text], "text_pair": repeated(None, len(rows))})
-
-
-def _replaced(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
-    """With new values, of the old types, in some of its columns."""
-    return pa.table({name: columns.get(name, table[name]) for name in table.column_names}).cast(table.schema)
+        return with_columns(rows, {"text": rows[text], "text_pair": repeated(None, len(rows))})
 
 
 def _text_hash(rows: pa.Table, columns: tuple[str, str] = ("text", "text_pair")) -> str:

@@ -1,25 +1,19 @@
 """Every option of an ablation, with its default and its help text. The command line and `ablate()` both read these."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import get_args
 
 from tb_export.errors import ExportError
-from tb_export.options.export import CorpusOptions, ExportOptions, Precision
+from tb_export.options.export import ExportOptions, ModelOptions, Precision
 
 
 @dataclass(frozen=True, kw_only=True)
-class AblateOptions(CorpusOptions):
+class AblateOptions(ModelOptions):
     """Which contexts to damage, and how."""
-
-    logdir: Path = ExportOptions.logdir
-    """The folder that receives the result, and that TensorBoard opens."""
 
     name: str | None = None
     """The result's name. Default: MODEL-CORPUS-ablation, with a number if that is taken."""
 
-    revision: str | None = None
-    """The branch, tag or commit of a Hugging Face model."""
     ablations: str = "all"
     """The ablations to run, such as shuffle-words,nouns. Default: all that the tags allow."""
 
@@ -47,14 +41,8 @@ class AblateOptions(CorpusOptions):
     train_batch: int = 2
     """With --train: windows in one step."""
 
-    device: str = ExportOptions.device
-    """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
-
     precision: Precision = ExportOptions.precision
     """The precision of the model's matrix multiplications while measuring. Training is in float32."""
-
-    trust_remote_code: bool = False
-    """Run Python code that comes with the model or the tagger."""
 
     def __post_init__(self) -> None:
         for name, least in {"windows": 1, "context": 4, "targets": 4, "seed": 0, "train_windows": 1}.items():

@@ -65,11 +65,25 @@ class CorpusOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(CorpusOptions):
-    """What to export, and where."""
+class ModelOptions(CorpusOptions):
+    """How to load the model, and where its results go."""
 
     logdir: Path = Path("runs")
-    """The folder that receives the run, and that TensorBoard opens."""
+    """The folder that receives the run or the ablation, and that TensorBoard opens."""
+
+    revision: str | None = None
+    """The branch, tag or commit of a Hugging Face model, such as step1000 or the revision in a manifest."""
+
+    device: str = "auto"
+    """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
+
+    trust_remote_code: bool = False
+    """Run Python code that comes with the model, or with an ablation's tagger."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(ModelOptions):
+    """What to export."""
 
     name: str | None = None
     """The run's name. Default: MODEL-CORPUS, with a number if that is taken."""
@@ -77,8 +91,6 @@ class ExportOptions(CorpusOptions):
     step: int | None = None
     """Write a small snapshot of this training step, into the series that --name names."""
 
-    revision: str | None = None
-    """The branch, tag or commit of a Hugging Face model, such as step1000 or the revision in a manifest."""
     layers: str = "all"
     """The layers to keep, such as lookup,0,8-12 or last."""
 
@@ -100,9 +112,6 @@ class ExportOptions(CorpusOptions):
 
     plain_specials: bool = False
     """Read special tokens typed in the text, such as [MASK], as ordinary characters."""
-
-    device: str = "auto"
-    """cpu, cuda, cuda:1, mps, ... auto takes CUDA, then MPS, then the CPU."""
 
     precision: Precision = "float32"
     """The precision of the model's matrix multiplications. tf32 needs an NVIDIA GPU."""
@@ -143,9 +152,6 @@ class ExportOptions(CorpusOptions):
 
     batch_tokens: int | None = None
     """Tokens in one batch, padding included. Default: about 512 on a CPU and 16,384 on a GPU, or what memory allows."""
-
-    trust_remote_code: bool = False
-    """Run Python code that comes with the model."""
 
     @property
     def sizes(self) -> Sizes:

@@ -8,7 +8,7 @@ from tb_export.base.arrays import Flags, group_starts
 
 def in_words(tokens: pa.Table) -> Flags:
     """Not a special token that the tokenizer added, and not white space."""
-    return tokens["word_index"].to_numpy() >= 0
+    return np.asarray(tokens["word_index"].to_numpy() >= 0)
 
 
 def word_firsts(tokens: pa.Table) -> Flags:
@@ -19,4 +19,4 @@ def word_firsts(tokens: pa.Table) -> Flags:
 def label_firsts(tokens: pa.Table) -> Flags:
     """Where a label starts once pieces are merged. A special token, or one outside any word, stands alone."""
     special = tokens["special"].to_numpy()
-    return word_firsts(tokens) | ~in_words(tokens) | special | np.roll(special, 1)
+    return np.asarray(word_firsts(tokens) | ~in_words(tokens) | special | np.roll(special, 1))

@@ -2,8 +2,8 @@
 
 import contextlib
 import hashlib
+import tempfile
 import threading
-import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -57,11 +57,9 @@ def digest(array: NDArray[Any]) -> str:
 
 
 def _save(path: Path, arrays: Arrays) -> None:
-    draft = path.with_name(f"{uuid.uuid4().hex}.npz")
-    try:
+    with contextlib.suppress(OSError):  # a read-only or full disk costs only the time to compute again
         path.parent.mkdir(exist_ok=True)
-        np.savez(draft, allow_pickle=False, **arrays)
-        draft.replace(path)
-    except OSError:  # a read-only or full disk costs only the time to compute again
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+            draft = Path(drafts, path.name)
+            np.savez(draft, allow_pickle=False, **arrays)
+            draft.replace(path)

@@ -5,8 +5,8 @@ import os
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self
 
 # What a file system answers if it has no way to flush, as some FUSE mounts do.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
@@ -33,15 +33,12 @@ def flush(path: Path, evict: bool = False) -> None:
         os.close(descriptor)
 
 
-class Flusher:
+class Flusher(AbstractContextManager["Flusher"]):
     """Flushes in the background, so that the disk works while the processor does. Leaving waits for it."""
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1, "tb-export-flush")
         self._error: OSError | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._pool.shutdown()

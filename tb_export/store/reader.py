@@ -187,8 +187,7 @@ class Store:
     def row_vectors(self, name: str, width: int) -> NDArray[np.float32]:
         """(row, width), of a ragged array that holds as many numbers for every row."""
         starts = self.extra_offsets(name)
-        vectors: NDArray[np.float32] = self._array(self.layout.extra(name)).reshape(-1, width)[starts // width]
-        return vectors
+        return self._array(self.layout.extra(name)).reshape(-1, width)[starts // width]
 
     @cached_property
     def unstored_decisions(self) -> pa.Table | None:

@@ -56,17 +56,16 @@ class ShardLog:
 
     def write(self, shard: int, record: Record) -> None:
         sums = record.sums.in_float32()
-        draft = self._path(shard).with_suffix(".draft")
-        with draft.open("wb") as file:
-            np.savez(
-                file,
-                rows=record.rows,
-                checksum=record.checksum,
-                cells=sums.cells,
-                entropy=sums.entropy,
-                fragments=np.frombuffer(msgspec.msgpack.encode(record.fragments), np.uint8),
-                mass=sums.mass[:, :, sums.cells > 0],  # nine bins in ten are empty
-            )
+        draft = self._path(shard).with_suffix(".draft.npz")
+        np.savez(
+            draft,
+            rows=record.rows,
+            checksum=record.checksum,
+            cells=sums.cells,
+            entropy=sums.entropy,
+            fragments=np.frombuffer(msgspec.msgpack.encode(record.fragments), np.uint8),
+            mass=sums.mass[:, :, sums.cells > 0],  # nine bins in ten are empty
+        )
         draft.replace(self._path(shard))
 
     def read(self, shard: int) -> Record | None:

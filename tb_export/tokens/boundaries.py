@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.base.arrays import Flags, Ints, offsets_of
+from tb_export.base.arrays import Flags, Ints, offsets_of, with_columns
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.tokens.pieces import Pieces, encode
@@ -42,8 +42,7 @@ def hide_boundaries(corpus: Corpus) -> Corpus:
             for text, at in zip(texts, cuts, strict=True)
         ]
     rows = rows.append_column("segmented", pc.if_else(marked, pa.array(segmented, pa.string()), ""))
-    natural = pa.array(_natural(texts, marked & spaced), pa.string())
-    rows = rows.set_column(rows.column_names.index("text"), "text", natural)
+    rows = with_columns(rows, {"text": _natural(texts, marked & spaced)})
     return replace(corpus, rows=rows, words=None)
 
 

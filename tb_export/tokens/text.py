@@ -65,8 +65,7 @@ class Text:
 
     def unspaced_rows(self) -> Flags:
         """The rows that hold a script which is written without spaces."""
-        found: Flags = np.logical_or.reduceat(self.classes == UNSPACED, self.starts[:, 0])
-        return found
+        return np.logical_or.reduceat(self.classes == UNSPACED, self.starts[:, 0])
 
     def skip(self, positions: Ints, character_class: int) -> Ints:
         """Each position moved right, past any characters of this class."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tb_export.base.arrays import Ints, codes, group_starts, offsets_at, offsets_of, positions_in
+from tb_export.base.arrays import Ints, codes, group_starts, offsets_at, offsets_of, positions_in, with_columns
 from tb_export.base.wording import counted, listed
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
@@ -80,7 +80,7 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
     # The text is left out of the `take`, which would copy a long row once for each of its parts.
     rows = corpus.rows.drop_columns("text").take(source)
     rows = rows.add_column(corpus.rows.column_names.index("text"), "text", pa.chunked_array(c.texts for c in chunks))
-    rows = _with_numbers(rows, "row", np.arange(len(rows)))
+    rows = with_columns(rows, {"row": np.arange(len(rows))})
     if part_counts.max() > 1:
         rows = rows.append_column("part", pa.array(positions_in(part_counts), pa.int32()))
     seen = pa.chunked_array(chunk.boundaries_seen for chunk in chunks)
@@ -89,9 +89,9 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
 
     lengths = np.concatenate([np.bincount(chunk.tokens["row"].to_numpy()) for chunk in chunks])
     tokens = pa.concat_tables(chunk.tokens for chunk in chunks).combine_chunks()
-    tokens = _with_numbers(tokens, "row", np.repeat(np.arange(len(rows)), lengths))
+    tokens = with_columns(tokens, {"row": np.repeat(np.arange(len(rows)), lengths)})
     if options.unit == "word":
-        tokens = _with_numbers(tokens, "token_id", codes(tokens["token"])[0])
+        tokens = with_columns(tokens, {"token_id": codes(tokens["token"])[0]})
 
     typed = tokens.select(["row", "token"]).filter(tokens["typed"])
     counts = ", ".join(f"{n['counts']:,} × {n['values']}" for n in pc.value_counts(typed["token"]).to_pylist()[:10])
@@ -182,10 +182,6 @@ def _rows_that_lose_words(pieces: Pieces, inside: Ints, given: GivenWords | None
     start, end = inside[given.row, 0].T
     rows: Ints = given.row[~covered & (start <= given.start) & (given.end <= end)]
     return rows
-
-
-def _with_numbers(table: pa.Table, name: str, values: Ints) -> pa.Table:
-    return table.set_column(table.column_names.index(name), name, pa.array(values, pa.int32()))
 
 
 def _note(corpus: Corpus, rows: Ints, what: str) -> str:

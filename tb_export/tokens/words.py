@@ -66,8 +66,7 @@ def segmented_languages(rows: pa.Table) -> list[str]:
 def character_starts(pieces: Pieces, marker: Flags) -> Flags:
     """Whether each piece shares no character with an earlier one, and is not the piece that a space marker opens."""
     covered = np.concatenate([[0], np.maximum.accumulate(pieces["end"])[:-1]])
-    starts: Flags = (pieces["start"] >= covered) & ~np.roll(marker, 1)
-    return starts
+    return (pieces["start"] >= covered) & ~np.roll(marker, 1)
 
 
 def word_starts(pieces: Pieces, entries: Entries, text: Text, segmented: Flags, given: GivenWords | None) -> Flags:

@@ -13,7 +13,7 @@ from tb_export.ablation.passage import read_passage
 from tb_export.ablation.tagging import ENTITIES, PARTS_OF_SPEECH, read_tags
 from tb_export.ablation.windows import Frame, Windows
 from tb_export.analysis.ablation.descriptions import DESCRIPTIONS
-from tb_export.analysis.ablation.result import mean_interval, ratio_interval
+from tb_export.analysis.ablation.result import ratio_interval
 from tb_export.corpus import read_corpus
 from tb_export.options.export import CorpusOptions
 from tests.support import treebank
@@ -140,7 +140,7 @@ def test_intervals_are_students_and_cover_the_true_ratio():
     assert np.mean(~((low > 0.4) | (high < 0.4))) == pytest.approx(0.95, abs=0.012)
     for end in (low[0], high[0]):
         assert scipy.stats.ttest_1samp(above[:, 0] - end * below[:, 0], 0).pvalue == pytest.approx(0.05)
-    assert mean_interval(above[:, 0])[1:] == pytest.approx(
+    assert ratio_interval(above[:, 0], np.ones(len(above)))[1:] == pytest.approx(
         scipy.stats.ttest_1samp(above[:, 0], 0).confidence_interval()
     )
     assert np.isnan(ratio_interval(above[:, :1], -below[:, :1])).all()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import scipy
 
 from tb_export.analysis.tables import grid_columns, make_table, notes
 from tb_export.base.arrays import Floats
@@ -88,7 +89,8 @@ class Ablation:
             that end in `_low` and `_high` give their 95% intervals. `note` says why a value is null.
         """
         distances = self._measures["distance"].swapaxes(2, 3)
-        mean, low, high = (values.ravel() for values in mean_interval(distances))
+        # A mean is a ratio to 1, for which Fieller's interval is Student's.
+        mean, low, high = (values.ravel() for values in ratio_interval(distances, np.ones_like(distances)))
         shares = _shares(distances)
         reasons = {
             "no context reaches this layer, so it has no share": np.isnan(shares["share"]),
@@ -150,15 +152,8 @@ def _shares(changes: Floats) -> dict[str, Floats]:
     return {name: part.ravel() for name, part in zip(("share", "share_low", "share_high"), values, strict=True)}
 
 
-def mean_interval(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean over the first axis, which is the window, and the ends of Student's interval."""
-    mean = values.mean(0)
-    half = np.sqrt(_spread(values, values))
-    return mean, mean - half, mean + half
-
-
 def ratio_interval(above: Floats, below: Floats) -> tuple[Floats, Floats, Floats]:
-    """The ratio of the means, and the ends of Fieller's interval.
+    """The ratio of the means over the first axis, which is the window, and the ends of Fieller's interval.
 
     The ratio is NaN unless `below` is positive on average, and the ends are NaN unless it is clearly so.
     """
@@ -176,8 +171,6 @@ def ratio_interval(above: Floats, below: Floats) -> tuple[Floats, Floats, Floats
 
 def _spread(one: Floats, other: Floats) -> Floats:
     """The covariance of the two means, times the square of the critical t."""
-    import scipy.special
-
     count = len(one)
     scatter: Floats = ((one - one.mean(0)) * (other - other.mean(0))).sum(0)
     scale = float(scipy.special.stdtrit(count - 1, 0.975)) ** 2 / count / (count - 1) if count > 1 else np.nan

@@ -179,7 +179,7 @@ class RowAttention:
     @cached_property
     def _bins(self) -> Ints:
         columns = {name: self._tokens[name].to_numpy().astype(int)[None] for name in ("position", "segment", "kind")}
-        return cell_bins(**columns, length=self.store.attention_sums.length)[0]
+        return np.asarray(cell_bins(**columns, length=self.store.attention_sums.length)[0])
 
 
 def _normalised(maps: Floats) -> Floats:
@@ -255,4 +255,4 @@ def thumbnail_pixels(row: RowAttention, blocks: list[int], size: int, mean: bool
     largest = int((_MOST_PIXELS / len(blocks) / row.store.manifest.model.heads) ** 0.5)
     maps = row.thumbnails(blocks, min(largest, size), mean)
     shares = np.abs(maps) / np.abs(maps).max((2, 3), keepdims=True).clip(1e-30)
-    return np.rint(127 * np.copysign(np.sqrt(shares), maps)).astype(np.int8)
+    return np.asarray(np.rint(127 * np.copysign(np.sqrt(shares), maps)).astype(np.int8))

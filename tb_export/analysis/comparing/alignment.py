@@ -87,18 +87,15 @@ def _word_spans(store: Store) -> tuple[Ints, Ints, Ints, Ints]:
     segment = store.tokens["segment"].to_numpy()[tokens]
     texts = store.rows["text"].to_pylist()
     row_start = offsets_of([len(text) for text in texts])
-    spaces = np.flatnonzero(classify("".join(texts)) == SPACE)
-
-    def without_spaces(places: Ints) -> Ints:
-        return places - np.searchsorted(spaces, places)
-
+    without_spaces = offsets_of(classify("".join(texts)) != SPACE)
     # The parts of a long row add up to its text.
-    origin = without_spaces(row_start[np.searchsorted(source, source)])[rows]
+    origin = without_spaces[row_start[np.searchsorted(source, source)]][rows]
     base = (2 * source[rows].astype(np.int64) + segment) << 32
 
     def in_corpus(name: str) -> Ints:
         in_row = store.tokens[name].to_numpy()[tokens]
-        return base + np.where(segment == 0, without_spaces(row_start[rows] + in_row) - origin, in_row)
+        in_texts = np.where(segment == 0, row_start[rows] + in_row, 0)
+        return np.asarray(base + np.where(segment == 0, without_spaces[in_texts] - origin, in_row))
 
     heads = np.flatnonzero(first)
     start, end = np.minimum.reduceat(in_corpus("start"), heads), np.maximum.reduceat(in_corpus("end"), heads)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from tb_export.analysis.contexts import context_table
 from tb_export.analysis.vectors.reading import normalise
@@ -51,8 +52,6 @@ def find_occurrences(store: Store, chosen: Flags | None = None, min_contexts: in
 
 def compare_occurrences(store: Store, token_id: int, layer: Layer | str, standardise: bool) -> dict[str, Any]:
     """Their `total`; a `table` of an even sample, with similar ones next to each other; and the sample's `cosines`."""
-    from scipy.cluster import hierarchy  # slow to import, and needed only here
-
     index = find_occurrences(store, store.tokens["token_id"].to_numpy() == token_id).index
     if len(index) < 2:
         raise RunError("This token does not occur twice as an ordinary token, so there is nothing to compare.")
@@ -62,7 +61,8 @@ def compare_occurrences(store: Store, token_id: int, layer: Layer | str, standar
     with limit_blas_threads():
         cosines = (units @ units.T).clip(-1, 1)
     distances = 1 - cosines[np.triu_indices(len(shown), 1)].astype(np.float64)
-    order = hierarchy.leaves_list(hierarchy.linkage(distances, "average", optimal_ordering=True))
+    tree = scipy.cluster.hierarchy.linkage(distances, "average", optimal_ordering=True)
+    order = scipy.cluster.hierarchy.leaves_list(tree)
     cosines = cosines[np.ix_(order, order)]
     with_others = (cosines.sum(1) - cosines.diagonal()) / (len(shown) - 1)
     table = context_table(store, shown[order]).append_column("mean_cosine", [with_others])

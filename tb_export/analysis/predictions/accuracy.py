@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy
 
 from tb_export.analysis.contexts import context_columns, in_context
 from tb_export.analysis.predictions.decisions import CORPUS_ROW, SENTENCE, decisions_table
@@ -87,8 +88,6 @@ class Predictions:
 
     def doubt(self) -> str | None:
         """Class numbers are a convention, which a model and a corpus need not share."""
-        import scipy.optimize  # slow, and every run that is opened imports this module
-
         names, counts = self._counts()
         gold, predicted = scipy.optimize.linear_sum_assignment(counts, maximize=True)
         best = counts[gold, predicted].sum() / counts.sum()

@@ -7,7 +7,7 @@ import pyarrow as pa
 import scipy.special
 
 from tb_export.analysis.vectors.pooling import group_sums
-from tb_export.base.arrays import Floats, Ints
+from tb_export.base.arrays import Floats, Ints, with_columns
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.schema.words import word_firsts
 from tb_export.store.manifest import PredictionFacts
@@ -52,10 +52,7 @@ def decisions_table(
     scores = group_sums(class_scores(row_logits, facts), np.arange(len(rows)), example, len(firsts), weights)
     parts = rows["text"].to_pylist()
     texts = ["".join(parts[start:end]) for start, end in pairwise([*firsts, len(parts)])]
-    whole = rows.take(firsts)
-    for name, values in (prediction_columns(scores, facts) | {"text": pa.array(texts, pa.string())}).items():
-        whole = whole.set_column(whole.column_names.index(name), name, values)
-    return whole
+    return with_columns(rows.take(firsts), prediction_columns(scores, facts) | {"text": texts})
 
 
 def _word_decisions(rows: pa.Table, tokens: pa.Table, corpus_rows: Ints) -> pa.Table:

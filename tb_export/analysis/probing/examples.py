@@ -145,13 +145,11 @@ def _last(sentences: Ints, share: float) -> Ints:
 
 def _sentences(store: Store) -> Ints:
     """A number for each row, in corpus order, shared by rows with one id, one corpus row or the same tokens."""
-    from scipy.sparse.csgraph import connected_components
-
     ids = sentence_groups(store.rows)
     first_part = np.searchsorted(store.corpus_rows, store.corpus_rows)
     ends = np.tile(ids, 2), ids[np.append(store.first_identical_row, first_part)]
     links = scipy.sparse.coo_array((np.ones(2 * len(ids)), ends), (ids.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][ids]
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][ids])
 
 
 def _in_language(store: Store, lang: str | None) -> Flags:

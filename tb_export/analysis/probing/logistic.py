@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-import scipy.linalg
-import scipy.special
+import scipy  # it imports each submodule on first use, and every run that is opened imports this module
 
 from tb_export.base.arrays import Floats, Ints, offsets_of
 
@@ -59,8 +58,6 @@ def _standardise(train: Floats, test: Floats) -> None:
 
 def _fit(vectors: Floats, answers: Sequence[Ints], edges: Ints, penalty: float) -> tuple[Floats, Floats]:
     """(class, dim) weights and (class,) biases. Task k has the classes from `edges[k]` to `edges[k + 1]`."""
-    import scipy.optimize  # slow, and every run that is opened imports this module
-
     count, width = vectors.shape
     step = max(256, _BLOCK // (width + 2 * edges[-1]))
     sample = vectors[:: max(1, count // (8 * width))]

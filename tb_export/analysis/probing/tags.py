@@ -90,7 +90,7 @@ class Scheme:
     def _joins(self, before: Ints, after: Ints) -> Flags:
         """Whether the two tags are of one span."""
         roles = np.isin(self.role[before], (BEGIN, INSIDE)) & np.isin(self.role[after], (INSIDE, END))
-        return roles & (self.kind[before] == self.kind[after])
+        return np.asarray(roles & (self.kind[before] == self.kind[after]))
 
     def _edges(self, tags: Ints, first: Flags) -> tuple[Flags, Flags]:
         start = first | ~self._joins(np.roll(tags, 1), tags)

@@ -16,7 +16,7 @@ def group_sums(vectors: Floats, index: Ints, group: Ints, groups: int, weight: F
     if vectors.dtype == np.float16:
         vectors = vectors[index].astype(np.float32)
         index = np.arange(len(index))
-    return scipy.sparse.csr_array((weight, (group, index)), shape=(groups, len(vectors))) @ vectors
+    return np.asarray(scipy.sparse.csr_array((weight, (group, index)), shape=(groups, len(vectors))) @ vectors)
 
 
 def group_means(vectors: Floats, index: Ints, group: Ints) -> Floats:

@@ -69,7 +69,7 @@ class Space:
         """(token, direction) for every token, from one pass over the stored vectors as they lie."""
         scaled = np.ascontiguousarray((directions * self._scale).astype("f4"))
         parts = in_parallel(lambda block: np.stack([self._span(block) @ one for one in scaled], 1), self._all_blocks())
-        return np.concatenate(parts) - (self._origins @ scaled.T)[0 if self._group is None else self._group]
+        return np.asarray(np.concatenate(parts) - (self._origins @ scaled.T)[0 if self._group is None else self._group])
 
     def _all_blocks(self) -> list[Ints]:
         return list(blocks(np.arange(len(self._stored)), max(BLOCK, 2**21 // self.width)))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import huggingface_hub as hub
 import transformers
+from accelerate.utils import patch_environment
 from huggingface_hub import errors as hub_errors
 
 from tb_export.errors import ExportError, ModelError
@@ -15,7 +16,6 @@ from tb_export.errors import ExportError, ModelError
 _TIMEOUT_SECONDS = 10
 # A model, its adapters or a tokenizer alone.
 _CONFIG_FILES = ("config.json", "adapter_config.json", "tokenizer_config.json")
-_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 def locate(model: str | os.PathLike[str], revision: str | None = None) -> str:
@@ -86,11 +86,10 @@ def explained(location: str) -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
-    # For a repository with only pytorch_model.bin, a thread would download the weights again as safetensors.
-    conversion = os.environ.get(_NO_CONVERSION)
-    os.environ[_NO_CONVERSION] = "1"
     try:
-        yield
+        # For a repository with only pytorch_model.bin, a thread would download the weights again as safetensors.
+        with patch_environment(DISABLE_SAFETENSORS_CONVERSION="1"):
+            yield
     except (ExportError, MemoryError):
         raise
     except Exception as error:  # files from outside fail in as many ways as there are parsers
@@ -109,7 +108,3 @@ def explained(location: str) -> Iterator[None]:
     finally:
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
-        if conversion is None:
-            os.environ.pop(_NO_CONVERSION, None)
-        else:
-            os.environ[_NO_CONVERSION] = conversion

@@ -1,0 +1,13 @@
+from .ablation.experiment import ablate as ablate
+from .analysis.ablation.result import Ablation as Ablation
+from .analysis.ablation.result import open_ablation as open_ablation
+from .analysis.comparing.comparison import Comparison as Comparison
+from .errors import CorpusError as CorpusError
+from .errors import ExportError as ExportError
+from .errors import ModelError as ModelError
+from .errors import RunError as RunError
+from .exporting.callback import ExportCallback as ExportCallback
+from .exporting.pipeline import export as export
+from .run import Run as Run
+from .run import compare as compare
+from .run import open_run as open_run
