@@ -30,7 +30,14 @@ def _as_argument(flag: re.Match[str]) -> str:
 
 
 class ExportError(Exception):
-    """A problem with the input or the machine. The message names the cause and the remedy."""
+    """A problem with the input or the machine. The message names the cause and the remedy.
+
+    Where the remedy is a flag that the Transformer tab has a control for, `in_tab` is the message that names it.
+    """
+
+    def __init__(self, message: str, in_tab: str | None = None) -> None:
+        super().__init__(message)
+        self.in_tab = in_tab
 
     def __str__(self) -> str:
         message = super().__str__()

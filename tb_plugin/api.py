@@ -1,7 +1,8 @@
 """api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py, or from its WRITES if it changes the logdir.
 
 A route takes a `Query` and returns a table, or anything made of JSON values, arrays and tables. With `format=csv`, the
-table, or the one under the key "table", comes as a download.
+table, or the one under the key "table", comes as a download. What does not apply to a run is no failure: the reason
+comes as text, with the header X-TB-Export-Note.
 """
 
 import importlib
@@ -13,7 +14,7 @@ import pyarrow as pa
 from werkzeug import Request, Response
 
 from tb_export import errors
-from tb_export.errors import ExportError
+from tb_export.errors import ExportError, NotApplicableError
 from tb_export.reports.spreadsheets import csv_bytes
 from tb_plugin import routes, wire
 from tb_plugin.catalogue import Catalogue, UnknownRunError
@@ -40,7 +41,10 @@ class Api:
         try:
             result = route(query)
         except ExportError as error:
-            return Response(str(error), 404 if isinstance(error, UnknownRunError) else 400)
+            message = error.in_tab or str(error)
+            if isinstance(error, NotApplicableError) and not query.is_download:
+                return Response(message, headers={"Cache-Control": "no-store", "X-TB-Export-Note": "1"})
+            return Response(message, 404 if isinstance(error, UnknownRunError) else 400)
         table = result.get("table") if isinstance(result, dict) else result
         if query.is_download and isinstance(table, pa.Table):
             return Response(csv_bytes(table), mimetype="text/csv", headers={"Content-Disposition": "attachment"})

@@ -1,5 +1,6 @@
 """The plugin: static files, and an API whose libraries load at its first request."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,15 @@ if TYPE_CHECKING:
 
 STATIC = Path(__file__).with_name("static")
 _TYPES = {".js": "text/javascript", ".css": "text/css"}
+
+
+def _application(answer: Callable[[Request], Response]) -> Any:
+    def respond(request: Request) -> Response:
+        response = answer(request)
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    return Request.application(respond)
 
 
 class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
@@ -31,20 +41,17 @@ class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
     def get_plugin_apps(self) -> dict[str, Any]:
         # TensorBoard asks for these once it has loaded every plugin.
         forget_replaced_runs((self._context.plugin_name_to_instance or {}).get("projector"))
-        return {"/static/*": Request.application(self._static), "/api/*": Request.application(self._answer)}
+        return {"/static/*": _application(self._static), "/api/*": _application(self._answer)}
 
     def _static(self, request: Request) -> Response:
         file = self._files.get(self._tail(request, "static"))
         if file is None:
             return Response("There is no such file.", 404)
-        response = Response(file.read_bytes(), mimetype=_TYPES[file.suffix], headers={"Cache-Control": "no-cache"})
-        response.add_etag()
-        return response.make_conditional(request)
+        # Always whole: "304 Not Modified" has no Content-Type, and TensorBoard logs a warning for each such answer.
+        return Response(file.read_bytes(), mimetype=_TYPES[file.suffix], headers={"Cache-Control": "no-store"})
 
     def _answer(self, request: Request) -> Response:
-        response = self._api.answer(self._tail(request, "api"), request)
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        return response
+        return self._api.answer(self._tail(request, "api"), request)
 
     def _tail(self, request: Request, folder: str) -> str:
         return request.path.partition(f"/{self.plugin_name}/{folder}/")[2]

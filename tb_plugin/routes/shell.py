@@ -47,6 +47,7 @@ def run(query: Query) -> dict[str, Any]:
         "columns": column_names(store),
         "massive": store.massive.sum(),
         "rowsWithMaps": len(kept),
+        "hasMaps": store.attention_offsets >= 0 if 0 < len(kept) < store.manifest.rows else None,
         "firstRow": kept[0] if len(kept) else 0,
         "switches": checkboxes_for(store.manifest),
         "measures": titles.TITLES,
@@ -75,7 +76,6 @@ def rows(query: Query) -> dict[str, Any]:
         "row": page,
         "lang": table["lang"].to_pylist(),
         "text": pc.utf8_slice_codeunits(text, 0, _TEXT_SHOWN).to_pylist(),
-        "hasMaps": store.attention_offsets[page] >= 0,
     }
 
 

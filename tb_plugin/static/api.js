@@ -4,13 +4,15 @@ import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 
 /**
  * @typedef {Record<string, string | number | boolean | null | undefined>} Parameters
- * @typedef {{data: any, asked: any, error: string | null, loading: boolean, csv: string}} Answer
- *   `asked` holds the parameters that `data` answers, which are the previous ones while `loading`.
+ * @typedef {{data: any, asked: any, error: string | null, note?: string | null, loading: boolean, csv: string}} Answer
+ *   `asked` holds the parameters that `data` answers, which are the previous ones while `loading`. In place of `data`
+ *   there is an `error` after a failure, or a `note` that says why the question does not apply to this run.
  */
 
 /** @type {Record<string, any>} */
 const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array };
 const REMEMBERED = 60;
+const NOTHING = { data: null, error: null, note: null };
 // The routes whose answers do not depend on whether massive tokens are counted.
 const UNMEASURED = /^(shell|attention|predictions|syntax|ablation)\//;
 /** @type {Map<string, Promise<any>>} */
@@ -40,11 +42,14 @@ function forgetReplacedRuns(ids) {
   if (replaced) refresh();
 }
 
+class NotApplicable extends Error {}
+
 /** @type {(url: string, options?: RequestInit) => Promise<any>} */
 async function load(url, options) {
   const response = await fetch(url, options).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
   if (response.status >= 500) throw new Error("The plugin failed. TensorBoard's terminal shows why.");
   if (!response.ok) throw new Error(await response.text());
+  if (response.headers.has("X-TB-Export-Note")) throw new NotApplicable(await response.text());
   forgetReplacedRuns(JSON.parse(response.headers.get("X-TB-Export-Runs") ?? "{}"));
   const buffer = await response.arrayBuffer();
   const length = new DataView(buffer).getUint32(0, true);
@@ -82,7 +87,7 @@ export function refresh() {
 export function useApi(route, parameters) {
   const [round, setRound] = useState(0);
   const [busy, setBusy] = useState(false);
-  const [last, setLast] = useState({ key: "", data: null, asked: parameters, error: null });
+  const [last, setLast] = useState({ key: "", asked: parameters, ...NOTHING });
   const key = parameters ? `${round} ${address(route, parameters)}` : "";
 
   useEffect(() => {
@@ -94,12 +99,13 @@ export function useApi(route, parameters) {
     if (!parameters || busy || key === last.key) return;
     setBusy(true);
     ask(route, parameters)
-      .then((data) => setLast({ key, data, asked: parameters, error: null }))
-      .catch((error) => setLast({ key, data: null, asked: parameters, error: error.message }))
+      .then((data) => ({ data }))
+      .catch((error) => ({ [error instanceof NotApplicable ? "note" : "error"]: error.message }))
+      .then((outcome) => setLast({ key, asked: parameters, ...NOTHING, ...outcome }))
       .finally(() => setBusy(false));
   }, [key, busy, last.key]);
 
-  if (!parameters) return { data: null, asked: null, error: null, loading: false, csv: "" };
+  if (!parameters) return { ...NOTHING, asked: null, loading: false, csv: "" };
   return { ...last, loading: key !== last.key, csv: address(route, { ...last.asked, format: "csv" }) };
 }
 

@@ -31,11 +31,11 @@ export function readAddress() {
   return Object.fromEntries(own.map(([key, value]) => [key.slice(PREFIX.length), value]));
 }
 
-/** @param {Record<string, string>} state */
-export function writeAddress(state) {
+/** @type {(state: Record<string, string>, isNewPlace: boolean) => void} Back returns from a new place. */
+export function writeAddress(state, isNewPlace) {
   const others = hashParts().filter((part) => !part.startsWith(PREFIX));
   const own = Object.entries(state).map(([key, value]) => `${PREFIX}${key}=${encodeURIComponent(value)}`);
   const address = new URL(parent.location.href);
   address.hash = [...(others.length ? others : [OPEN_TAB]), ...own].join("&");
-  parent.history.replaceState(parent.history.state, "", address);
+  parent.history[isNewPlace ? "pushState" : "replaceState"](parent.history.state, "", address);
 }

@@ -1,7 +1,28 @@
 import { useEffect, useRef } from "./vendor/libraries.js";
 
+const TEXT_FIELD = "textarea, input:not([type=checkbox], [type=radio], [type=range])";
+const STEPPED_BY_KEYS = "select, input:not([type=checkbox])";
+
+// A list or a slider keeps the focus after a click. It keeps the keys too only for someone who came to it with Tab.
+let cameByTab = false;
+addEventListener("pointerdown", () => (cameByTab = false), true);
+addEventListener("keydown", (event) => {
+  cameByTab ||= event.key === "Tab";
+  const field = /** @type {HTMLElement} */ (event.target);
+  const ends = event.key === "Escape" || (event.key === "Enter" && field.matches("input"));
+  if (ends && !event.isComposing && field.matches("input, textarea, select")) field.blur();
+});
+
+/** @param {KeyboardEvent} event */
+function isShortcut(event) {
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return false;
+  const target = /** @type {Element} */ (event.composedPath()[0]);
+  if (target.ownerDocument !== document && !frameElement?.checkVisibility()) return false;
+  return !target.matches(TEXT_FIELD) && !(cameByTab && target.matches(STEPPED_BY_KEYS));
+}
+
 /**
- * Keyboard shortcuts, by `KeyboardEvent.key`. They rest while a field or a list has the keyboard.
+ * Keyboard shortcuts, by `KeyboardEvent.key`. They rest while a text field has the keyboard, which Enter or Esc ends.
  * @param {Record<string, () => void>} actions
  */
 export function useKeys(actions) {
@@ -10,13 +31,13 @@ export function useKeys(actions) {
   useEffect(() => {
     /** @param {KeyboardEvent} event */
     const press = (event) => {
-      const inField = /** @type {Element} */ (event.target).matches("select, input:not([type=checkbox])");
-      const action = Object.hasOwn(latest.current, event.key) && latest.current[event.key];
-      if (!action || inField || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+      if (!Object.hasOwn(latest.current, event.key) || !isShortcut(event)) return;
       event.preventDefault();
-      action();
+      latest.current[event.key]();
     };
-    addEventListener("keydown", press);
-    return () => removeEventListener("keydown", press);
+    // On arrival the keyboard is with TensorBoard's page, and not with this frame.
+    const listening = new AbortController();
+    for (const page of [window, parent]) page.addEventListener("keydown", press, { signal: listening.signal });
+    return () => listening.abort();
   }, []);
 }

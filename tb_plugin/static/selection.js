@@ -4,16 +4,28 @@ import { useEffect, useState } from "./vendor/libraries.js";
 
 /** @typedef {Record<string, string>} State */
 
+// A change to one of these adds an entry to the browser's history. Any other change rewrites the current entry.
+const PLACE = ["run", "panel", "row"];
+
 let state = readAddress();
+let written = state;
 let timer = 0;
 /** @type {Set<(state: State) => void>} */
 const listeners = new Set();
 
 parent.addEventListener("hashchange", () => {
   const typed = readAddress();
-  if (Object.keys(typed).length) publish(typed);
+  if (!Object.keys(typed).length) return;
+  clearTimeout(timer);
+  written = typed;
+  publish(typed);
 });
 
+function write() {
+  // Until the address names a run, the selection is only the first default.
+  writeAddress(state, "run" in written && PLACE.some((key) => state[key] !== written[key]));
+  written = state;
+}
 /** @param {State} next */
 function publish(next) {
   state = next;
@@ -29,7 +41,7 @@ export function select(changes) {
   publish(Object.fromEntries(entries.map(([key, value]) => [key, value === true ? "1" : String(value)])));
   // Browsers limit how often the address may change, and a held key would pass that limit.
   clearTimeout(timer);
-  timer = setTimeout(() => writeAddress(state), 100);
+  timer = setTimeout(write, 100);
 }
 
 /** @type {(key: string) => (value: string | boolean) => void} */

@@ -1,19 +1,21 @@
 // The frame around every panel: the tabs, the run picker and the sidebar.
 import { refresh, useApi } from "./api.js";
 import { MassiveSwitch } from "./components/massive.js";
-import { RunPicker } from "./components/runs.js";
+import { RunPicker, useSeries } from "./components/runs.js";
+import { Tabs } from "./components/tabs.js";
 import { counted } from "./components/text.js";
-import { useKeys } from "./keys.js";
+import { changeRun } from "./change_run.js";
 import { select, useSelection } from "./selection.js";
 import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 
 /**
  * Each panels/NAME/index.js exports one of these as `panel`, and is found by the server.
  * @typedef {{id: string, title: string, order: number, Sidebar?: Function, Main: Function, standalone?: string,
- *   measuresVectors?: boolean, runKeys?: string[]}} Panel
+ *   applies?: (props: PanelProps) => unknown, measuresVectors?: boolean, runKeys?: string[], columnKeys?: string[]}} Panel
+ *   `applies` says, at once or as a promise, whether it has anything to show for a run.
  *   A panel that needs no run names, as `standalone`, the route that lists its own folders. One that measures
  *   vectors gets the switch for massive tokens. `runKeys` are its keys of the selection that name things in one
- *   run, and so are cleared when another is chosen.
+ *   run, and so are cleared when another is chosen. `columnKeys` name a column, and stay if the next run has it.
  * Both components get these.
  * @typedef {{run: string, runs: string[], info: any, state: import("./selection.js").State}} PanelProps
  */
@@ -22,8 +24,12 @@ import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 export function Shell({ panels: all }) {
   const state = useSelection();
   const runs = useApi("shell/runs", {});
-  const run = state.run ?? runs.data?.[0];
-  const info = useApi("shell/run", run ? { run } : null);
+  const chosen = state.run ?? runs.data?.[0];
+  const info = useApi("shell/run", chosen ? { run: chosen } : null);
+  // The snapshots of a series share their rows, so one stays on screen until the next has arrived.
+  const series = useSeries(chosen);
+  const isStep = series.steps?.some(([, snapshot]) => snapshot === info.asked?.run);
+  const run = isStep ? info.asked.run : chosen;
   const standalone = all.filter((panel) => panel.standalone);
   const own = useApi(standalone[0]?.standalone ?? "", runs.data?.length === 0 && standalone.length ? {} : null);
   const isEmpty = runs.data?.length === 0 && !own.data?.length;
@@ -32,7 +38,6 @@ export function Shell({ panels: all }) {
   const panel = panels.find(({ id }) => id === state.panel) ?? panels[0];
   const [fault, clearFault] = useErrorBoundary((error) => console.error(error));
   useEffect(() => void (fault && clearFault()), [state]);
-  useKeys(Object.fromEntries(panels.map(({ id }, index) => [index + 1, () => select({ panel: id })])));
   useEffect(() => {
     if (runs.data?.length && !state.run) select({ run });
     // TensorBoard may still be scanning its logdir.
@@ -47,42 +52,30 @@ export function Shell({ panels: all }) {
       <pre>${obstacle ? "tensorboard --logdir runs" : "tb-export --model bert-base-cased corpus.tsv"}</pre>
     </div>`;
   }
-  const ready = runs.data && (panel.standalone || (info.data && info.asked.run === run)) && !fault;
+  const described = info.data && info.asked.run === run;
+  const ready = runs.data && (panel.standalone || described) && !fault;
   const props = { run, runs: runs.data, info: info.data, state };
   const error = runs.error ?? (fault ? `This panel failed: ${fault.message}` : info.loading ? null : info.error);
-  const cleared = Object.fromEntries(all.flatMap((panel) => panel.runKeys ?? []).map((key) => [key, null]));
-  const pick = (/** @type {string} */ run) => select({ ...cleared, run });
+  const key = `${series.name} ${panel.id}`;
   return html`<div class="shell">
     <aside>
       <section hidden=${Boolean(panel.standalone)}>
         <${RunPicker}
           label="Run"
-          run=${run}
+          run=${chosen}
           runs=${runs.data ?? []}
-          onPick=${pick}
+          onPick=${(/** @type {string} */ next) => changeRun(next, info.data, all)}
           onStep=${(/** @type {string} */ run) => select({ run })}
           keys
         />
         ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
         ${ready && panel.measuresVectors && html`<${MassiveSwitch} info=${info.data} state=${state} />`}
       </section>
-      ${ready && panel.Sidebar && html`<${panel.Sidebar} key=${run + panel.id} ...${props} />`}
+      ${ready && panel.Sidebar && html`<${panel.Sidebar} key=${key} ...${props} />`}
     </aside>
     <div class="content">
-      <nav role="tablist">
-        ${panels.map(
-          ({ id, title }, index) =>
-            html`<button
-              role="tab"
-              aria-selected=${id === panel.id}
-              title="Key ${index + 1}"
-              onClick=${() => select({ panel: id })}
-            >
-              ${title}
-            </button>`,
-        )}
-      </nav>
-      <main key=${run + panel.id} aria-busy=${runs.loading || info.loading}>
+      <${Tabs} panels=${panels} open=${panel} props=${runs.data && described ? props : null} />
+      <main key=${key} aria-busy=${runs.loading || info.loading}>
         ${error && html`<p class="error" role="alert">${error}</p>`} ${ready && html`<${panel.Main} ...${props} />`}
       </main>
     </div>

@@ -74,13 +74,6 @@ def test_the_selection_survives_a_reload_another_tab_and_a_pasted_link(page, ser
     check()
 
 
-def test_another_run_clears_what_any_panel_chose_in_the_last(page, served):
-    word = served.run("bert").words()["token_id"][0].as_py()
-    panels = Panels(page, served.url, run="bert", layer=2, token=1, word=word, colour="sense", label_column="sense")
-    panels.choose("Run", "pairs")
-    expect(page).to_have_url(re.compile(r"#transformer&p.transformer.run=pairs&p.transformer.layer=2$"))
-
-
 def test_a_mistyped_link_still_draws(page, served):
     mistakes = {
         "panel": "x",

@@ -6,7 +6,6 @@ import urllib.error
 import urllib.request
 
 from tb_plugin import routes
-from tests.support.tensorboard import fetch
 
 
 def every_route():
@@ -20,9 +19,13 @@ def every_route():
 
 
 def ask_until_answered(address):
-    """A route that works in the background is asked until it has finished. Any status but success raises."""
+    """A route that works in the background is asked until it has finished. A refusal or a note raises."""
     try:
-        while fetch(urllib.request.Request(address, b"", {"X-TB-Export": "1"}))[4:].startswith(b'{"pending"'):
-            pass
+        while True:
+            with urllib.request.urlopen(urllib.request.Request(address, b"", {"X-TB-Export": "1"})) as response:
+                if "X-TB-Export-Note" in response.headers:
+                    raise RuntimeError(f"{address} does not apply: {response.read().decode()}")
+                if not response.read()[4:].startswith(b'{"pending"'):
+                    return
     except urllib.error.HTTPError as error:
         raise RuntimeError(f"{address} failed: {error.read().decode()}") from None

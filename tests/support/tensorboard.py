@@ -26,10 +26,10 @@ def fetch(url):
 
 
 @contextlib.contextmanager
-def serving(command, **popen):
-    """Run a command that starts TensorBoard, and give its URL."""
+def serving(command, log=None, **popen):
+    """Run a command that starts TensorBoard, and give its URL. Its output goes to the file `log`."""
     with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder) / "log"
+        log = log or Path(folder) / "log"
         with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output, **popen) as process:
             try:
                 deadline = time.monotonic() + 180
@@ -42,10 +42,10 @@ def serving(command, **popen):
 
 
 @contextlib.contextmanager
-def tensorboard(logdir, *flags, tensorflow=False):
+def tensorboard(logdir, *flags, tensorflow=False, log=None):
     program = _MAIN if tensorflow else _WITHOUT_TENSORFLOW + _MAIN
     arguments = ["--logdir", str(logdir), "--host", "127.0.0.1", "--port", "0", "--reload_interval", "1", *flags]
-    with serving([sys.executable, "-P", "-c", program, *arguments]) as url:
+    with serving([sys.executable, "-P", "-c", program, *arguments], log) as url:
         # TensorBoard scans the logdir in the background. A person is never quicker than that, but a test is.
         deadline = time.monotonic() + 30
         runs = {file.parent for file in Path(logdir).rglob("*tfevents*") if file.stat().st_size}

@@ -35,19 +35,22 @@ export function Card({ title, hint, tools, chart, csv, answer, wide, name, onWid
       ${tools} ${csv && answer.data && html`<${CsvLink} answer=${answer} name=${csv} />`}
       ${chart && answer.data && html`<span class="downloads">${button("svg")}${button("png")}</span>`}
     </header>
-    ${hint && html`<p class="hint">${hint}</p>`}
+    ${hint && !answer.note && html`<p class="hint">${hint}</p>`}
     <div class="body" ref=${body}>
-      ${
-        answer.error
-          ? html`<p class="error" role="alert">${answer.error}</p>`
-          : answer.data && width > 0
-            ? children(answer.data, width)
-            : html`<p class="hint">Computing…</p>`
-      }
+      ${answer.data && width > 0 ? children(answer.data, width) : html`<${NoData} answer=${answer} />`}
     </div>
   </section>`;
 }
 
+/**
+ * Why an answer has no data. Only a failure is red.
+ * @param {{answer: import("../api.js").Answer}} props
+ */
+export function NoData({ answer }) {
+  if (answer.error) return html`<p class="error" role="alert">${answer.error}</p>`;
+  if (answer.note) return html`<p class="note">${answer.note}</p>`;
+  return html`<p class="hint">Computing…</p>`;
+}
 /** @param {{answer: import("../api.js").Answer, name: string}} props */
 export const CsvLink = ({ answer, name }) => html`<a class="link" href=${answer.csv} download="${name}.csv">CSV</a>`;
 

@@ -43,10 +43,22 @@ export function Chips({ label, name, options, value = selection()[name], onChang
   </div>`;
 }
 
-/** @param {Control} props */
-export function Search({ label, name, value = selection()[name], onChange = setter(name) }) {
+/** @param {Control & {onEnter?: () => void}} props Esc clears it. */
+export function Search({ label, name, value = selection()[name], onChange = setter(name), onEnter }) {
   const input = (/** @type {any} */ event) => onChange(event.target.value);
-  return html`<input type="search" aria-label=${label} placeholder=${label} value=${value ?? ""} onInput=${input} />`;
+  const press = (/** @type {KeyboardEvent} */ event) => {
+    if (event.isComposing) return;
+    if (event.key === "Enter") onEnter?.();
+    if (event.key === "Escape") onChange("");
+  };
+  return html`<input
+    type="search"
+    aria-label=${label}
+    placeholder=${label}
+    value=${value ?? ""}
+    onInput=${input}
+    onKeyDown=${press}
+  />`;
 }
 
 /** @type {(entry: any) => any} A token in its sentence, from an entry with `before`, `text` and `after`. */

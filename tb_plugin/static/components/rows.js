@@ -1,6 +1,6 @@
-import { useApi } from "../api.js";
+import { ask, useApi } from "../api.js";
 import { useKeys } from "../keys.js";
-import { clamp, select } from "../selection.js";
+import { clamp, select, selection } from "../selection.js";
 import { html, useRef } from "../vendor/libraries.js";
 import { Search, Switch } from "./controls.js";
 import { Filters } from "./filters.js";
@@ -13,28 +13,52 @@ export function selectedRow({ info, state }) {
   return clamp(Number.parseInt(state.row ?? info.firstRow) || 0, 0, info.manifest.rows - 1);
 }
 
+/** @type {(info: any, row: number) => boolean} `info.hasMaps` is null if all rows have maps, or none. */
+export const hasMaps = (info, row) => Boolean(info.hasMaps?.[row] ?? info.rowsWithMaps);
+
 /**
- * The searchable list of rows. j and k move through it, and / goes to its search box.
+ * A row's number. Where only some rows have attention maps, those are marked.
+ * @param {{row: number | null}} props
+ */
+export function RowNumber({ row }) {
+  const info = useApi("shell/run", { run: selection().run }).data;
+  if (row === null) return "–";
+  if (!info?.hasMaps) return row;
+  const kept = hasMaps(info, row);
+  const title = `Row ${row} has ${kept ? "" : "no "}attention maps.`;
+  return html`<span class=${kept ? "has-maps" : "no-maps"} title=${title}>${row}</span>`;
+}
+
+/** @type {import("./table.js").Column} */
+export const ROW_COLUMN = { name: "row", width: "56px", draw: ({ row }) => html`<${RowNumber} row=${row} />` };
+
+/**
+ * The searchable list of rows. j and k move through it, and / goes to its search box, where Enter opens the first match.
  * @param {import("../shell.js").PanelProps} props
  */
 export function RowList(props) {
   const { run, info, state } = props;
   const section = useRef(/** @type {any} */ (null));
   const row = selectedRow(props);
-  const sampled = info.rowsWithMaps < info.manifest.rows;
+  const sampled = Boolean(info.hasMaps);
   const filter = { run, search: state.search, where: state.where, with_maps: sampled && state.all_rows !== "1" };
   const first = useApi("shell/rows", { ...filter, page: 0 });
   const place = useApi("shell/place", { ...filter, row });
   const step = (/** @type {string} */ way) => place.data && select({ row: place.data[way], token: null });
   const focus = () => section.current.querySelector("input").focus();
+  const openMatch = async () => {
+    const found = await ask("shell/rows", { ...filter, search: selection().search, page: 0 }).catch(() => null);
+    if (found?.total && selection().search) select({ row: found.row[0], token: null });
+  };
   useKeys({ j: () => step("next"), k: () => step("previous"), "/": focus });
 
   return html`<section class="rows" ref=${section} aria-busy=${first.loading || place.loading}>
-    <${Search} label="Search rows" name="search" />
+    <${Search} label="Search rows" name="search" onEnter=${openMatch} />
     <${Filters} ...${props} />
     ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" />`}
     <p class="hint">
       ${first.error ?? `${first.data?.total.toLocaleString() ?? "…"} of ${counted(info.manifest.rows, "row")}`}
+      ${sampled && html`<span class="has-maps key" /> marks the ${info.rowsWithMaps.toLocaleString()} with maps.`}
     </p>
     <div class="list" role="listbox" aria-label="Rows">
       ${
@@ -68,12 +92,12 @@ function Page({ filter, page, from, end, row }) {
     const number = asked.page === page ? data?.row[from + at] : undefined;
     if (number === undefined) return html`<div class="line" aria-busy=${loading} />`;
     return html`<div
-      class="line ${data.hasMaps[from + at] ? "" : "dim"}"
+      class="line"
       role="option"
       aria-selected=${number === row}
       ...${pickable(() => select({ row: number, token: null }))}
     >
-      <span class="hint">${number}<br />${data.lang[from + at].replace(/^und$/, "")}</span
+      <span class="hint"><${RowNumber} row=${number} /><br />${data.lang[from + at].replace(/^und$/, "")}</span
       ><span class="text" dir="auto">${data.text[from + at]}</span>
     </div>`;
   });

@@ -1,4 +1,4 @@
-import { records, useApi } from "../../api.js";
+import { ask, records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Choice } from "../../components/controls.js";
 import { html } from "../../vendor/libraries.js";
@@ -84,5 +84,15 @@ function Main({ state }) {
     ${models.length > 0 && movement}`;
 }
 
+const applies = async () => (await ask("ablation/results", {})).length > 0;
+
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "ablation", title: "Ablation", order: 7, Sidebar, Main, standalone: "ablation/results" };
+export const panel = {
+  id: "ablation",
+  title: "Ablation",
+  order: 7,
+  Sidebar,
+  Main,
+  applies,
+  standalone: "ablation/results",
+};

@@ -1,4 +1,4 @@
-import { useApi } from "../../api.js";
+import { ask, useApi } from "../../api.js";
 import { Card, Notice } from "../../components/card.js";
 import { Choice } from "../../components/controls.js";
 import { RowList } from "../../components/rows.js";
@@ -70,5 +70,8 @@ function Main(props) {
     }`;
 }
 
+/** @param {import("../../shell.js").PanelProps} props */
+const applies = async ({ run }) => (await ask("compare/partners", { run })).length > 1;
+
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "compare", title: "Compare", order: 4, Sidebar, Main, measuresVectors: true };
+export const panel = { id: "compare", title: "Compare", order: 4, Sidebar, Main, applies, measuresVectors: true };

@@ -88,5 +88,6 @@ export const panel = {
   Sidebar,
   Main,
   measuresVectors: true,
-  runKeys: ["word", "by"],
+  runKeys: ["word"],
+  columnKeys: ["by"],
 };

@@ -17,7 +17,8 @@ const METHODS = [
 ];
 const SPACES = ["raw", "centred", ["language-centred", "centred by language"], "standardised"];
 const METRICS = ["cosine", ["euclidean", "Euclidean"]];
-const runKeys = ["token", "where", "colour", "lasso", "span", "fit", "near", "minus", "plus", "purity"];
+const runKeys = ["token", "where", "lasso", "span", "fit", "near", "minus", "plus"];
+const columnKeys = ["colour", "purity"];
 
 /** @param {import("../../shell.js").PanelProps} props */
 function Sidebar(props) {
@@ -75,4 +76,13 @@ function Main(props) {
 }
 
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "geometry", title: "Geometry", order: 3, Sidebar, Main, measuresVectors: true, runKeys };
+export const panel = {
+  id: "geometry",
+  title: "Geometry",
+  order: 3,
+  Sidebar,
+  Main,
+  measuresVectors: true,
+  runKeys,
+  columnKeys,
+};

@@ -101,5 +101,8 @@ function Main(props) {
     />`;
 }
 
+/** @param {import("../../shell.js").PanelProps} props */
+const applies = ({ info }) => info.manifest.predictions;
+
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "predictions", title: "Predictions", order: 4.1, Sidebar, Main, runKeys };
+export const panel = { id: "predictions", title: "Predictions", order: 4.1, Sidebar, Main, applies, runKeys };

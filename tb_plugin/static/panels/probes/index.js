@@ -1,4 +1,4 @@
-import { records, useApi } from "../../api.js";
+import { ask, records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Choice } from "../../components/controls.js";
 import { INTERVAL } from "../../components/curves.js";
@@ -106,6 +106,9 @@ function Main(props) {
   ${answer.data?.best && !answer.progress && html`<${Details} probe=${{ ...answer.asked, overlay: null, attempt: null, layer }} cell=${state.cell} />`}`;
 }
 
+/** @param {import("../../shell.js").PanelProps} props */
+const applies = async ({ run }) => (await ask("probes/targets", { run })).targets.length > 0;
+
 /** @type {import("../../shell.js").Panel} */
 export const panel = {
   id: "probes",
@@ -113,6 +116,7 @@ export const panel = {
   order: 5,
   Sidebar,
   Main,
+  applies,
   measuresVectors: true,
   runKeys: ["cell"],
 };

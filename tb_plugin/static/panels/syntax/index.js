@@ -86,5 +86,8 @@ function Main(props) {
     }`;
 }
 
+/** @param {import("../../shell.js").PanelProps} props */
+const applies = ({ info }) => info.columns.includes("deprel") && info.rowsWithMaps;
+
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "syntax", title: "Syntax", order: 6, Sidebar, Main };
+export const panel = { id: "syntax", title: "Syntax", order: 6, Sidebar, Main, applies };

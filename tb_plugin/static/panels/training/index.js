@@ -90,5 +90,8 @@ function Main({ run, info }) {
   })}`;
 }
 
+/** @param {import("../../shell.js").PanelProps} props */
+const applies = ({ info }) => info.manifest.snapshot;
+
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "training", title: "Training", order: 4.2, Main, measuresVectors: true };
+export const panel = { id: "training", title: "Training", order: 4.2, Main, applies, measuresVectors: true };
