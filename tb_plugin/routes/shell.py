@@ -21,8 +21,9 @@ _TEXT_SHOWN = 160
 
 
 def panels(query: Query) -> list[str]:
-    """The path of each panel's script, and of its style sheet if it has one."""
-    files = (*STATIC.glob("panels/*/index.js"), *STATIC.glob("panels/*/style.css"))
+    """The path of each panel's script, and of the style sheets of panels and components."""
+    patterns = ("panels/*/index.js", "panels/*/style.css", "components/*.css")
+    files = [file for pattern in patterns for file in STATIC.glob(pattern)]
     return sorted(file.relative_to(STATIC).as_posix() for file in files)
 
 

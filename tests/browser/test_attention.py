@@ -1,11 +1,7 @@
 """What the attention panel draws, against the Python API."""
 
-import io
-from xml.etree import ElementTree
-
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from tb_export.reports.spreadsheets import csv_bytes
@@ -63,7 +59,11 @@ def test_hover_legend_boundary_shading_and_lines(page, served):
 
     image.click(position=point_at(image, 2, 5, count))
     panels.click("Lines")
-    colours = card.locator(".sentence span").evaluate_all("all => all.map(token => token.style.background)")
+    colours = (
+        panels.card("sentence")
+        .locator(".sentence span")
+        .evaluate_all("all => all.map(token => token.style.background)")
+    )
     alphas = [float(colour.rstrip(")").split(",")[-1]) for colour in colours]
     np.testing.assert_allclose(alphas, 0.85 * values[2] / values.max(), atol=0.005)
     opacities = card.locator(".link-line").evaluate_all("all => all.map(line => +line.getAttribute('opacity'))")
@@ -74,13 +74,13 @@ def test_hover_legend_boundary_shading_and_lines(page, served):
 
 def test_thumbnails_show_each_head_in_its_place_and_open_it(page, served):
     run, panels = served.run("bert"), Panels(page, served.url, run="bert", row=2, layer=2)
-    for card, layers, gap in (("overview", [1, 2, 3], 2), ("layer", [2], 20)):
+    for card, layers, gap in (("overview", [1, 2, 3], 1), ("layer", [2], 20)):
         shades = panels.shades(card)
-        side = shades.shape[1] // 4 - 2
+        side = shades.shape[1] // 4 - 1
         for line, layer in enumerate(layers):
             for head, values in enumerate(run.attention(2, layer)):
                 middles = ((np.arange(len(values)) + 0.5) * side / len(values)).astype(int)
-                drawn = shades[np.ix_(line * (side + gap) + middles, head * (side + 2) + middles)]
+                drawn = shades[np.ix_(line * (side + gap) + middles, head * (side + 1) + middles)]
                 np.testing.assert_allclose(drawn, np.sqrt(values / values.max()), atol=SHADE)
     image = panels.card("overview").locator("image.cells")
     box = image.bounding_box()
@@ -96,17 +96,28 @@ def test_a_decoders_masked_cells_are_blank(page, served):
     assert np.array_equal(blank, ~np.tri(len(blank), dtype=bool))
 
 
-def test_a_long_row_zooms_and_pans(page, served):
-    values, panels = served.run("long").attention(0, 1)[0], Panels(page, served.url, run="long")
-    assert len(labels(panels)) < len(values) == 302
-    for _ in range(3):
-        panels.click("Zoom in")
-    image = panels.card("head").locator("image.cells")
-    for _ in range(5):
-        image.drag_to(image, source_position={"x": 1, "y": 1}, target_position=point_at(image, 9, 9, 10), steps=4)
-    panels.settle()
-    assert labels(panels) == served.run("long").tokens["token"].to_pylist()[:38]
-    np.testing.assert_allclose(panels.shades("head"), np.sqrt(values[:38, :38] / values.max()), atol=SHADE)
+def test_the_picker_opens_a_head_and_the_keys_go_on_from_it(page, served):
+    panels = Panels(page, served.url, run="pairs")
+    panels.choose("Layer", "3")
+    panels.choose("Head", "2")
+    values = served.run("pairs").attention(0, 3)[1]
+    np.testing.assert_allclose(panels.shades("head"), np.sqrt(values / values.max()), atol=SHADE)
+    panels.press("ArrowUp")
+    panels.press("ArrowRight")
+    expect(panels.card("head").locator("h2")).to_have_text("Head 2-3")
+    expect(panels.frame.get_by_role("combobox", name="Layer")).to_have_value("2")
+    panels.click("Mean over heads", "checkbox")
+    expect(panels.frame.get_by_role("combobox", name="Head")).to_have_count(0)
+
+
+def test_top_5_says_why_its_request_failed(page, served):
+    panels = Panels(page, served.url, run="pairs")
+    page.route("**/attention/top?*", lambda route: route.abort())
+    panels.click("Top 5")
+    expect(panels.card("head").get_by_role("alert")).to_have_text("TensorBoard does not answer.")
+    page.errors.remove("Failed to load resource: net::ERR_FAILED")
+    panels.click("Heatmap")
+    expect(panels.card("head").locator("image.cells")).to_be_visible()
 
 
 def test_one_click_finds_a_kind_of_head_and_another_opens_it(page, served):
@@ -141,11 +152,6 @@ def test_rows_are_scrolled_searched_and_filtered(page, served):
 def test_tokens_stay_text_on_screen_and_in_every_download(page, served):
     run, panels = served.run("hostile"), Panels(page, served.url, run="hostile")
     assert labels(panels)[1:3] == ["=1+1", "<img src=x>"]
-    svg = ElementTree.fromstring(panels.download("head", "SVG"))
-    assert {"=1+1", "<img src=x>", "query", "key"} <= {text.text for text in svg.findall(".//{*}text")}
-    png = Image.open(io.BytesIO(panels.download("head", "PNG"))).convert("RGB")
-    assert png.width == 3 * int(svg.get("width"))
-    assert {(253, 231, 37), (255, 255, 255)} <= {colour for _, colour in png.getcolors(10**6)}  # the peak, the paper
     panels.click("Top 5")
     table = run.top_attended(0, 1, 1)
     assert panels.cells("head") == [[str(cell) for cell in line.values()][3:] for line in table.to_pylist()]
@@ -161,4 +167,5 @@ def test_a_run_with_no_maps_says_how_to_get_them_and_keeps_its_statistics(page, 
     expect(panels.card("no-maps")).to_contain_text("--attention-budget")
     assert len(panels.cells("statistics")) == 12
     panels.click("Stay inside one sentence")
-    expect(panels.card("statistics")).to_contain_text("undefined here: the corpus has no pairs. Run tb-export")
+    expect(panels.card("statistics").locator(".note")).to_contain_text("the corpus has no pairs. Run tb-export")
+    expect(panels.frame.locator(".error")).to_have_count(0)

@@ -151,4 +151,4 @@ def test_from_searching_the_chain_to_the_attention_of_isolation(kyoto, page, ser
         panels.choose("Value", "en")
         assert panels.cells("neighbours")[0][:2] == ["isolation", "0.546"]
         panels.card("neighbours").locator(".line:not(.head) button").first.click()
-        expect(panels.card("head").locator('.sentence [aria-current="true"]')).to_have_text("isolation")
+        expect(panels.card("sentence").locator('.sentence [aria-current="true"]')).to_have_text("isolation")

@@ -135,6 +135,6 @@ def test_cross_attention(page, site):
     maps = runs["t5"].cross_attention(0, 2)[0]
     np.testing.assert_allclose(panels.shades("head"), np.sqrt(maps / maps.max()), atol=SHADE)
     assert (
-        panels.card("head").locator(".sentence span").all_text_contents()
+        panels.card("sentence").locator(".sentence span").all_text_contents()
         == runs["t5"].encoder.tokens["token"].to_pylist()
     )

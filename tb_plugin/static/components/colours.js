@@ -44,6 +44,9 @@ export function pixelScale(scale) {
   return (value) => (value === value ? pixels[Math.round(254 * place(value))] : MISSING);
 }
 
+/** @type {(scale: Scale, value: number) => string} The colour of text that is legible on a value's own. */
+export const inkOn = (scale, value) => (position(scale)(value) > 0.6 ? "black" : "white");
+
 /**
  * Pixels as an image for an SVG.
  * @type {(width: number, height: number, paint: (pixels: Uint32Array) => void) => string}

@@ -19,7 +19,6 @@ export function Confusion({ table, width, cell, onPick }) {
     quantity="share of the gold label"
     width=${width}
     height=${480}
-    zoomable=${names.length > 30}
     marked=${{ row, column }}
     describe=${(/** @type {number} */ y, /** @type {number} */ x) => `${names[y]} taken for ${names[x]}: ${table.count[y * names.length + x]}`}
     onPick=${(/** @type {number} */ y, /** @type {number} */ x) => onPick([names[y], names[x]])}

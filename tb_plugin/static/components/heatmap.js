@@ -1,209 +1,236 @@
 import { clamp } from "../selection.js";
-import { html, useMemo, useRef, useState } from "../vendor/libraries.js";
+import { html, useLayoutEffect, useMemo } from "../vendor/libraries.js";
 import { AxisTitle } from "./axes.js";
-import { LEGEND_HEIGHT, Legend, picture, pixelScale, position } from "./colours.js";
-import { shorten, show, textWidth } from "./text.js";
+import { LEGEND_HEIGHT, Legend, inkOn, picture, pixelScale } from "./colours.js";
+import { ColumnLabels, RowLabels } from "./matrix-labels.js";
+import { layOut, measureLabels } from "./matrix-layout.js";
+import { Scroller, ZoomButtons, useMatrixView } from "./matrix-view.js";
+import { show } from "./text.js";
 import { hideTip, showTip } from "./tooltip.js";
 
-const SMALLEST_FONT = 8;
-const FONT = 11;
-const LARGEST_CELL = 44;
+const SMALLEST_CELL_WITH_TEXT = 28;
 
 /**
- * A labelled matrix with a legend. It zooms once its labels no longer fit, with the buttons or Ctrl and the wheel, and
- * then pans by dragging. `marked` outlines a row or a cell, and `boundary` draws a line before that row and column.
- * `dots` are the indices of cells to put a dot on. `causal` leaves the cells above the diagonal blank.
- * `texts` are written into the cells, where there is room.
- * @param {{values: ArrayLike<number>, texts?: (string | number)[], rows: string[], columns: string[], rowTitle: string, columnTitle: string,
- *   scale: import("./colours.js").Scale, quantity: string, caption?: string, width: number, height?: number,
- *   boundary?: number | null, marked?: {row: number, column?: number}, zoomable?: boolean, causal?: boolean,
- *   dots?: Int32Array,
- *   longest?: number, describe?: (row: number, column: number) => string, onPick?: (row: number, column: number) => void}} props
+ * @typedef {object} Props
+ * @property {ArrayLike<number>} values one row after another
+ * @property {string[]} rows
+ * @property {string[]} columns
+ * @property {string} rowTitle
+ * @property {string} columnTitle
+ * @property {import("./colours.js").Scale} scale
+ * @property {string} quantity
+ * @property {number} width
+ * @property {number} [height] of the cells
+ * @property {string} [caption]
+ * @property {number} [longest] the most characters to show of a label
+ * @property {number[]} [rowPositions] label a side whose tokens do not fit
+ * @property {number[]} [columnPositions]
+ * @property {{row: number, column?: number}} [marked] a row or a cell to outline, and to bring into view
+ * @property {boolean} [symmetric] whether the marked row's token is also the column of the same index
+ * @property {number | null} [boundary] a line is drawn before this row and column
+ * @property {boolean} [causal] leaves the cells above the diagonal blank
+ * @property {(string | number)[]} [texts] written into the cells, where there is room
+ * @property {Int32Array} [dots] the indices of cells to put a dot on
+ * @property {import("./matrix-view.js").View} [view]
+ * @property {(row: number, column: number) => string} [describe]
+ * @property {(row: number, column: number) => void} [onPick]
+ *
+ * @typedef {Props & {x: number, y: number, layout: import("./matrix-layout.js").Layout}} InView
+ */
+
+/**
+ * A labelled matrix with a legend. One that is too large for every label scrolls under them, and can be zoomed out.
+ * @param {Props} props
  */
 export function Heatmap(props) {
-  const { values, rows, columns, scale, width, boundary, marked, caption } = props;
-  const [zoom, setZoom] = useState({ factor: 1, x: 0, y: 0 });
-  const drag = useRef(/** @type {{x: number, y: number, from: typeof zoom, moved: boolean} | null} */ (null));
-  const [across, down] = [columns, rows].map(({ length }) => Math.ceil(length / zoom.factor));
-  const [x0, y0] = [
-    clamp(Math.round(zoom.x), 0, columns.length - across),
-    clamp(Math.round(zoom.y), 0, rows.length - down),
-  ];
+  const { rows, columns, width, marked, caption, longest = 14 } = props;
+  const ownView = useMatrixView();
+  const view = props.view ?? ownView;
+  const labels = useMemo(() => measureLabels(rows, columns, longest), [rows, columns]);
+  const layout = layOut(labels, width, props.height ?? 560, view.zoom);
+  const { cell, left, top, across, down } = layout;
+  const x = clamp(view.x, 0, columns.length - across);
+  const y = clamp(view.y, 0, rows.length - down);
 
-  const [rowRoom, firstRoom, laterRoom] = useMemo(
-    () =>
-      [rows, columns.slice(0, 1), columns.slice(1)].map((labels) =>
-        Math.max(0, ...[...new Set(labels)].map((label) => textWidth(shorten(label, props.longest ?? 14)))),
-      ),
-    [rows, columns],
-  );
-  const left = rowRoom + 26;
-  const largest = Math.min((width - left - 16) / columns.length, (props.height ?? 560) / rows.length, LARGEST_CELL);
-  const [plotWidth, plotHeight] = [columns, rows].map(({ length }) => Math.max(1, Math.round(largest * length)));
-  const [cellWidth, cellHeight] = [plotWidth / across, plotHeight / down];
-  // The first label, such as "lookup" before numbers, may reach into the empty corner.
-  const upright = laterRoom < cellWidth - 2 && firstRoom < cellWidth + left - 2;
-  const top = (upright ? 12 : Math.max(firstRoom, laterRoom) + 4) + (caption ? 44 : 24);
+  const selectedRow = marked?.row ?? -1;
+  const selectedColumn = marked?.column ?? (props.symmetric ? selectedRow : -1);
+  useLayoutEffect(() => {
+    const wanted = { x: revealing(selectedColumn, x, across), y: revealing(selectedRow, y, down) };
+    if (wanted.x !== x || wanted.y !== y) view.move(wanted);
+  }, [selectedRow, selectedColumn, across, down]);
 
-  const image = useMemo(() => {
-    // Where cells outnumber pixels, the strongest shows, so that nothing thin disappears.
-    const [w, h] = [
-      Math.min(across, Math.floor(plotWidth * devicePixelRatio)),
-      Math.min(down, Math.floor(plotHeight * devicePixelRatio)),
-    ];
-    const shown = new Float32Array(w * h).fill(NaN);
-    for (let y = 0; y < down; y++) {
-      const [from, to] = [(y0 + y) * columns.length + x0, Math.floor((y * h) / down) * w];
-      const end = props.causal ? Math.min(across, y0 + y - x0 + 1) : across;
-      for (let x = 0; x < end; x++) {
-        const at = to + Math.floor((x * w) / across);
-        if (!(Math.abs(shown[at]) >= Math.abs(values[from + x]))) shown[at] = values[from + x];
-      }
-    }
-    const colour = pixelScale(scale);
-    return picture(w, h, (pixels) => {
-      for (let at = 0; at < shown.length; at++) {
-        if (!(props.causal && Number.isNaN(shown[at]))) pixels[at] = colour(shown[at]);
-      }
-    });
-  }, [values, x0, y0, across, down, plotWidth, props.causal, JSON.stringify(scale)]);
-
-  /** @param {MouseEvent} event */
-  const cellAt = (event) => {
-    const box = /** @type {Element} */ (event.currentTarget).getBoundingClientRect();
-    const row = y0 + clamp(Math.floor((event.clientY - box.top) / cellHeight), 0, down - 1);
-    return [row, x0 + clamp(Math.floor((event.clientX - box.left) / cellWidth), 0, across - 1)];
-  };
-  /** @type {(by: number, row?: number, column?: number) => void} */
-  const zoomBy = (by, row = y0 + down / 2, column = x0 + across / 2) => {
-    const factor = clamp(zoom.factor * by, 1, Math.max(1, Math.min(rows.length, columns.length) / 4));
-    const ratio = zoom.factor / factor;
-    setZoom({ factor, x: column - (column - x0) * ratio, y: row - (row - y0) * ratio });
-  };
-  const pointer = {
-    onPointerDown: (/** @type {PointerEvent} */ event) => {
-      drag.current = { x: event.clientX, y: event.clientY, from: { ...zoom, x: x0, y: y0 }, moved: false };
-    },
-    onPointerMove: (/** @type {PointerEvent} */ event) => {
-      const start = event.buttons && drag.current;
-      if (start && Math.hypot(event.clientX - start.x, event.clientY - start.y) > 4) {
-        start.moved = true;
-        const [dx, dy] = [(event.clientX - start.x) / cellWidth, (event.clientY - start.y) / cellHeight];
-        setZoom({ ...zoom, x: start.from.x - dx, y: start.from.y - dy });
-      }
-      const [row, column] = cellAt(event);
-      const place =
-        props.describe?.(row, column) ?? `${props.rowTitle} ${rows[row]}, ${props.columnTitle} ${columns[column]}`;
-      const value = props.causal && column > row ? "masked" : show(values[row * columns.length + column]);
-      showTip(event, `${place}\n${value}`);
-    },
-    onPointerLeave: hideTip,
-    onClick: (/** @type {MouseEvent} */ event) => {
-      const [row, column] = cellAt(event);
-      if (!drag.current?.moved) props.onPick?.(row, column);
-    },
-    onWheel: (/** @type {WheelEvent} */ event) => {
-      if (!props.zoomable || !(event.ctrlKey || event.metaKey)) return;
-      event.preventDefault();
-      zoomBy(event.deltaY < 0 ? 1.25 : 0.8, ...cellAt(event));
-    },
-  };
-
-  /** @type {(labels: string[], first: number, count: number, size: number) => [number, string][]} */
-  const ticks = (labels, first, count, size) => {
-    const step = Math.ceil(SMALLEST_FONT / size);
-    return Array.from({ length: Math.ceil(count / step) }, (_, n) => [
-      (n * step + 0.5) * size,
-      shorten(labels[first + n * step], props.longest ?? 14),
-    ]);
-  };
-  /** @type {(text: string | number, cell: number) => any} */
-  const writeInCell = (text, cell) => {
-    const [x, y] = [(cell % columns.length) - x0 + 0.5, Math.floor(cell / columns.length) - y0 + 0.5];
-    const fill = position(scale)(values[cell]) > 0.6 ? "black" : "white";
-    return html`<text
-      class="in-cell"
-      x=${x * cellWidth}
-      y=${y * cellHeight + 4}
-      text-anchor="middle"
-      style=${{ fill, opacity: text === 0 ? 0.3 : 1 }}
-      >${text}</text
-    >`;
-  };
-  const font = Math.min(FONT, Math.ceil(SMALLEST_FONT / cellHeight) * cellHeight + 0.5);
-  return html`<div class="heatmap">
+  const size = { width: Math.ceil(left + across * cell), height: Math.ceil(top + down * cell) };
+  const side = { layout, longest };
+  const rowSide = { labels: rows, positions: props.rowPositions, first: y, count: down, selected: selectedRow };
+  const columnSide = { labels: columns, positions: props.columnPositions, first: x, count: across };
+  const chart = html`<svg class="matrix" ...${size} role="img" aria-label=${props.quantity}>
+    <${AxisTitle} text=${props.columnTitle} x=${(left + size.width) / 2} y=${10} />
+    <${AxisTitle} text=${props.rowTitle} x=${9} y=${(top + size.height) / 2} vertical />
+    <g transform="translate(${left},${top})" style=${{ "--font": `${layout.font}px` }}>
+      <${RowLabels} ...${side} ...${rowSide} />
+      <${ColumnLabels} ...${side} ...${columnSide} selected=${selectedColumn} />
+      <${Cells} ...${props} x=${x} y=${y} layout=${layout} />
+      <${Marks} ...${props} x=${x} y=${y} layout=${layout} />
+    </g>
+  </svg>`;
+  const beyond = [columns.length - across, rows.length - down];
+  const zooms = layout.scrolls || layout.zoomsIn;
+  return html`<div class="heatmap" style=${{ width: `${width}px` }}>
     ${
-      props.zoomable &&
-      html`<div class="chips zoom">
-        <button aria-label="Zoom in" onClick=${() => zoomBy(2)}>+</button>
-        <button aria-label="Zoom out" disabled=${zoom.factor === 1} onClick=${() => zoomBy(0.5)}>−</button>
+      (caption || zooms) &&
+      html`<div class="matrix-bar">
+        ${caption && html`<span class="caption">${caption}</span>`}
+        <span class="hint">${whatIsShown(labels, layout)}</span>
+        ${zooms && html`<${ZoomButtons} layout=${layout} onZoom=${(/** @type {number} */ zoom) => view.move({ zoom })} />`}
       </div>`
     }
-    <svg width=${width} height=${top + plotHeight + LEGEND_HEIGHT + 8} role="img" aria-label=${props.quantity}>
-      ${caption && html`<text class="caption" y="12">${caption}</text>`}
-      <${AxisTitle} text=${props.columnTitle} x=${left + plotWidth / 2} y=${caption ? 32 : 12} />
-      <${AxisTitle} text=${props.rowTitle} x=${11} y=${top + plotHeight / 2} vertical />
-      <g transform="translate(${left},${top})" style=${{ "--font": `${font}px` }}>
-        ${ticks(rows, y0, down, cellHeight).map(([y, label]) => html`<text class="row-label" x="-5" y=${y + 4} text-anchor="end">${label}</text>`)}
-        ${ticks(columns, x0, across, cellWidth).map(([x, label]) =>
-          upright
-            ? html`<text
-                class="column-label"
-                x=${x - Math.max(0, textWidth(label) + 2 - cellWidth) / 2}
-                y="-5"
-                text-anchor="middle"
-                >${label}</text
-              >`
-            : html`<text class="column-label" transform="translate(${x + 4},-5) rotate(-90)">${label}</text>`,
-        )}
-        <image
-          class="cells"
-          href=${image}
-          width=${plotWidth}
-          height=${plotHeight}
-          preserveAspectRatio="none"
-          style="image-rendering: pixelated"
-          ...${pointer}
-        />
-        <svg width=${plotWidth} height=${plotHeight} pointer-events="none">
-          ${cellWidth >= 28 && props.texts?.map(writeInCell)}
-          ${[...(props.dots ?? [])].map((cell) => html`<circle cx=${((cell % columns.length) - x0 + 0.5) * cellWidth} cy=${(Math.floor(cell / columns.length) - y0 + 0.5) * cellHeight} r="2.5" fill="white" stroke="black" />`)}
-          ${
-            boundary &&
-            html`<path
-              class="boundary"
-              d="M${(boundary - x0) * cellWidth},0 V${plotHeight} M0,${(boundary - y0) * cellHeight} H${plotWidth}"
-              stroke-dasharray="5 3"
-            />`
-          }
-          ${
-            marked &&
-            marked.row >= 0 &&
-            html`<rect
-              class="marked on-screen"
-              stroke-width="2"
-              y=${(marked.row - y0) * cellHeight - 1}
-              height=${cellHeight + 2}
-              x=${marked.column === undefined ? 0 : (marked.column - x0) * cellWidth}
-              width=${marked.column === undefined ? plotWidth : cellWidth}
-            />`
-          }
-        </svg>
-      </g>
+    ${
+      layout.scrolls
+        ? html`<${Scroller} ...${size} x=${x} y=${y} beyond=${beyond} cell=${cell} move=${view.move}>${chart}<//>`
+        : chart
+    }
+    <svg width=${width} height=${LEGEND_HEIGHT + 6}>
       <${Legend}
-        scale=${scale}
+        scale=${props.scale}
         label=${props.quantity}
         x=${left}
-        y=${top + plotHeight + 6}
+        y=${6}
         width=${Math.min(280, width - left - 24)}
       />
     </svg>
   </div>`;
 }
 
+/** @type {(index: number, first: number, count: number) => number} The first index of a view that holds this one. */
+function revealing(index, first, count) {
+  const isHidden = index >= 0 && (index < first || index >= first + count);
+  return isHidden ? index - Math.floor(count / 2) : first;
+}
+
+/** @type {(labels: import("./matrix-layout.js").Labels, layout: import("./matrix-layout.js").Layout) => string} */
+function whatIsShown({ rows, columns }, { across, down, labelsEvery }) {
+  if (across < columns || down < rows) return `${down} × ${across} of ${rows} × ${columns} cells. Scroll, or zoom out.`;
+  return labelsEvery ? "" : "Zoom in for every label.";
+}
+
+/** @param {InView} props */
+function Cells(props) {
+  const { values, rows, columns, scale, causal, x, y } = props;
+  const { cell, across, down } = props.layout;
+  const image = useMemo(() => paint(props), [values, x, y, across, down, cell, causal, JSON.stringify(scale)]);
+  /** @param {MouseEvent} event */
+  const cellAt = (event) => {
+    const box = /** @type {Element} */ (event.currentTarget).getBoundingClientRect();
+    const row = y + clamp(Math.floor((event.clientY - box.top) / cell), 0, down - 1);
+    const column = x + clamp(Math.floor((event.clientX - box.left) / cell), 0, across - 1);
+    return { row, column };
+  };
+  /** @param {MouseEvent} event */
+  const point = (event) => {
+    const { row, column } = cellAt(event);
+    const place =
+      props.describe?.(row, column) ?? `${props.rowTitle} ${rows[row]}, ${props.columnTitle} ${columns[column]}`;
+    const value = causal && column > row ? "masked" : show(values[row * columns.length + column]);
+    showTip(event, `${place}\n${value}`);
+  };
+  /** @param {MouseEvent} event */
+  const pick = (event) => {
+    const { row, column } = cellAt(event);
+    props.onPick?.(row, column);
+  };
+  return html`<image
+    class="cells"
+    href=${image}
+    width=${across * cell}
+    height=${down * cell}
+    preserveAspectRatio="none"
+    style="image-rendering: pixelated"
+    onPointerMove=${point}
+    onPointerLeave=${hideTip}
+    onClick=${pick}
+  />`;
+}
+
+/**
+ * Where cells outnumber pixels, the strongest shows, so that nothing thin disappears.
+ * @param {InView} props
+ */
+function paint({ values, columns, scale, causal, x, y, layout: { cell, across, down } }) {
+  const [width, height] = [across, down].map((count) => clamp(Math.floor(count * cell * devicePixelRatio), 1, count));
+  const shown = new Float32Array(width * height).fill(NaN);
+  for (let row = 0; row < down; row++) {
+    const from = (y + row) * columns.length + x;
+    const to = Math.floor((row * height) / down) * width;
+    const end = causal ? Math.min(across, y + row - x + 1) : across;
+    for (let column = 0; column < end; column++) {
+      const at = to + Math.floor((column * width) / across);
+      if (!(Math.abs(shown[at]) >= Math.abs(values[from + column]))) shown[at] = values[from + column];
+    }
+  }
+  const colour = pixelScale(scale);
+  return picture(width, height, (pixels) => {
+    for (let at = 0; at < shown.length; at++) {
+      if (!(causal && Number.isNaN(shown[at]))) pixels[at] = colour(shown[at]);
+    }
+  });
+}
+
+/**
+ * What is drawn over the cells.
+ * @param {InView} props
+ */
+function Marks({ values, columns, scale, texts, dots, boundary, marked, x, y, layout: { cell, across, down } }) {
+  const [width, height] = [across * cell, down * cell];
+  /** @type {(index: number) => {x: number, y: number}} */
+  const centre = (index) => ({
+    x: ((index % columns.length) - x + 0.5) * cell,
+    y: (Math.floor(index / columns.length) - y + 0.5) * cell,
+  });
+  /** @type {(text: string | number, index: number) => any} */
+  const write = (text, index) => {
+    const style = { fill: inkOn(scale, values[index]), opacity: text === 0 ? 0.3 : 1 };
+    return html`<text class="in-cell" ...${centre(index)} text-anchor="middle" style=${style}>${text}</text>`;
+  };
+  /** @param {number} index */
+  const dot = (index) =>
+    html`<circle cx=${centre(index).x} cy=${centre(index).y} r="2.5" fill="white" stroke="black" />`;
+  return html`<svg width=${width} height=${height} pointer-events="none">
+    ${cell >= SMALLEST_CELL_WITH_TEXT && texts?.map(write)} ${[...(dots ?? [])].map(dot)}
+    ${
+      boundary &&
+      html`<path
+        class="boundary"
+        d="M${(boundary - x) * cell},0 V${height} M0,${(boundary - y) * cell} H${width}"
+        stroke-dasharray="5 3"
+      />`
+    }
+    ${
+      marked &&
+      marked.row >= 0 &&
+      html`<rect
+        class="marked"
+        stroke-width="2"
+        y=${(marked.row - y) * cell - 1}
+        height=${cell + 2}
+        x=${marked.column === undefined ? 0 : (marked.column - x) * cell}
+        width=${marked.column === undefined ? width : cell}
+      />`
+    }
+  </svg>`;
+}
+
 /** @param {{map: any, row: number}} props A row's attention map, with the other properties of a `Heatmap`. */
-export function AttentionMap({ map: { labels, keys, boundary }, row, ...heatmap }) {
-  const axes = { rows: labels, columns: keys, rowTitle: "query", columnTitle: "key", boundary };
-  // With another key it starts afresh, so one map's zoom does not pass to the next.
-  return html`<${Heatmap} ...${heatmap} ...${axes} key="${row} ${labels.length} ${keys.length}" zoomable />`;
+export function AttentionMap({ map, row, ...heatmap }) {
+  const view = useMatrixView(row);
+  return html`<${Heatmap}
+    view=${view}
+    ...${heatmap}
+    rows=${map.labels}
+    columns=${map.keys}
+    rowPositions=${map.positions}
+    columnPositions=${map.key_positions}
+    rowTitle="query"
+    columnTitle="key"
+    boundary=${map.boundary}
+  />`;
 }

@@ -24,3 +24,6 @@ ruler.font = "11px Roboto, Noto, sans-serif";
 
 /** @type {(text: string) => number} in the charts' font */
 export const textWidth = (text) => ruler.measureText(text).width;
+
+/** @type {(text: string) => boolean} Whether it has Chinese, Japanese or Korean, which stay upright in a vertical line. */
+export const isEastAsian = (text) => /[\p{sc=Han}\p{sc=Hangul}\u3000-\u30ff\uff00-\uffef]/u.test(text);

@@ -1,13 +1,11 @@
-// One head: as a heatmap, as lines between tokens, as a table, and as shading over the sentence.
+// One head: as a heatmap, as lines between tokens, and as a table.
 import { useApi } from "../../api.js";
 import { Card, scrollToCard } from "../../components/card.js";
-import { position } from "../../components/colours.js";
 import { Chips } from "../../components/controls.js";
 import { AttentionMap } from "../../components/heatmap.js";
 import { Table } from "../../components/table.js";
-import { show } from "../../components/text.js";
 import { select } from "../../selection.js";
-import { html, useLayoutEffect, useRef } from "../../vendor/libraries.js";
+import { html } from "../../vendor/libraries.js";
 import { Lines } from "./lines.js";
 
 const VIEWS = [
@@ -15,6 +13,8 @@ const VIEWS = [
   ["lines", "Lines"],
   ["top", "Top 5"],
 ];
+// The part of the window that the tabs, the card's header, the labels and the legend take.
+const AROUND_THE_CELLS = 290;
 
 /** @param {Record<string, any>} choice */
 export function openHead(choice) {
@@ -22,81 +22,69 @@ export function openHead(choice) {
   scrollToCard("head");
 }
 
-/** @param {{map: import("../../api.js").Answer, query: number, shown: string, root: boolean}} props */
-export function Detail({ map, query, shown, root }) {
+/**
+ * `options` are those of the saved figure.
+ * @param {{map: import("../../api.js").Answer, query: number, shown: string, root: boolean, picker: any, options: object,
+ *   onPick: (index: number) => void}} props
+ */
+export function Detail({ map, query, shown, root, picker, options, onPick }) {
   const { asked } = map;
   const top = useApi("attention/top", shown === "top" && map.data ? asked : null);
   const title = map.data?.title ?? "One head";
-  const caption = `${title}, row ${asked.row}`;
-  const tools = html`<${Chips} label="View" name="show" value=${shown} options=${VIEWS} />`;
-  const hint = map.data && `${map.data.hint} Click a query to shade its keys.`;
+  const height = Math.max(300, innerHeight - AROUND_THE_CELLS);
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
+    if (shown === "top") return top.data && html`<${TopKeys} answer=${top} selected=${data.positions[query]} />`;
     const scale = { low: 0, high: data.peak, diverging: data.signed, root };
-    const pick = (/** @type {number} */ index) => select({ token: index === query ? null : data.positions[index] });
-    const name = (/** @type {number} */ index) => `${data.labels[index]}{${data.positions[index]}}`;
-    const common = { scale, quantity: data.quantity, caption, width, onPick: pick };
-    const ranks = Object.keys(top.data ?? {}).filter((column) => column.startsWith("top_"));
-    return html`<${Sentence} data=${data} query=${query} scale=${scale} onPick=${pick} cross=${asked.cross} /> ${
-        shown === "lines"
-          ? html`<${Lines} ...${common} data=${data} query=${query} />`
-          : shown === "top"
-            ? top.data &&
-              html`<${Table}
-                name="top-5"
-                answer=${top}
-                height=${520}
-                wrap
-                columns=${[{ name: "position", title: "#", width: "32px" }, { name: "token" }, ...ranks.map((name) => ({ name, width: "minmax(72px, 1.2fr)" }))]}
-                isSelected=${(/** @type {any} */ entry) => entry.position === data.positions[query]}
-                onPick=${(/** @type {any} */ entry) => select({ token: entry.position })}
-              />`
-            : html`<${AttentionMap}
-                ...${common}
-                map=${data}
-                row=${asked.row}
-                values=${data.values}
-                marked=${{ row: query }}
-                causal=${data.causal}
-                height=${520}
-                describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${name(row)} → ${data.keys[column]}{${data.key_positions[column]}}`}
-              />`
-      }`;
+    const common = { scale, quantity: data.quantity, caption: `${title}, row ${asked.row}`, width, onPick };
+    if (shown === "lines") return html`<${Lines} ...${common} data=${data} query=${query} />`;
+    /** @type {(row: number, column: number) => string} */
+    const describe = (row, column) =>
+      `${data.labels[row]}{${data.positions[row]}} → ${data.keys[column]}{${data.key_positions[column]}}`;
+    return html`<${AttentionMap}
+      ...${common}
+      map=${data}
+      row=${asked.row}
+      values=${data.values}
+      marked=${{ row: query }}
+      symmetric=${!asked.cross}
+      causal=${data.causal}
+      height=${height}
+      describe=${describe}
+    />`;
   };
+  const topFailed = shown === "top" && map.data && !top.data;
   return html`<${Card}
     name="head"
     title=${title}
-    hint=${hint}
-    tools=${tools}
-    answer=${{ ...map, loading: map.loading || top.loading }}
-    chart=${shown !== "top" && caption}
+    hint=${map.data?.hint}
+    tools=${[picker, html`<${Chips} label="View" name="show" value=${shown} options=${VIEWS} />`]}
+    answer=${topFailed ? top : { ...map, loading: map.loading || top.loading }}
+    figure=${shown !== "top" && { table: "attention", options: { ...options, lines: shown === "lines" } }}
     >${draw}<//
   >`;
 }
 
-/** @param {{data: any, query: number, scale: import("../../components/colours.js").Scale, cross?: boolean, onPick: (index: number) => void}} props */
-function Sentence({ data, query, scale, cross, onPick }) {
-  const strength = position({ ...scale, diverging: false });
-  const box = useRef(/** @type {any} */ (null));
-  useLayoutEffect(() => {
-    // A long row scrolls. scrollIntoView would move the whole panel as well.
-    const { children, scrollTop, clientHeight } = box.current;
-    const token = children[query];
-    if (token && (token.offsetTop < scrollTop || token.offsetTop + token.offsetHeight > scrollTop + clientHeight))
-      box.current.scrollTop = token.offsetTop - clientHeight / 2;
-  }, [query]);
-  return html`<p class="sentence" ref=${box}>
-    ${data.keys.map((/** @type {string} */ label, /** @type {number} */ key) => {
-      const value = query < 0 ? 0 : data.values[query * data.keys.length + key];
-      const background = `rgb(${value < 0 ? "33 140 230" : scale.diverging ? "230 70 50" : "245 124 0"} / ${0.85 * strength(Math.abs(value))})`;
-      return html`<span
-        class=${key === data.boundary ? "second" : ""}
-        aria-current=${!cross && key === query}
-        style=${{ background }}
-        title=${query < 0 ? "" : show(value)}
-        onClick=${() => cross || onPick(key)}
-        >${label}</span
-      >`;
-    })}
-  </p>`;
+/** @param {{answer: import("../../api.js").Answer, selected?: number}} props */
+function TopKeys({ answer, selected }) {
+  /** @type {(name: string) => import("../../components/table.js").Column} */
+  const column = (name) => ({ name, width: "minmax(0, 1.2fr)", draw: (entry) => entry[name] && twoLines(entry[name]) });
+  const ranks = Object.keys(answer.data).filter((name) => name.startsWith("top_"));
+  return html`<${Table}
+    name="top-5"
+    answer=${answer}
+    height=${520}
+    wrap
+    columns=${[{ name: "position", title: "#", width: "28px" }, { name: "token" }, ...ranks.map(column)]}
+    isSelected=${(/** @type {any} */ entry) => entry.position === selected}
+    onPick=${(/** @type {any} */ entry) => select({ token: entry.position })}
+  />`;
+}
+
+/** @param {string} cell `token{position} (probability)` */
+function twoLines(cell) {
+  const at = cell.lastIndexOf(" ") + 1;
+  return html`<span class="top-key" title=${cell}
+    ><span>${cell.slice(0, at)}</span><span>${cell.slice(at)}</span></span
+  >`;
 }

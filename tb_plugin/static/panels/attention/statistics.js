@@ -32,7 +32,7 @@ export function HeadStatistics({ run, info, state, layer, head, other }) {
       <p class="hint">${meanings[statistic]} Click a head to open it.</p>
       ${
         !defined.includes(statistic)
-          ? html`<p class="error">${`This is undefined here: ${table.note[0]}.${remedy}`}</p>`
+          ? html`<p class="note">${`This is undefined here: ${table.note[0]}.${remedy}`}</p>`
           : html`<${HeadMapAndTable}
               name="heads"
               answer=${answer}
@@ -51,7 +51,7 @@ export function HeadStatistics({ run, info, state, layer, head, other }) {
     wide
     title=${`Heads over the whole corpus${other ? ", by their plain self-attention" : ""}`}
     answer=${answer}
-    chart=${!Number.isNaN(answer.data?.[statistic][0]) && `heads-${statistic}`}
+    figure=${!Number.isNaN(answer.data?.[statistic][0]) && { table: "heads", options: { measure: statistic } }}
     >${draw}<//
   >`;
 }

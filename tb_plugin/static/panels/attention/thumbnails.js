@@ -8,12 +8,12 @@ import { clamp } from "../../selection.js";
 import { html, useMemo, useRef, useState } from "../../vendor/libraries.js";
 import { openHead } from "./detail.js";
 
-const GAP = 2;
-const [LEFT, TOP] = [34, 32];
+const GAP = 1;
+const [LEFT, TOP] = [28, 28];
 
 /**
  * Every head of every layer, or one layer's heads side by side.
- * @param {{view: any, layer: number, head: number, heads: number, averaged: boolean, root: boolean, oneLayer?: boolean}} props
+ * @param {import("./maps.js").Shown & {oneLayer?: boolean, resize?: any}} props
  */
 export function Thumbnails(props) {
   const { view, layer, heads, averaged, oneLayer } = props;
@@ -26,7 +26,7 @@ export function Thumbnails(props) {
   const size = Math.round(layout(averaged ? 1 : heads).side * devicePixelRatio);
   // Out of sight, the card keeps its last maps, so that it does not hold up the cards in sight.
   const [seen, setSeen] = useState(true);
-  const wanted = useRef(null);
+  const wanted = useRef(/** @type {import("../../api.js").Parameters | null} */ (null));
   if (width && (seen || !wanted.current)) wanted.current = { ...view, size, layer: oneLayer && layer };
   const answer = useApi("attention/thumbnails", wanted.current);
   const shown = answer.asked ?? { ...view, layer };
@@ -36,11 +36,11 @@ export function Thumbnails(props) {
     name=${name}
     answer=${answer}
     wide=${oneLayer}
-    chart="${name}-row-${view.row}"
+    figure=${{ table: "attention_grid", options: { ...props.options, layer: oneLayer && layer } }}
     onWidth=${setWidth}
     onSeen=${setSeen}
     title=${oneLayer ? `The heads of layer ${shown.layer}` : `Row ${shown.row}: every ${each}`}
-    hint="Each map is scaled to its own peak. A pixel shows its strongest cell. Click to open."
+    hint=${["Each map is scaled to its own peak. Click one to open it. ", props.resize]}
   >
     ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} width=${width} ...${layout(data.heads)} />`}
   <//>`;
@@ -97,14 +97,14 @@ function Grid({ data, layer, head, root, oneLayer, width, side, columns }) {
   /** @type {(map: number) => number[]} */
   const corner = (map) => [(map % columns) * pitchX, Math.floor(map / columns) * pitchY];
   const chosen = data.layers.indexOf(layer) * data.heads + (data.heads > 1 ? head - 1 : 0);
-  return html`<svg width=${width} height=${top + rows * pitchY + LEGEND_HEIGHT} role="img" aria-label="Attention maps">
-    <g transform="translate(${left},${top})">
+  return html`<svg width=${width} height=${top + rows * pitchY + LEGEND_HEIGHT} role="img" aria-label=${data.quantity}>
+    <g transform="translate(${left},${top})" style=${{ "--font": `${clamp(side - 6, 8, 11)}px` }}>
       ${
         matrix
-          ? html`<${AxisTitle} text="head" x=${(columns * pitchX) / 2} y=${-20} />
-              <${AxisTitle} text="layer" x=${-23} y=${(rows * pitchY) / 2} vertical />
+          ? html`<${AxisTitle} text="head" x=${(columns * pitchX) / 2} y=${-18} />
+              <${AxisTitle} text="layer" x=${-19} y=${(rows * pitchY) / 2} vertical />
               ${countTo(columns).map((label, x) => html`<text x=${x * pitchX + side / 2} y="-5" text-anchor="middle">${label}</text>`)}
-              ${countTo(rows).map((label, y) => html`<text x="-5" y=${y * pitchY + side / 2 + 4} text-anchor="end">${label}</text>`)}`
+              ${countTo(rows).map((label, y) => html`<text x="-3" y=${y * pitchY + side / 2 + 4} text-anchor="end">${label}</text>`)}`
           : countTo(count).map(
               (_, map) => html`<text x=${corner(map)[0]} y=${corner(map)[1] - 4}>${nameOf(map)}</text>`,
             )
@@ -122,7 +122,7 @@ function Grid({ data, layer, head, root, oneLayer, width, side, columns }) {
       ${
         chosen >= 0 &&
         html`<rect
-          class="marked on-screen"
+          class="marked"
           x=${corner(chosen)[0] - 1}
           y=${corner(chosen)[1] - 1}
           width=${side + 2}
@@ -134,10 +134,10 @@ function Grid({ data, layer, head, root, oneLayer, width, side, columns }) {
     </g>
     <${Legend}
       scale=${scale}
-      label="${data.quantity}, share of peak"
-      x=${LEFT}
+      label=${oneLayer ? `${data.quantity}, share of peak` : "share of peak"}
+      x=${4}
       y=${top + rows * pitchY + 2}
-      width=${Math.min(280, width - 60)}
+      width=${Math.min(280, width - 12)}
     />
   </svg>`;
 }

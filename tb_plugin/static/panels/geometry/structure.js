@@ -97,7 +97,6 @@ export function Structure({ run, info, state, layer, row, search }) {
           quantity="cosine at layer ${asked.layer}"
           width=${width}
           height=${420}
-          zoomable
           onPick=${(/** @type {number} */ y) => pickToken({ row: table.row[0], position: table.position[y * columns.length] })}
         />`}
     <//>
