@@ -1,0 +1,102 @@
+// The cards of a model that has a task head.
+
+import { useApi } from "../../api.js";
+import { Card } from "../../components/card.js";
+import { Confusion } from "../../components/confusion.js";
+import { Choice, inContext } from "../../components/controls.js";
+import { TableCard } from "../../components/table.js";
+import { parsed, select } from "../../selection.js";
+import { html } from "../../vendor/libraries.js";
+
+const UNSTORED = " Entries with no row number were predicted, but their vectors and attention were not kept.";
+const UNANSWERED = "\0";
+export const TASK_KEYS = ["label_column", "label_map", "gold_cell"];
+
+/** @param {import("../../shell.js").PanelProps} props */
+const question = ({ run, state }) => ({ run, label_column: state.label_column, label_map: state.label_map });
+
+/** @param {import("../../shell.js").PanelProps} props */
+export function TaskSidebar(props) {
+  const { info, state } = props;
+  const { data, loading } = useApi("predictions/labels", info.manifest.predictions ? question(props) : null);
+  if (!data?.columns.length) return null;
+  const classes = [...info.manifest.predictions.labels, ["", "(leave out)"]];
+  /** @type {(value: string, name: string) => void} Values that were matched by number stay as they are. */
+  const answer = (value, name) => {
+    const settled = data.values.filter((/** @type {any[]} */ [, , unclear]) => !unclear);
+    const names = Object.fromEntries(settled.map((/** @type {any[]} */ [known, label]) => [known, label ?? ""]));
+    if (name !== UNANSWERED) select({ label_map: JSON.stringify({ ...names, [value]: name }), gold_cell: null });
+  };
+  return html`<section aria-busy=${loading} class="gold-labels">
+    <${Choice}
+      label="Gold labels"
+      value=${data.column}
+      options=${data.column ? data.columns : [["", "(choose a column)"], ...data.columns]}
+      onChange=${(/** @type {string} */ label_column) => select({ label_column, label_map: null, gold_cell: null })}
+    />
+    ${data.values.map(
+      (/** @type {any[]} */ [value, name, unclear]) =>
+        html`<${Choice}
+          label="${value} stands for"
+          value=${unclear ? UNANSWERED : name}
+          options=${unclear ? [[UNANSWERED, "(which label?)"], ...classes] : classes}
+          onChange=${(/** @type {string} */ name) => answer(value, name)}
+        />`,
+    )}
+    ${state.label_map && html`<button class="link" onClick=${() => select({ label_map: null })}>Reset</button>`}
+  </section>`;
+}
+
+/** @param {import("../../shell.js").PanelProps} props */
+export function TaskCards(props) {
+  const facts = props.info.manifest.predictions;
+  const confusion = useApi("predictions/confusion", question(props));
+  const [gold, predicted] =
+    confusion.error || confusion.note ? [] : parsed(props.state.gold_cell, /** @type {string[]} */ ([]));
+  const listing = useApi("predictions/listing", { ...question(props), gold, predicted });
+
+  const drawMatrix = (/** @type {any} */ { table, accuracy, doubt }, /** @type {number} */ width) =>
+    html`<p>${`Accuracy: ${accuracy}`}</p>
+      ${doubt && html`<p class="note">${doubt}</p>`}
+      <${Confusion}
+        table=${table}
+        width=${width}
+        cell=${[gold, predicted]}
+        onPick=${(/** @type {string[]} */ cell) => select({ gold_cell: JSON.stringify(cell) })}
+      />`;
+  const text = (/** @type {any} */ entry) =>
+    facts.unit === "word" ? inContext(entry) : [entry.text, entry.text_pair].filter(Boolean).join(" | ");
+  const markWrong = (/** @type {any} */ { gold, prediction }) =>
+    gold && gold !== prediction ? html`<span class="wrong">${prediction}</span>` : undefined;
+  const columns = [
+    { name: "row", width: "48px" },
+    { name: "gold", width: "104px" },
+    { name: "prediction", width: "104px", draw: listing.data?.gold && markWrong },
+    { name: "confidence", width: "104px" },
+    { name: "text", width: "minmax(300px, 1fr)", draw: text },
+  ];
+  const open = (/** @type {any} */ { row, position }) =>
+    row !== null && select({ panel: "attention", row, token: position });
+  return html`<${Card}
+      name="confusion"
+      wide
+      title="Gold labels against predictions"
+      hint=${`Each row of the matrix shows what a gold label was taken for. Click a cell to list its ${facts.unit}s. The sidebar says which of the model's labels each value stands for.`}
+      answer=${confusion}
+      figure=${{ table: "confusion", options: { label_column: props.state.label_column, label_map: props.state.label_map } }}
+      >${drawMatrix}<//
+    >
+    <${TableCard}
+      name="listing"
+      file="predictions"
+      wide
+      title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
+      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and the CSV file has all."
+      tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
+      answer=${listing}
+      columns=${columns}
+      search="text"
+      height=${440}
+      onPick=${open}
+    />`;
+}
