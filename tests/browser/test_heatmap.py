@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import tb_export
-from tests.support.models import ENGLISH, save_model
+from tests.support.models import ENGLISH, SENTENCES, save_model
 from tests.support.panels import Panels
 from tests.support.tensorboard import tensorboard
 
@@ -25,10 +25,12 @@ def site(tiny, tmp_path_factory):
 
     pair = {"text": " ".join(WORDS[:40]), "text_pair": " ".join(WORDS[40:80])}
     export("pair", [pair], max_length=72, truncate_pairs=True)
-    export("changed", [pair], save_model("bert", folder / "other", hidden_act="relu"), max_length=72, truncate_pairs=True)
+    export(
+        "changed", [pair], save_model("bert", folder / "other", hidden_act="relu"), max_length=72, truncate_pairs=True
+    )
     export("128", [{"text": "bank", "text_pair": " ".join(WORDS[:200])}], max_length=128, truncate_pairs=True)
     export("512", [{"text": "bank", "text_pair": " ".join(WORDS[:600])}], max_length=512, truncate_pairs=True)
-    export("japanese", ["銀行は川の近くにある。" * 3])
+    export("japanese", [SENTENCES[1]])
     export("few", ENGLISH, attention_budget=2e-5)
     with tensorboard(folder / "runs") as url:
         yield url, runs

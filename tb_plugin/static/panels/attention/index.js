@@ -42,7 +42,7 @@ function Main(props) {
   const view = { run, row, ...switches };
   const shown = { view, layer, head, layers, heads, averaged, root: !linear, options: { row, ...switches, linear } };
   return html`${kept ? html`<${Maps} ...${props} shown=${shown} />` : html`<${NoMaps} info=${info} row=${row} />`}
-    <${HeadStatistics} ...${props} layer=${layer} head=${head} other=${other} />
+    <${HeadStatistics} ...${props} layer=${layer} head=${head} other=${other} opens=${kept} />
     ${kept && !averaged && html`<${Thumbnails} ...${shown} oneLayer />`}`;
 }
 

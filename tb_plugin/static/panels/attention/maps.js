@@ -10,6 +10,8 @@ import { Thumbnails } from "./thumbnails.js";
 
 // In a run whose rows are longer than this on average, one head's map needs the overview's room.
 const LONG_ROW = 30;
+// In a window no wider than this, the overview stands above the map, as the style sheet says.
+const NARROW_WINDOW = 1050;
 
 /**
  * `view` names the run, the row and the switches.
@@ -33,7 +35,7 @@ export function Maps({ info, state, shown }) {
   useKeys({ "[": () => stepToken(-1), "]": () => stepToken(1) });
 
   const hasLongRows = info.manifest.tokens / info.manifest.rows > LONG_ROW;
-  const small = state.overview ? state.overview === "small" : hasLongRows;
+  const small = state.overview ? state.overview === "small" : hasLongRows || innerWidth <= NARROW_WINDOW;
   const resize = html`<button class="link" onClick=${() => select({ overview: small ? "large" : "small" })}>
     ${small ? "Enlarge" : "Shrink"}
   </button>`;

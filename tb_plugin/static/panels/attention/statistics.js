@@ -9,8 +9,8 @@ import { openHead } from "./detail.js";
 /** @type {Record<string, string>} */
 const SHORT_TITLES = { punctuation: "punct.", distance_without_sinks: "dist., no sinks" };
 
-/** @param {import("../../shell.js").PanelProps & {layer: number, head: number, other: boolean}} props */
-export function HeadStatistics({ run, info, state, layer, head, other }) {
+/** @param {import("../../shell.js").PanelProps & {layer: number, head: number, other: boolean, opens: boolean}} props */
+export function HeadStatistics({ run, info, state, layer, head, other, opens }) {
   const answer = useApi("attention/heads", { run });
   const meanings = info.headStatistics;
   const sort = state.heads_by ?? "nearby";
@@ -29,7 +29,7 @@ export function HeadStatistics({ run, info, state, layer, head, other }) {
         value=${sort}
         options=${Object.entries(info.kindsOfHead)}
       />
-      <p class="hint">${meanings[statistic]} Click a head to open it.</p>
+      <p class="hint">${meanings[statistic]} ${opens && "Click a head to open it."}</p>
       ${
         !defined.includes(statistic)
           ? html`<p class="note">${`This is undefined here: ${table.note[0]}.${remedy}`}</p>`
