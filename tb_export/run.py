@@ -25,7 +25,9 @@ from tb_export.analysis.geometry.cka import cka_table
 from tb_export.analysis.geometry.layouts import Layouts
 from tb_export.analysis.geometry.neighbours import Search, neighbours_table
 from tb_export.analysis.predictions.accuracy import Predictions
+from tb_export.analysis.predictions.answers import Answers
 from tb_export.analysis.predictions.labels import LabelMap
+from tb_export.analysis.predictions.spans import span_scores
 from tb_export.analysis.probing.probe import Probe
 from tb_export.analysis.summary import summarise
 from tb_export.analysis.vectors.norms import massive_table, norms_table
@@ -528,7 +530,8 @@ class Run:
 
         Returns:
             The `row`, which is null if its vectors were not kept; its `text` and `text_pair`, or a word's `position`,
-            `before`, `text` and `after`; and the `gold` label if known, the `prediction` and its `confidence`.
+            `before`, `text` and `after`; and the `gold` label if known, the `prediction` and its `confidence`. Each
+            class's probability follows, as `probability_LABEL`.
         """
         return Predictions(self.store, label_column, label_map).listing()
 
@@ -544,6 +547,44 @@ class Run:
             a sample of the corpus was predicted, `sample` says so, with the accuracy and its interval.
         """
         return Predictions(self.store, label_column, label_map).confusion()
+
+    def span_scores(self, label_column: str | None = None, label_map: str | LabelMap | None = None) -> pa.Table:
+        """A tagger's scores on whole spans, such as named entities. A span is right if its edges and its type are.
+
+        Args:
+            label_column: The column of gold tags. Default: the export's.
+            label_map: The model's label for each of that column's values, as a dict or as "1=B-PER,2=I-PER".
+
+        Returns:
+            For "all" spans and then for each `type`: how many are gold (`support`) and `predicted`, and their
+            `precision`, `recall` and `f1`. If only a sample of the corpus was predicted, `sample` says so.
+        """
+        return span_scores(Predictions(self.store, label_column, label_map))
+
+    def answers(self, label_column: str | None = None) -> pa.Table:
+        """An extractive question-answering model's answer to each question of the corpus.
+
+        Args:
+            label_column: The column of gold answers. Default: the export's, or one named `answers` or `answer`.
+
+        Returns:
+            The `row` that gave the answer, which is null if its vectors were not kept; the `question`, the `answer`
+            and its probability (`confidence`); if known, the `gold` answers between bars, `exact_match` and `f1`; and
+            the answer's `start` in the context, with the text `before` and `after` it.
+        """
+        return Answers(self.store, label_column).listing()
+
+    def answer_scores(self, label_column: str | None = None) -> pa.Table:
+        """The mean exact match and F1 of those answers, as SQuAD defines them but from 0 to 1.
+
+        Args:
+            label_column: The column of gold answers. Default: the export's, or one named `answers` or `answer`.
+
+        Returns:
+            For "all" `questions`, and for the answerable and unanswerable ones if there are both: their `count`,
+            `exact_match` and `f1`. If only a sample of the corpus was predicted, `sample` says so.
+        """
+        return Answers(self.store, label_column).scores()
 
     def snapshots(self) -> list["Run"]:
         """The series that this snapshot belongs to, by step."""

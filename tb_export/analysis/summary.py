@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.predictions.accuracy import Predictions
+from tb_export.analysis.predictions.answers import Answers
+from tb_export.analysis.predictions.spans import span_scores
 from tb_export.base.arrays import codes
 from tb_export.base.wording import counted, listed, size_text, visible
 from tb_export.errors import NotApplicableError
@@ -73,10 +75,15 @@ def model_title(name: str, stack: str | None, step: int | None) -> str:
 def _prediction_facts(store: Store) -> list[tuple[str, str]]:
     if store.manifest.predictions is None:
         return []
+    if store.manifest.predictions.unit == "answer":
+        return [("Predicted", Answers(store).description())]
     predictions = Predictions(store)
     text = f"one for each {predictions.facts.unit}, in the column 'prediction'"
     with contextlib.suppress(NotApplicableError):
         text += f"; {predictions.accuracy().description} agree with {predictions.labelling.column!r}"
+        with contextlib.suppress(NotApplicableError):
+            if (f1 := span_scores(predictions)["f1"][0].as_py()) is not None:
+                text += f"; span F1 {f1:.1%}"
         if doubt := predictions.doubt():
             return [("Predicted", text), ("Warning", doubt)]
     return [("Predicted", text)]

@@ -15,7 +15,7 @@ from tb_export.corpus.names import free_name, look_alikes
 from tb_export.corpus.sheet import Origin, Sheet, repeated, take_words
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
-from tb_export.schema.columns import ROW_COLUMNS
+from tb_export.schema.columns import MESSAGES, ROW_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def assemble(sheets: list[Sheet], groups: list[dict[int, str]], name: str, optio
     description += f"; {counted(len(sheets) - 4, 'more file')}" if len(sheets) > 4 else ""
     if groups:
         description += f"; translations in {', '.join(dict.fromkeys(languages.values()))}"
-    if carried := [*rows.column_names[len(ROW_COLUMNS) :], *(words.column_names[3:] if words else ())]:
+    own = [column for column in rows.column_names[len(ROW_COLUMNS) :] if column != MESSAGES]
+    if carried := [*own, *(words.column_names[3:] if words else ())]:
         description += f"; other columns kept: {', '.join(map(repr, carried))}"
     if options.limit and options.limit < len(rows):
         # The files take turns, which keeps translations together.

@@ -23,11 +23,13 @@ PAIR_NAMES = (
     ("1string", "2string"),
     ("question1", "question2"),
     ("question", "sentence"),
+    ("question", "context"),
 )
 SECOND_TEXT_NAMES = ("textpair",)
 LANG_NAMES = ("lang", "language")
 ID_NAMES = ("sentenceid", "sentid")
 WORD_LIST_NAMES = ("tokens", "words")
+MESSAGE_NAMES = ("messages", "conversations", "conversation")
 # A column with more values than this holds ids or text, not labels.
 MAX_LABELS = 300
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from tb_export.base.arrays import Ints
 from tb_export.corpus.sheet import Origin, Sheet, check_column_count
+from tb_export.corpus.squad import squad_questions
 from tb_export.corpus.text import line_numbers
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
@@ -43,6 +44,10 @@ def read_jsonl(text: str, origin: Origin, options: CorpusOptions) -> Sheet:
             ) from None
         records.append(record)
         lines.append(line)
+    if (questions := squad_questions(records, origin)) is not None:
+        return records_to_sheet(
+            questions, Origin(origin.name, "question"), "SQuAD's JSON", line_numbers(len(questions))
+        )
     return records_to_sheet(records, origin, "JSON" if array else "JSON Lines", np.array(lines, dtype=np.int64))
 
 
@@ -112,6 +117,8 @@ def records_to_sheet(records: Sequence[Any], origin: Origin, format: str, lines:
 def _as_record(record: object, origin: Origin, line: int) -> Mapping[Any, Any]:
     if isinstance(record, Mapping):
         return record
+    if isinstance(record, list) and record and isinstance(record[0], Mapping) and "role" in record[0]:
+        return {"messages": record}
     if isinstance(record, str) or not cell_text(record):
         return {"text": record}
     raise CorpusError(
@@ -163,6 +170,10 @@ def _cast_to_strings(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
 
 
+def _for_json(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
+
+
 def cell_text(value: object) -> str:
     """A typed value as a person would write it."""
     match value:
@@ -181,7 +192,7 @@ def cell_text(value: object) -> str:
             return cell_text(value.tolist())
         case list() | tuple() | dict():
             try:
-                return msgspec.json.encode(value, enc_hook=str).decode()
+                return msgspec.json.encode(value, enc_hook=_for_json).decode()
             except (TypeError, ValueError, RecursionError):
                 return "(not valid as JSON)"
         case _:

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tb_export.corpus.conversations import read_conversations
 from tb_export.corpus.names import free_name, look_alikes
 from tb_export.corpus.roles import Roles, find_roles
 from tb_export.corpus.sheet import MAX_ROW_CHARACTERS, Sheet, is_filled, repeated, row_too_long, take_words
 from tb_export.corpus.token_lists import read_token_lists
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
-from tb_export.schema.columns import ROW_COLUMNS, Role, with_role
+from tb_export.schema.columns import MESSAGES, ROW_COLUMNS, Role, with_role
 
 
 def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
@@ -21,7 +22,9 @@ def to_rows(sheet: Sheet, options: CorpusOptions) -> Sheet:
     count = len(sheet.lines)
     if not count:
         raise CorpusError(f"{origin} is empty. Give one text per line, or a table with a 'text' column and rows.")
-    if sheet.nested and (sheet := read_token_lists(sheet, options)).words is not None:
+    if MESSAGES in (sheet := read_conversations(sheet, options)).table.column_names:
+        options = replace(options, text_column=1)
+    elif sheet.nested and (sheet := read_token_lists(sheet, options)).words is not None:
         options = replace(options, text_column=None)
     roles = find_roles(sheet, options)
     lengths = sum(pc.utf8_length(column).to_numpy().astype(np.int64) for column in sheet.table.columns)
@@ -78,7 +81,7 @@ def _own_columns(sheet: Sheet, roles: Roles) -> tuple[dict[str, pa.ChunkedArray]
             notes.append(f"{sheet.origin}: column {place + 1} {name!r} is kept as {new_name!r}, because {why}.")
             name = new_name
         own[name] = cells
-        if alike := look_alikes(cells):
+        if name != MESSAGES and (alike := look_alikes(cells)):
             listed = " and ".join(map(repr, alike[0][:3]))
             notes.append(f"{sheet.origin}: {name!r} has the values {listed}, which count as different labels.")
     return own, notes
@@ -87,7 +90,7 @@ def _own_columns(sheet: Sheet, roles: Roles) -> tuple[dict[str, pa.ChunkedArray]
 def _describe(sheet: Sheet, roles: Roles) -> str:
     written = [name.strip() for name in sheet.table.column_names]
     parts = [sheet.format]
-    if sheet.words is None and len(written) > 1:
+    if sheet.words is None and len(written) > 1 and MESSAGES not in written:
         parts.append("text in " + " and ".join(repr(written[place]) for place in roles.texts))
     others = {"pair": roles.pair, "language": roles.lang, "id": roles.sentence_id}
     parts += [f"{role} in {written[place]!r}" for role, place in others.items() if place is not None]

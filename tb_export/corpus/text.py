@@ -13,7 +13,7 @@ from tb_export.corpus.sheet import Origin, row_too_long
 from tb_export.errors import CorpusError
 
 # Both stop a wrong file, such as a database dump, before it fills the memory.
-MAX_LINE_CHARACTERS = 20_000_000
+MAX_LINE_CHARACTERS = 50_000_000  # SQuAD 2.0's training set is one line of 42 million
 MAX_FILE_CHARACTERS = 500_000_000
 
 CHUNK_BYTES = 1 << 20

@@ -13,6 +13,7 @@ from tb_export.analysis.contextuality.occurrences import MIN_CONTEXTS
 from tb_export.base.arrays import Floats, Ints, members, offsets_of, positions_in
 from tb_export.base.wording import size_text
 from tb_export.errors import RunError
+from tb_export.exporting.answer_spans import LONGEST_ANSWER
 from tb_export.exporting.plan import Plan
 from tb_export.exporting.predictor import Predictor
 from tb_export.projector.metadata import sentence_metadata, token_metadata
@@ -87,6 +88,8 @@ def _decision_slack(predictor: Predictor | None) -> int:
     """Bytes by which a real decision may be longer than its stand-in, as text."""
     if predictor is None:
         return 0
+    if predictor.facts.unit == "answer":
+        return _DECISION + 8 * LONGEST_ANSWER  # a piece seldom has more bytes
     if predictor.facts.scores == "value":
         return _DECISION * len(predictor.facts.labels)
     sizes = [len(label.encode()) for label in predictor.facts.labels]

@@ -13,6 +13,7 @@ from tb_export.base.arrays import Ints
 from tb_export.corpus import Corpus
 from tb_export.corpus.names import free_name
 from tb_export.corpus.sheet import repeated, take_words
+from tb_export.tokens.chat import write_conversations
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,14 @@ class Excerpt(Corpus):
             words = _replaced(words, {name: pc.add(words[name], len(prompt)) for name in ("start", "end")})
         note = f"Every text starts with the model's default prompt, {prompt!r}."
         return replace(self, rows=rows, words=words, sha256=_text_hash(rows)).noted(note)
+
+    def as_chat(self, tokenizer: Any | None) -> "Excerpt":
+        """With its conversations written out by the tokenizer's chat template, or without a tokenizer left plain."""
+        corpus = write_conversations(self, tokenizer)
+        note = "The conversations went through the tokenizer's chat template."
+        if tokenizer is None:
+            note = "No chat template applies to this model, so it read the messages one after another, without roles."
+        return replace(corpus, sha256=_text_hash(corpus.rows)).noted(note)
 
     def without_columns(self, names: tuple[str, ...]) -> "Excerpt":
         """With these names freed for the run's own columns."""

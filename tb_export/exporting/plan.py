@@ -166,13 +166,20 @@ def plan_export(
         if checkpoints:
             source = replace(source, name=folder.name)
         unit = source.classifies if options.predictions and not source.config.is_encoder_decoder else None
+        excerpt = whole
+        if unit == "answer" and whole.rows["text_pair"].null_count == len(whole.rows):
+            unit = None
+            excerpt = whole.noted(
+                "This model answers questions, but no row has a context, so nothing is predicted. Name the columns "
+                "'question' and 'context', or choose them with --text-column and --pair-column."
+            )
         if not unit and (options.gradients or options.label_column or options.label_map):
             raise ModelError(
                 "--gradients, --label-column and --label-map need the predictions of a classification head on one "
                 f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
             )
         progress("Tokenising", 0, 0)
-        excerpt = whole.without_columns(PREDICTION_COLUMNS) if unit else whole
+        excerpt = excerpt.without_columns(PREDICTION_COLUMNS) if unit else excerpt
         for stack in stack_inputs(source, excerpt, options, bool(unit)):
             predictor = plan_predictor(source.config, unit, stack, options) if unit else None
             plans.append(Plan(**vars(stack), options=options, source=source, device=device, predictor=predictor))

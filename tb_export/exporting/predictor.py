@@ -1,17 +1,20 @@
-"""A classification head's logits, turned into columns of the rows or of the tokens."""
+"""A task head's logits, turned into columns of the rows or of the tokens."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.analysis.predictions.decisions import class_scores, decisions_table, prediction_columns
+from tb_export.analysis.predictions.gold_answers import Gold, read_gold, score_answer
 from tb_export.analysis.predictions.labels import Labelling, label_map, read_labels
 from tb_export.base.arrays import Flags, Floats, Ints, members, offsets_of
 from tb_export.errors import ModelError, NotApplicableError
+from tb_export.exporting.answer_spans import answer_columns
 from tb_export.exporting.stack_inputs import StackInput
+from tb_export.model.loading.source import Unit
 from tb_export.options.export import ExportOptions
 from tb_export.schema.columns import CORRECT, PREDICTION
 from tb_export.schema.words import in_words, word_firsts
@@ -34,7 +37,7 @@ class Predictor:
     @property
     def labelled(self) -> pa.Table:
         """The table that holds the gold labels."""
-        return self.tokenized.rows if self.facts.unit == "row" else self.tokenized.tokens
+        return self.tokenized.tokens if self.facts.unit == "word" else self.tokenized.rows
 
     def deciding_in(self, batch: Batch) -> Flags | None:
         """For a tagger, the (row, piece) mask of the pieces whose logits give their words' labels."""
@@ -50,6 +53,12 @@ class Predictor:
             )
         offsets = offsets_of(self.counts * (original == np.arange(len(original))))
         logits = logits.reshape(-1, len(self.facts.labels))[members(offsets, original)]
+        table = self.labelled
+        for name, values in self._columns(logits).items():
+            table = table.append_column(name, values)
+        return (self.tokenized.rows, table) if self.facts.unit == "word" else (table, self.tokenized.tokens)
+
+    def _columns(self, logits: Floats) -> dict[str, pa.Array]:
         columns = prediction_columns(class_scores(logits, self.facts), self.facts)
         table = self.labelled
         if self.facts.unit == "word":
@@ -57,9 +66,7 @@ class Predictor:
             columns = {name: values.take(word) for name, values in columns.items()}
         if self.gold:
             columns[CORRECT] = pc.equal(self.gold.gold(table), columns[PREDICTION])
-        for name, values in columns.items():
-            table = table.append_column(name, values)
-        return (table, self.tokenized.tokens) if self.facts.unit == "row" else (self.tokenized.rows, table)
+        return columns
 
     def decisions(self, logits: Floats) -> pa.Table:
         """From the (decision, label) logits of every row."""
@@ -67,7 +74,24 @@ class Predictor:
         return decisions_table(rows, tokens, self.corpus_rows, self.facts, logits)
 
 
-def plan_predictor(config: Any, unit: Literal["row", "word"], stack: StackInput, options: ExportOptions) -> Predictor:
+@dataclass(frozen=True, kw_only=True)
+class Answerer(Predictor):
+    """A question-answering head. Every piece has two logits: that the answer starts there, and that it ends there."""
+
+    gold_answers: list[Gold] | None  # for each row
+    may_abstain: bool
+
+    def _columns(self, logits: Floats) -> dict[str, pa.Array]:
+        columns = answer_columns(logits, self.tokenized, self.may_abstain)
+        if self.gold_answers:
+            scores = map(score_answer, columns[PREDICTION].to_pylist(), self.gold_answers)
+            columns[CORRECT] = pa.array([exact for exact, _ in scores], pa.bool_())
+        return columns
+
+
+def plan_predictor(config: Any, unit: Unit, stack: StackInput, options: ExportOptions) -> Predictor:
+    if unit == "answer":
+        return _plan_answerer(stack, options)
     labels = [str(config.id2label[n]) for n in range(config.num_labels)]
     problem = getattr(config, "problem_type", None)
     independent = problem == "multi_label_classification" or len(labels) == 1
@@ -90,6 +114,38 @@ def plan_predictor(config: Any, unit: Literal["row", "word"], stack: StackInput,
     if gold.question:
         return replace(predictor, notes=(gold.question,))
     return replace(predictor, gold=gold, notes=(gold.description,) if gold.by_number else ())
+
+
+def _plan_answerer(stack: StackInput, options: ExportOptions) -> Answerer:
+    if options.gradients or options.label_map:
+        raise ModelError("--gradients and --label-map need classes, and this model answers questions. Leave them out.")
+    every_row = pa.concat_tables(
+        [part.tokenized.rows for part in (stack, stack.unstored) if part], promote_options="default"
+    )
+    gold = None
+    notes: tuple[str, ...] = ()
+    try:
+        gold = read_gold(every_row, options.label_column)
+    except NotApplicableError as error:
+        if options.label_column:
+            raise
+        notes = (error.args[0],)
+    # Nothing in a model says whether it learnt to abstain, so the corpus decides, as its version does in SQuAD.
+    if may_abstain := [] in (gold or ()):
+        notes = ("Some questions have no answer, as in SQuAD 2.0, so the model may give the empty one.",)
+
+    def answerer(part: StackInput, own_gold: list[Gold] | None) -> Answerer:
+        facts = PredictionFacts("answer", ["start", "end"], "softmax")
+        tokenized = part.tokenized
+        deciding = np.ones(len(tokenized.inputs), bool)
+        counts = np.diff(tokenized.input_offsets)
+        return Answerer(
+            facts, tokenized, part.corpus_rows, deciding, counts, gold_answers=own_gold, may_abstain=may_abstain
+        )
+
+    stored = len(stack.tokenized.rows)
+    unstored = answerer(stack.unstored, gold and gold[stored:]) if stack.unstored else None
+    return replace(answerer(stack, gold and gold[:stored]), notes=notes, unstored=unstored)
 
 
 def _unlabelled(facts: PredictionFacts, stack: StackInput) -> Predictor:

@@ -14,8 +14,10 @@ from tb_export.exporting.excerpts import Excerpt
 from tb_export.model.architecture import Architecture
 from tb_export.model.loading.source import Source
 from tb_export.options.export import ExportOptions
+from tb_export.schema.columns import MESSAGES
 from tb_export.schema.layers import Layer, select_layers
 from tb_export.store.manifest import Stack
+from tb_export.tokens.chat import TURNS
 from tb_export.tokens.tokenize import Side, Tokenized, tokenize
 
 _LONGEST_LIMIT = 2**30
@@ -39,6 +41,12 @@ class StackInput:
 def stack_inputs(source: Source, corpus: Excerpt, options: ExportOptions, predicts: bool) -> list[StackInput]:
     if source.sentence_head:
         corpus = corpus.pairs_apart().prompted(source.sentence_head.prompt)
+    if MESSAGES in corpus.rows.column_names:
+        if options.hide_boundaries or (options.plain_specials and _has_chat_template(source)):
+            raise ExportError(
+                "--plain-specials and --hide-boundaries would change a conversation's template. Leave them out."
+            )
+        corpus = corpus.as_chat(source.tokenizer if _has_chat_template(source) else None)
     if source.is_multimodal:
         corpus = corpus.noted("Only the part of this multimodal model that reads text was run.")
     sides: dict[Stack | None, Excerpt] = {None: corpus}
@@ -68,6 +76,11 @@ def stack_inputs(source: Source, corpus: Excerpt, options: ExportOptions, predic
     if not (predicts and len(others)):
         return stacks
     return [replace(stacks[0], unstored=_stack_input(source, None, corpus.take(others), options))]
+
+
+def _has_chat_template(source: Source) -> bool:
+    """A sentence-embedding model may inherit one that it was not trained with."""
+    return bool(source.tokenizer.chat_template) and not (source.sentence_head or source.config.is_encoder_decoder)
 
 
 def _tokenize_sides(source: Source, sides: dict[Stack | None, Excerpt], options: ExportOptions) -> list[StackInput]:
@@ -112,5 +125,9 @@ def _stack_input(
         if limit > own_limit:
             note = f"The model's own limit is {own_limit:,} tokens. Longer rows' embeddings differ from encode's."
             corpus = corpus.noted(note)
+    if TURNS in corpus.rows.column_names and _has_chat_template(source):
+        side = Side(too_long="split", framed=False)
+    elif source.classifies == "answer" and not (side or options.truncate_pairs):
+        side = Side(too_long="slide")
     tokenized = tokenize(corpus, source.tokenizer, limit, options, side)
     return StackInput(architecture, widths, corpus, tokenized)

@@ -87,7 +87,10 @@ class Forward:
         )
         names = (f"{prefix}hidden_states", f"{prefix}attentions", "cross_attentions")
         states, attentions, cross = (list(found.get(name) or ()) for name in names)
-        output = Output(states, attentions, cross, found.get("logits"))
+        logits = found.get("logits")
+        if "start_logits" in found:  # a question-answering head's two labels: an answer's start and its end
+            logits = torch.stack([found["start_logits"], found["end_logits"]], -1)
+        output = Output(states, attentions, cross, logits)
         if self._with_attention and (problem := self._shape_problem(output, *inputs.mask.shape)):
             raise ModelError(
                 f"{self.architecture.name} {problem}, and an export needs a vector for each token and a full attention "

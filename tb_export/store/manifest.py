@@ -43,7 +43,7 @@ class SnapshotFacts(msgspec.Struct, frozen=True):
 
 
 class PredictionFacts(msgspec.Struct, frozen=True):
-    unit: Literal["row", "word"]
+    unit: Literal["row", "word", "answer"]
     labels: list[str]
     scores: Literal["softmax", "sigmoid", "value"]
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tb_export.base.arrays import Flags, Floats, Ints, first_identical, offsets_of
+from tb_export.base.arrays import Flags, Floats, Ints, first_identical, offsets_of, positions_in
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import Layer, from_name
@@ -184,10 +184,12 @@ class Store:
         """Where each row's numbers start in a ragged array, or -1."""
         return self._array(self.layout.extra_offsets(name))
 
-    def row_vectors(self, name: str, width: int) -> NDArray[np.float32]:
-        """(row, width), of a ragged array that holds as many numbers for every row."""
-        starts = self.extra_offsets(name)
-        vectors: NDArray[np.float32] = self._array(self.layout.extra(name)).reshape(-1, width)[starts // width]
+    def row_vectors(self, name: str, width: int, counts: Ints | None = None) -> NDArray[np.float32]:
+        """(vector, width), of a ragged array that holds `counts` vectors for each row, or one."""
+        index = self.extra_offsets(name) // width
+        if counts is not None:
+            index = np.repeat(index, counts) + positions_in(counts)
+        vectors: NDArray[np.float32] = self._array(self.layout.extra(name)).reshape(-1, width)[index]
         return vectors
 
     @cached_property

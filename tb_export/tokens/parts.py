@@ -1,4 +1,4 @@
-"""Fit rows to the model's length limit: cut single texts into parts, and shorten pairs."""
+"""Fit rows to the model's length limit: cut single texts into parts, and shorten pairs or slide over their contexts."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,9 @@ from tb_export.base.arrays import Flags, Ints, group_starts, offsets_of, positio
 from tb_export.tokens.pieces import Pieces
 from tb_export.tokens.text import SPACE, Text
 from tb_export.tokens.words import character_starts
+
+# Pieces that neighbouring parts of a context share, so that an answer at a cut is whole in one of them.
+_OVERLAP = 128
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,11 @@ class Parts:
     ends: Ints
 
 
-def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, whole: Flags) -> Parts:
-    """Leave out rows with no pieces of their own, split long texts, and truncate the rows that must stay `whole`."""
+def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, whole: Flags, slide: bool) -> Parts:
+    """Leave out rows with no pieces of their own, split long texts, and truncate the rows that must stay `whole`.
+
+    With `slide`, those are not truncated: each part has the first text and a stretch of the second.
+    """
     added = pieces["added"]
     after_space = text.classes[pieces["start"] - 1] == SPACE
     edges = np.stack([first & after_space, first, character_starts(pieces, marker)], axis=1)
@@ -33,6 +39,14 @@ def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, who
         own = np.arange(offsets[row], offsets[row + 1])
         if len(own) <= limit:
             kept.append(own)
+        elif whole[row] and slide:
+            in_context = ~added[own] & (pieces["segment"][own] == 1)
+            question, context = own[~in_context], own[in_context]
+            room = limit - len(question)
+            overlap = min(_OVERLAP, room // 2)
+            kept += [
+                np.union1d(question, context[at : at + room]) for at in range(0, len(context) - overlap, room - overlap)
+            ]
         elif whole[row]:
             kept.append(own[_truncate_pair(added[own], first[own], pieces["segment"][own], limit)])
         else:  # every part gets the special tokens that frame the row
@@ -47,9 +61,10 @@ def fit(pieces: Pieces, first: Flags, marker: Flags, text: Text, limit: int, who
     source = pieces["row"][heads]
     pieces["row"] = np.repeat(np.arange(len(kept)), lengths)
 
-    # A part's text runs from its first piece to the next part's, so the parts add up to the whole.
+    # A part's text runs from its first piece to the next part's, so the parts add up to the whole. A pair's
+    # parts all keep both its texts.
     starts, ends = text.starts[source], text.ends[source]
-    later = np.flatnonzero(~group_starts(source))
+    later = np.flatnonzero(~group_starts(source) & ~whole[source])
     first_text = np.minimum.reduceat(np.where(pieces["added"], len(text.string), pieces["start"]), heads)
     starts[later, 0] = ends[later - 1, 0] = first_text[later]
     place = pieces["row"], pieces["segment"]

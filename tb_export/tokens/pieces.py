@@ -109,6 +109,7 @@ def _encode_rows(
         stretches = [[[text.string[a:b] for a, b in pairwise(segment)] for segment in row] for row in edges]
         batch = vocabulary.tokenizer(
             *([row[s] if len(cuts) else row[s][0] for row in stretches] for s in range(width)),
+            add_special_tokens=vocabulary.framed,
             is_split_into_words=bool(len(cuts)),
             split_special_tokens=plain_specials,
             return_token_type_ids=True,

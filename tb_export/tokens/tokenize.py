@@ -14,8 +14,10 @@ from tb_export.base.wording import counted, listed
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.options.export import ExportOptions
+from tb_export.schema.columns import ROLE
 from tb_export.tokens.boundaries import boundaries_seen, hide_boundaries
-from tb_export.tokens.parts import fit, within_limit
+from tb_export.tokens.chat import TEMPLATE, TURNS, token_roles
+from tb_export.tokens.parts import Parts, fit, within_limit
 from tb_export.tokens.pieces import Pieces, describe, encode, shift_right
 from tb_export.tokens.table import tabulate
 from tb_export.tokens.text import Text
@@ -24,6 +26,8 @@ from tb_export.tokens.words import GivenWords, segmented_languages, word_starts
 
 # Characters tokenised at a time, which bounds the working memory.
 _CHUNK = 200_000
+# A piece's span in its text or pair, and whether the tokenizer added it.
+PLACE = np.dtype([("start", "i4"), ("end", "i4"), ("added", "?")])
 
 
 @dataclass(frozen=True)
@@ -33,17 +37,20 @@ class Tokenized:
     token_offsets: Ints
     inputs: NDArray[np.void]
     input_offsets: Ints
+    input_places: NDArray[np.void]  # for each of the inputs, the fields of PLACE
     source_rows: Ints  # for each row, the corpus row that it is, or is a part of
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Side:
-    """One half of a pair that the model reads on its own."""
+    """How to read rows that are not plain texts or pairs: halves of pairs, questions, or conversations."""
 
     start_id: int | None = None  # a decoder's first input
-    too_long: Literal["refuse", "truncate", "split"] = "refuse"  # an encoder-decoder's other half would not follow
+    # An encoder-decoder's other half would not follow a split. "slide" also splits a question's context.
+    too_long: Literal["refuse", "truncate", "split", "slide"] = "refuse"
     verbatim: bool = False  # the tokenizer's own pieces: not cut at the corpus's words, and with a typed frame doubled
+    framed: bool = True  # whether the tokenizer adds its special tokens. A chat template writes them itself
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class _Chunk:
     boundaries_seen: pa.Array
     tokens: pa.Table  # whose `row` counts from the chunk's first
     inputs: NDArray[np.void]
+    input_places: NDArray[np.void]
     input_lengths: Ints
     truncated: Ints
     framed: Ints
@@ -63,8 +71,8 @@ class _Chunk:
 
 def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions, side: Side | None = None) -> Tokenized:
     """Tokenise the corpus for a model that reads at most `limit` pieces at a time."""
-    vocabulary = Vocabulary(tokenizer)
     side = side or Side(too_long="split")
+    vocabulary = Vocabulary(tokenizer, side.framed)
     corpus = hide_boundaries(corpus) if options.hide_boundaries else corpus
     spaced = segmented_languages(corpus.rows)
     attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options, side) for span in _spans(corpus.rows))
@@ -78,7 +86,7 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
     source = gathered("source_rows")
     part_counts = np.bincount(source, minlength=len(corpus.rows))
     # The text is left out of the `take`, which would copy a long row once for each of its parts.
-    rows = corpus.rows.drop_columns("text").take(source)
+    rows = corpus.rows.drop_columns([name for name in ("text", TURNS) if name in corpus.rows.column_names]).take(source)
     rows = rows.add_column(corpus.rows.column_names.index("text"), "text", pa.chunked_array(c.texts for c in chunks))
     rows = _with_numbers(rows, "row", np.arange(len(rows)))
     if part_counts.max() > 1:
@@ -93,7 +101,9 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
     if options.unit == "word":
         tokens = _with_numbers(tokens, "token_id", codes(tokens["token"])[0])
 
-    typed = tokens.select(["row", "token"]).filter(tokens["typed"])
+    typed = tokens.filter(tokens["typed"])
+    if TURNS in corpus.rows.column_names:
+        typed = typed.filter(pc.not_equal(typed[ROLE], TEMPLATE))
     counts = ", ".join(f"{n['counts']:,} × {n['values']}" for n in pc.value_counts(typed["token"]).to_pylist()[:10])
     affected = {
         "Left out, with no tokens": np.flatnonzero(part_counts == 0),
@@ -104,12 +114,15 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
         f"Special tokens typed in the text ({counts}; --plain-specials reads them as text)": source[typed["row"]],
     }
     notes = [_note(corpus, np.unique(some), what) for what, some in affected.items() if len(some)]
+    if side.too_long == "slide" and part_counts.max() > 1:
+        notes.append("Each part of a long context repeats the question, and overlaps the part before it.")
     if spaced and corpus.words is None:
         notes.append(f"Spaces mark the words in rows of language {', '.join(spaced)}.")
     if options.hide_boundaries:
         notes.append("The model read the text without its word boundaries, which are in the column 'segmented'.")
     input_offsets = offsets_of(gathered("input_lengths"))
-    return Tokenized(rows, tokens, offsets_of(lengths), gathered("inputs"), input_offsets, source, tuple(notes))
+    inputs, places = gathered("inputs"), gathered("input_places")
+    return Tokenized(rows, tokens, offsets_of(lengths), inputs, input_offsets, places, source, tuple(notes))
 
 
 def _spans(rows: pa.Table) -> list[range]:
@@ -142,9 +155,13 @@ def _tokenize_chunk(
     if side.start_id is not None:
         pieces = shift_right(pieces, side.start_id)
 
-    unsplit = text.paired | (side.too_long != "split")
+    unsplit = text.paired | (side.too_long in ("refuse", "truncate"))
     lengths = np.bincount(pieces["row"], minlength=len(span))
     long_pairs = np.flatnonzero(unsplit & (lengths > limit))
+    if slides := side.too_long == "slide":
+        # A question that leaves its context little room would give very many parts.
+        repeated = np.bincount(pieces["row"], pieces["added"] | (pieces["segment"] == 0), len(span))
+        long_pairs = long_pairs[repeated[long_pairs] > 0.75 * limit]
     truncates = side.too_long == "truncate"
     if len(long_pairs) and not (options.truncate_pairs or truncates):
         raise CorpusError(
@@ -159,19 +176,32 @@ def _tokenize_chunk(
     seen = pc.or_(seen, pa.array(lengths > limit))  # a long row is cut at a boundary
     first = word_starts(pieces, entries, text, is_spaced & (not is_given), given)
     kept = within_limit(pieces, limit) if truncates else slice(None)
-    parts = fit(pieces[kept], first[kept], entries["marker"][kept], text, limit, unsplit)
+    parts = fit(pieces[kept], first[kept], entries["marker"][kept], text, limit, unsplit, slides)
     tokens, inputs = tabulate(parts, text, vocabulary, given, options)
+    if TURNS in rows.column_names:
+        origin = parts.starts[tokens["row"].to_numpy(), 0]
+        start, end = (origin + tokens[name].to_numpy() for name in ("start", "end"))
+        roles = token_roles(rows[TURNS].to_pylist(), text.starts[:, 0], start, end)
+        added = pc.and_not(tokens["special"], tokens["typed"])
+        tokens = tokens.append_column(ROLE, pc.if_else(added, TEMPLATE, roles))
     return _Chunk(
         source_rows=span.start + parts.source,
         texts=pa.array(text.slices(parts.starts[:, 0], parts.ends[:, 0]), pa.string()),
         boundaries_seen=seen.take(parts.source),
         tokens=tokens,
         inputs=inputs,
+        input_places=_places(parts),
         input_lengths=np.bincount(parts.pieces["row"]),
         truncated=span.start + long_pairs,
         framed=span.start + np.flatnonzero((inside != whole).any((1, 2))),
         lost_words=span.start + _rows_that_lose_words(pieces, inside, given),
     )
+
+
+def _places(parts: Parts) -> NDArray[np.void]:
+    pieces = parts.pieces
+    origin = parts.starts[pieces["row"], pieces["segment"]]
+    return np.rec.fromarrays([pieces["start"] - origin, pieces["end"] - origin, pieces["added"]], PLACE)
 
 
 def _rows_that_lose_words(pieces: Pieces, inside: Ints, given: GivenWords | None) -> Ints:

@@ -34,7 +34,9 @@ def listed_as_special(tokenizer: Any) -> set[int]:
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, framed: bool = True) -> None:
+        """Unless `framed`, the tokenizer adds no special tokens around a text."""
+        self.framed = framed
         self.tokenizer = tokenizer
         self.unknown_id: int | None = tokenizer.unk_token_id
         self._start_ids = {tokenizer.cls_token_id, tokenizer.bos_token_id}
@@ -55,7 +57,7 @@ class Vocabulary:
         backend = getattr(tokenizer, "backend_tokenizer", None)
         self.normalizer: Any = None if backend is None else backend.normalizer
 
-        sample = tokenizer("a", return_special_tokens_mask=True)
+        sample = tokenizer("a", add_special_tokens=framed, return_special_tokens_mask=True)
         text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
         pieces = tokenizer.convert_ids_to_tokens(sample["input_ids"])
         self._opening, self._closing = pieces[: text[0]], pieces[text[-1] + 1 :]

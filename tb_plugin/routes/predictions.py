@@ -5,7 +5,9 @@ from typing import Any
 import pyarrow as pa
 
 from tb_export.analysis.predictions.accuracy import Predictions
+from tb_export.analysis.predictions.answers import Answers
 from tb_export.analysis.predictions.labels import label_columns
+from tb_export.analysis.predictions.spans import span_scores
 from tb_export.errors import NotApplicableError
 from tb_plugin.query import Query
 
@@ -32,9 +34,21 @@ def listing(query: Query) -> pa.Table:
     return _predictions(query).listing(query.optional("gold"), query.optional("predicted"), query.most_entries)
 
 
+def spans(query: Query) -> pa.Table:
+    return span_scores(_predictions(query))
+
+
+def answers(query: Query) -> pa.Table:
+    return Answers(query.store).listing()[: query.most_entries]
+
+
+def answer_scores(query: Query) -> pa.Table:
+    return Answers(query.store).scores()
+
+
 def _predictions(query: Query) -> Predictions:
     given = query.json("label_map", dict[str, str]) if query.optional("label_map") else None
     return Predictions(query.store, query.optional("label_column"), given)
 
 
-ROUTES = [labels, confusion, listing]
+ROUTES = [labels, confusion, listing, spans, answers, answer_scores]

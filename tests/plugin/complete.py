@@ -6,7 +6,7 @@ import transformers as hf
 
 import tb_export
 from tests.support import treebank
-from tests.support.models import save_classifier
+from tests.support.models import save_classifier, save_model
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +26,12 @@ def complete(tiny, tmp_path_factory):
         tb_export.export(model, corpus, logdir, "series", step=step, gradients=True)
         for weight in model.parameters():
             weight.data += 0.03 * torch.randn_like(weight)
+    tagger = save_classifier("bert", folder / "tagger", ["O", "B-LOC", "I-LOC"], hf.AutoModelForTokenClassification)
+    tagged = [{"tokens": ["the", "river", "bank"], "ner_tags": ["O", "B-LOC", "I-LOC"]}]
+    tb_export.export(tagger, tagged, logdir, "tagger", checkpoint=False)
+    reader = save_model("bert", folder / "reader", hf.AutoModelForQuestionAnswering)
+    questions = [{"question": "Which bank?", "context": "It is a river bank.", "answers": ["a river bank"]}]
+    tb_export.export(reader, questions, logdir, "questions", checkpoint=False)
     unspaced = treebank.write_japanese(folder / "ja.conllu", treebank.japanese_words(20))
     tb_export.export(tiny("bert"), unspaced, logdir, "unspaced", checkpoint=False)
     tb_export.export(tiny("t5"), [{"text": "the bank", "text_pair": "a river bank"}], logdir, "t5", checkpoint=False)

@@ -28,7 +28,12 @@ PARAMETERS = {
     **{"column": "upos", "target": "upos", "relation": "obj", "direction": "dependent_to_head"},
     **{"view": '{"layer":"2"}', "selection": '{"search":"bank"}'},
 }
-OWN_PARAMETERS = {"probes/segmented": {"run": "unspaced", "target": "segmentation"}}
+OWN_PARAMETERS = {
+    "probes/segmented": {"run": "unspaced", "target": "segmentation"},
+    "predictions/spans": {"run": "tagger"},
+    "predictions/answers": {"run": "questions"},
+    "predictions/answer_scores": {"run": "questions"},
+}
 
 
 def test_no_route_loads_torch_or_transformers(complete):

@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.analysis.contexts import context_columns, in_context
-from tb_export.analysis.predictions.decisions import CORPUS_ROW, SENTENCE, decisions_table
+from tb_export.analysis.predictions.decisions import CORPUS_ROW, SCORES, SENTENCE, run_decisions, sample_of
 from tb_export.analysis.predictions.labels import Labelling, LabelMap, label_map, read_labels
 from tb_export.analysis.tables import confusion_counts, confusion_table
 from tb_export.base.arrays import Flags, Ints
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
-from tb_export.store.layout import LOGITS
 from tb_export.store.reader import Store
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -41,22 +40,16 @@ class Predictions:
                 "This run has no predictions. Export a model that has a classification head, such as: tb-export "
                 "--model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv"
             )
+        if facts.unit == "answer":
+            raise NotApplicableError(
+                "This run's model answers questions, and has no classes. See run.answers() or the table 'answers'."
+            )
         self.store, self.facts = store, facts
+        self.decisions = run_decisions(store, facts)
         options = store.manifest.options
         exported = column in (None, options.get("label_column"))
         self._column = column or options.get("label_column")
         self._given = label_map(options.get("label_map") if exported else None) | label_map(labels)
-
-    @cached_property
-    def decisions(self) -> pa.Table:
-        """In corpus order. `row` is null for a decision on a row whose vectors were not kept."""
-        store = self.store
-        logits = store.row_vectors(LOGITS, len(self.facts.labels))
-        own = decisions_table(store.rows, store.tokens, store.corpus_rows, self.facts, logits)
-        if store.unstored_decisions is None:
-            return own
-        both = pa.concat_tables([own, store.unstored_decisions.drop_columns("row")], promote_options="default")
-        return both.sort_by(CORPUS_ROW)
 
     @cached_property
     def labelling(self) -> Labelling:
@@ -70,18 +63,15 @@ class Predictions:
         return table.append_column("sample", pa.repeat(f"accuracy {accuracy.description}", len(table)))
 
     def accuracy(self) -> Accuracy:
-        correct = pc.equal(self._gold, self.decisions[PREDICTION])
+        correct = pc.equal(self.gold, self.decisions[PREDICTION])
         corpus_row = self.decisions[CORPUS_ROW].filter(correct.is_valid()).to_numpy()
         hits = correct.drop_null().to_numpy()
-        predicted = pc.count_distinct(self.decisions[CORPUS_ROW]).as_py()
-        total = self.store.manifest.corpus.sampled_from
         value = float(hits.mean())
         scored = counted(len(hits), self.facts.unit)
-        if total is None or predicted == total:
+        if not (sample := sample_of(self.store, self.decisions)):
             return Accuracy(value, None, None, f"{value:.1%} of {scored}")
         low, high = _wilson_interval(hits, corpus_row)
-        sample = f"a sample of {predicted:,} of the corpus's {total:,} rows"
-        if (len(hits), self.facts.unit) != (predicted, "row"):
+        if self.facts.unit == "word" or len(hits) < len(self.decisions):
             sample = f"{scored} in {sample}"
         return Accuracy(value, low, high, f"{value:.1%} of {sample} (95% interval {low:.1%} to {high:.1%})")
 
@@ -92,7 +82,9 @@ class Predictions:
         names, counts = self._counts()
         gold, predicted = scipy.optimize.linear_sum_assignment(counts, maximize=True)
         best = counts[gold, predicted].sum() / counts.sum()
-        gain = best - np.trace(counts) / counts.sum()
+        # Most words are outside every span under any numbering, and would hide the difference.
+        outside = counts[names.index("O"), names.index("O")] if "O" in names else 0
+        gain = (counts[gold, predicted].sum() - np.trace(counts)) / max(1, counts.sum() - outside)
         if not self.labelling.by_number or self.store.manifest.snapshot or gain < _SUSPICIOUS_GAIN:
             return None
         better = {names[old]: names[new] for old, new in zip(gold, predicted, strict=True)}
@@ -107,7 +99,7 @@ class Predictions:
             name: self.decisions[name] for name in (PREDICTION, CONFIDENCE) if name in self.decisions.column_names
         }
         try:
-            columns = {"gold": self._gold} | columns
+            columns = {"gold": self.gold} | columns
         except NotApplicableError:
             if gold is not None:
                 raise
@@ -119,12 +111,26 @@ class Predictions:
             place = _in_context(self.decisions.select(["row", "position", "word", "start", SENTENCE]).take(index))
         else:
             place = self.decisions.select(["row", "text", "text_pair"]).take(index)
-        return pa.table([*place.columns, *table.columns], [*place.column_names, *table.column_names])
+        parts = (place, table, self._probabilities(index))
+        return pa.table({name: part[name] for part in parts for name in part.column_names})
+
+    def _probabilities(self, index: Ints) -> pa.Table:
+        if self.facts.scores == "value":
+            return pa.table({})
+        scores = self.decisions[SCORES].take(index)
+        columns: dict[str, pa.ChunkedArray] = {}
+        for number, label in enumerate(self.facts.labels):
+            name = f"probability_{label}"
+            name += f"_{number}" if name in columns else ""  # a model may give two classes one name
+            columns[name] = pc.round(pc.list_element(scores, number).cast(pa.float64()), 6)
+        return pa.table(columns)
 
     @cached_property
-    def _gold(self) -> pa.ChunkedArray:
+    def gold(self) -> pa.ChunkedArray:
+        """Each decision's gold label under the model's name for it, or null."""
         if question := self.labelling.question:
-            raise NotApplicableError(question)
+            in_tab = f"{question.rpartition(' Say so with')[0]} Say so in the sidebar."
+            raise NotApplicableError(question, in_tab=in_tab)
         if (gold := self.labelling.gold(self.decisions)).null_count == len(gold):
             raise NotApplicableError(
                 f"The column {self.labelling.column!r} has no labels. Choose another --label-column."
@@ -133,7 +139,7 @@ class Predictions:
 
     def _counts(self) -> tuple[list[str], Ints]:
         labels = pa.array(self.facts.labels)
-        sides = (side.filter(self._gold.is_valid()) for side in (self._gold, self.decisions[PREDICTION]))
+        sides = (side.filter(self.gold.is_valid()) for side in (self.gold, self.decisions[PREDICTION]))
         return confusion_counts(self.facts.labels, *(pc.index_in(side, labels).to_numpy() for side in sides))
 
 

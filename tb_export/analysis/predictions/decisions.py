@@ -1,20 +1,24 @@
-"""A classifier's decisions: one for each row of the corpus, or for each word if the model is a tagger."""
+"""A task head's decisions: one for each row of the corpus, or for each word if the model is a tagger."""
 
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.special
 
 from tb_export.analysis.vectors.pooling import group_sums
 from tb_export.base.arrays import Floats, Ints
-from tb_export.schema.columns import CONFIDENCE, PREDICTION
+from tb_export.schema.columns import ANSWER_START, CONFIDENCE, PREDICTION
 from tb_export.schema.words import word_firsts
+from tb_export.store.layout import LOGITS
 from tb_export.store.manifest import PredictionFacts
+from tb_export.store.reader import Store
 
-# Two columns that a table of decisions adds, under names that no column of a corpus can have.
+# Columns that a table of decisions adds, under names that no column of a corpus can have.
 CORPUS_ROW = "index"
 SENTENCE = "context"  # the text that a word stands in
+SCORES = "__scores__"  # a list of each class's score
 
 
 def class_scores(logits: Floats, facts: PredictionFacts) -> Floats:
@@ -35,27 +39,59 @@ def prediction_columns(scores: Floats, facts: PredictionFacts) -> dict[str, pa.A
     }
 
 
+def run_decisions(store: Store, facts: PredictionFacts) -> pa.Table:
+    """In corpus order. `row` is null for a decision on a row whose vectors were not kept."""
+    counts = np.zeros(len(store.rows), np.int64)  # an answer is in the rows already, and needs no logits
+    if facts.unit == "row":
+        counts += 1
+    elif facts.unit == "word":
+        counts = np.add.reduceat(word_firsts(store.tokens), store.token_offsets[:-1], dtype=np.int64)
+    logits = store.row_vectors(LOGITS, len(facts.labels), counts)
+    own = decisions_table(store.rows, store.tokens, store.corpus_rows, facts, logits)
+    if store.unstored_decisions is None:
+        return own
+    both = pa.concat_tables([own, store.unstored_decisions.drop_columns("row")], promote_options="default")
+    return both.sort_by(CORPUS_ROW)
+
+
+def sample_of(store: Store, decisions: pa.Table) -> str | None:
+    """What was predicted, unless it is the whole corpus."""
+    predicted = pc.count_distinct(decisions[CORPUS_ROW]).as_py()
+    total = store.manifest.corpus.sampled_from
+    return None if total in (None, predicted) else f"a sample of {predicted:,} of the corpus's {total:,} rows"
+
+
 def decisions_table(
-    rows: pa.Table, tokens: pa.Table, corpus_rows: Ints, facts: PredictionFacts, row_logits: Floats
+    rows: pa.Table, tokens: pa.Table, corpus_rows: Ints, facts: PredictionFacts, logits: Floats
 ) -> pa.Table:
-    """The entries of `rows`, or of `tokens`, that hold a decision. `row_logits` is needed only for rows in parts."""
+    """The entries of `rows`, or of `tokens`, that hold a decision. `logits` are (decision, label)."""
+    scores = class_scores(logits, facts)
     if facts.unit == "word":
-        return _word_decisions(rows, tokens, corpus_rows)
+        return _with_scores(_word_decisions(rows, tokens, corpus_rows), scores)
     rows = rows.append_column(CORPUS_ROW, pa.array(corpus_rows, pa.int64()))
     _, firsts, example = np.unique(corpus_rows, return_index=True, return_inverse=True)
+    if facts.unit == "answer":  # the part that gave the answer stands for its question
+        answering = np.flatnonzero(rows[ANSWER_START].is_valid())
+        firsts[example[answering]] = answering
+        return rows.take(firsts)
     if len(firsts) == len(rows):
-        return rows
+        return _with_scores(rows, scores)
 
     # A long row counts once, with its parts' scores averaged by their lengths.
     lengths = np.bincount(tokens["row"].to_numpy())
     weights = (lengths / np.bincount(example, lengths)[example]).astype(np.float32)
-    scores = group_sums(class_scores(row_logits, facts), np.arange(len(rows)), example, len(firsts), weights)
+    scores = group_sums(scores, np.arange(len(rows)), example, len(firsts), weights)
     parts = rows["text"].to_pylist()
     texts = ["".join(parts[start:end]) for start, end in pairwise([*firsts, len(parts)])]
     whole = rows.take(firsts)
     for name, values in (prediction_columns(scores, facts) | {"text": pa.array(texts, pa.string())}).items():
         whole = whole.set_column(whole.column_names.index(name), name, values)
-    return whole
+    return _with_scores(whole, scores)
+
+
+def _with_scores(decisions: pa.Table, scores: Floats) -> pa.Table:
+    offsets = np.arange(0, scores.size + 1, scores.shape[1])
+    return decisions.append_column(SCORES, pa.LargeListArray.from_arrays(offsets, scores.astype(np.float32).ravel()))
 
 
 def _word_decisions(rows: pa.Table, tokens: pa.Table, corpus_rows: Ints) -> pa.Table:

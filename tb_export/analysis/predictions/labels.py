@@ -110,7 +110,9 @@ def _label_column(table: pa.Table, facts: PredictionFacts, chosen: str | None, k
             return best
     problem = f"There is no column {chosen!r} of labels" if chosen else "No column looks like gold labels"
     remedy = f"Name one of {listed(candidates)} with --label-column." if candidates else "Export a corpus that has one."
-    raise NotApplicableError(f"{problem} for the {facts.unit}s. {remedy}")
+    problem += f" for the {facts.unit}s."
+    in_tab = f"{problem} Choose a column under Gold labels in the sidebar." if candidates else None
+    raise NotApplicableError(f"{problem} {remedy}", in_tab=in_tab)
 
 
 def _fold(name: str) -> str:

@@ -112,8 +112,7 @@ class Probe:
         tally = self._span_tally(self._fit(layer)["predicted"]).summed()
         names = [kind or "span" for kind in scheme.kinds] if scheme else self.examples.names
         columns = {"label": ["word"] if self.target == SEGMENTATION else names, "layer": [str(layer)] * len(names)}
-        counts = {"support": tally.gold.astype(int), "predicted": tally.predicted.astype(int)}
-        table = make_table(columns | counts | {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1})
+        table = make_table(columns | tally.columns)
         return table.filter(np.isfinite(tally.f1)).sort_by([("support", "descending")])
 
     def confusion(self, layer: Layer | str | None = None) -> pa.Table:

@@ -51,6 +51,12 @@ class Tally:
         return _ratio(2 * self.right, self.gold + self.predicted)
 
     @property
+    def columns(self) -> dict[str, Ints | Floats]:
+        """Once summed, for a table with one row per label."""
+        counts = {"support": self.gold.astype(int), "predicted": self.predicted.astype(int)}
+        return {**counts, "precision": self.precision, "recall": self.recall, "f1": self.f1}
+
+    @property
     def mean_f1(self) -> Floats:
         """Over the labels that are gold or predicted."""
         return _ratio(np.nansum(self.f1, -1), np.isfinite(self.f1).sum(-1))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import torch
 import transformers
+from transformers.models.auto import modeling_auto
 
 from tb_export.errors import ModelError
 from tb_export.model.families import family_of
@@ -23,8 +24,12 @@ from tb_export.model.loading.sentence_head import (
 )
 from tb_export.tokens.vocabulary import listed_as_special
 
-Unit = Literal["row", "word"]
-HEADS: dict[Unit, str] = {"row": "ForSequenceClassification", "word": "ForTokenClassification"}
+Unit = Literal["row", "word", "answer"]
+HEADS: dict[Unit, str] = {
+    "row": "ForSequenceClassification",
+    "word": "ForTokenClassification",
+    "answer": "ForQuestionAnswering",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,9 @@ class Source:
         names = self.config.architectures or ()
         if not isinstance(self.origin, Checkpoint):
             names = [kind.__name__ for kind in type(self.origin).__mro__]
+        # XLNet's and XLM's classes of this name have another kind of head, which finds the end given the start.
+        extractive = modeling_auto.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES.values()
+        names = [name for name in names if name in extractive or not name.endswith(HEADS["answer"])]
         return next((unit for unit, end in HEADS.items() for name in names if name.endswith(end)), None)
 
     def body(self, model: Any) -> Any:

@@ -55,6 +55,24 @@ def test_predictions_equal_the_pipeline(export, tmp_path, family, changes):
     assert "prediction" in next(run.path.glob("projector/layer_01.tsv")).read_text().partition("\n")[0]
 
 
+@pytest.mark.parametrize("options", [{}, {"vector_budget": 2e-5}])
+@pytest.mark.parametrize("kind", ["classifier", "tagger"])
+def test_every_class_keeps_its_probability(export, request, kind, options):
+    folder = request.getfixturevalue(kind)
+    auto = hf.AutoModelForTokenClassification if kind == "tagger" else hf.AutoModelForSequenceClassification
+    model = auto.from_pretrained(folder).requires_grad_(False)
+    tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+    expected = []
+    for text in TEXTS:
+        inputs = tokenizer(text, return_tensors="pt")
+        scores = model(**inputs).logits[0].softmax(-1)
+        firsts = [n for n, piece in enumerate(inputs.tokens()[1:-1], 1) if not piece.startswith("##")]
+        expected += scores[firsts].tolist() if kind == "tagger" else [scores.tolist()]
+    found = export(folder, layers="1", **options).predictions()
+    assert bool(found["row"].null_count) == bool(options)
+    np.testing.assert_allclose(np.transpose([found[f"probability_{name}"] for name in LABELS]), expected, atol=1e-4)
+
+
 def test_a_regression_head_gives_its_number(export, tmp_path):
     folder = save_classifier("bert", tmp_path / "model", ["score"], problem_type="regression")
     expected = [line["score"] for line in hf.pipeline("text-classification", str(folder), device="cpu")(TEXTS)]
