@@ -40,7 +40,7 @@ def entities(sentences):
     return set(map(tuple, found))
 
 
-@pytest.mark.parametrize("options", [{}, {"max_length": 8}, {"vector_budget": 2e-5}])
+@pytest.mark.parametrize("options", [{}, {"max_length": 18}, {"vector_budget": 2e-5}])
 def test_span_scores_equal_a_count_by_hand(export, options):
     predicted = export(**options).predictions()["prediction"].to_numpy()
     random = np.random.default_rng(0)

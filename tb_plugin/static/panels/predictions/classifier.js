@@ -4,22 +4,38 @@ import { useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Confusion } from "../../components/confusion.js";
 import { Choice, inContext } from "../../components/controls.js";
-import { TableCard } from "../../components/table.js";
+import { TableCard, textColumn } from "../../components/table.js";
 import { parsed, select } from "../../selection.js";
-import { html } from "../../vendor/libraries.js";
+import { html, useState } from "../../vendor/libraries.js";
+import { AnswerCards } from "./answers.js";
 
 const UNSTORED = " Entries with no row number were predicted, but their vectors and attention were not kept.";
 const UNANSWERED = "\0";
+// With more classes than this, the list shows the probability of one, which the user chooses.
+const MOST_PROBABILITIES = 3;
+const SPAN_COLUMNS = [
+  { name: "type" },
+  { name: "support", title: "gold spans" },
+  { name: "predicted" },
+  { name: "precision" },
+  { name: "recall" },
+  { name: "f1", title: "F1" },
+  { ...textColumn("sample"), width: "minmax(0, 3fr)" },
+];
 export const TASK_KEYS = ["label_column", "label_map", "gold_cell"];
 
 /** @param {import("../../shell.js").PanelProps} props */
-const question = ({ run, state }) => ({ run, label_column: state.label_column, label_map: state.label_map });
+const goldOptions = ({ state }) => ({ label_column: state.label_column, label_map: state.label_map });
+
+/** @param {import("../../shell.js").PanelProps} props */
+const question = (props) => ({ run: props.run, ...goldOptions(props) });
 
 /** @param {import("../../shell.js").PanelProps} props */
 export function TaskSidebar(props) {
   const { info, state } = props;
-  const { data, loading } = useApi("predictions/labels", info.manifest.predictions ? question(props) : null);
-  if (!data?.columns.length) return null;
+  const hasClasses = info.manifest.predictions && info.manifest.predictions.unit !== "answer";
+  const { data, loading } = useApi("predictions/labels", hasClasses ? question(props) : null);
+  if (!hasClasses || !data?.columns.length) return null;
   const classes = [...info.manifest.predictions.labels, ["", "(leave out)"]];
   /** @type {(value: string, name: string) => void} Values that were matched by number stay as they are. */
   const answer = (value, name) => {
@@ -49,6 +65,29 @@ export function TaskSidebar(props) {
 
 /** @param {import("../../shell.js").PanelProps} props */
 export function TaskCards(props) {
+  return html`<${props.info.manifest.predictions.unit === "answer" ? AnswerCards : ClassCards} ...${props} />`;
+}
+
+/**
+ * A tagger's scores on whole spans. Where they do not apply, the confusion matrix's card says why, or the tags mark none.
+ * @param {import("../../shell.js").PanelProps} props
+ */
+function SpanScores(props) {
+  const spans = useApi("predictions/spans", question(props));
+  if (spans.note) return null;
+  return html`<${TableCard}
+    name="span-scores"
+    wide
+    title="Spans by type"
+    hint="A span, such as a named entity, is right only if both its edges and its type are. The first line counts all spans together."
+    answer=${spans}
+    columns=${SPAN_COLUMNS}
+    figure=${{ table: "span_scores", options: goldOptions(props) }}
+  />`;
+}
+
+/** @param {import("../../shell.js").PanelProps} props */
+function ClassCards(props) {
   const facts = props.info.manifest.predictions;
   const confusion = useApi("predictions/confusion", question(props));
   const [gold, predicted] =
@@ -68,22 +107,32 @@ export function TaskCards(props) {
     facts.unit === "word" ? inContext(entry) : [entry.text, entry.text_pair].filter(Boolean).join(" | ");
   const markWrong = (/** @type {any} */ { gold, prediction }) =>
     gold && gold !== prediction ? html`<span class="wrong">${prediction}</span>` : undefined;
+  const [chosen, choose] = useState("");
+  /** @type {string[]} */
+  const labels = facts.labels;
+  const hasMany = facts.scores !== "value" && labels.length > MOST_PROBABILITIES;
+  const shown = hasMany ? [labels.includes(chosen) ? chosen : labels[0]] : labels;
+  const tools = [
+    hasMany && html`<${Choice} label="Probability of" options=${labels} value=${shown[0]} onChange=${choose} />`,
+    gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`,
+  ];
   const columns = [
     { name: "row", width: "48px" },
     { name: "gold", width: "104px" },
     { name: "prediction", width: "104px", draw: listing.data?.gold && markWrong },
-    { name: "confidence", width: "104px" },
+    ...(hasMany ? [{ name: "confidence", width: "104px" }] : []),
+    ...shown.map((label) => ({ name: `probability_${label}`, title: `P(${label})`, hint: label, width: "104px" })),
     { name: "text", width: "minmax(300px, 1fr)", draw: text },
   ];
   const open = (/** @type {any} */ { row, position }) =>
     row !== null && select({ panel: "attention", row, token: position });
-  return html`<${Card}
+  return html`${facts.unit === "word" && html`<${SpanScores} ...${props} />`}<${Card}
       name="confusion"
       wide
       title="Gold labels against predictions"
       hint=${`Each row of the matrix shows what a gold label was taken for. Click a cell to list its ${facts.unit}s. The sidebar says which of the model's labels each value stands for.`}
       answer=${confusion}
-      figure=${{ table: "confusion", options: { label_column: props.state.label_column, label_map: props.state.label_map } }}
+      figure=${{ table: "confusion", options: goldOptions(props) }}
       >${drawMatrix}<//
     >
     <${TableCard}
@@ -92,7 +141,7 @@ export function TaskCards(props) {
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
       hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and the CSV file has all."
-      tools=${gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`}
+      tools=${tools}
       answer=${listing}
       columns=${columns}
       search="text"
