@@ -16,11 +16,19 @@ from tb_export.options.export import CorpusOptions, ExportOptions
 from tb_export.options.probe import ProbeOptions
 
 PAGE = Path(__file__).parents[1] / "docs" / "python.md"
-FUNCTIONS = [tb_export.export, tb_export.open_run, tb_export.compare, tb_export.ablate, tb_export.open_ablation]
+FUNCTIONS = [
+    tb_export.export,
+    tb_export.open_run,
+    tb_export.compare,
+    tb_export.ablate,
+    tb_export.open_ablation,
+    tb_export.load_model,
+]
 # The members that are promised, or None for all that have no leading underscore.
 CLASSES = {
     tb_export.ExportCallback: (),
     tb_export.Run: None,
+    tb_export.LiveModel: None,
     tb_export.Comparison: ("layers", "cka", "words", "rows", "heads", "attention", "contextuality", "structure"),
     Probe: ("scores", "labels", "confusion", "errors", "segmented", "write_segmented"),
     tb_export.Ablation: ("information", "movement", "examples"),

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from tb_export.analysis.comparing.comparison import Comparison as Comparison
     from tb_export.exporting.callback import ExportCallback as ExportCallback
     from tb_export.exporting.pipeline import export as export
+    from tb_export.live.model import LiveModel as LiveModel
+    from tb_export.live.model import load_model as load_model
     from tb_export.run import Run as Run
     from tb_export.run import compare as compare
     from tb_export.run import open_run as open_run
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "export": "exporting.pipeline",
     "ExportCallback": "exporting.callback",
+    "load_model": "live.model",
+    "LiveModel": "live.model",
     "open_run": "run",
     "Run": "run",
     "compare": "run",

@@ -9,8 +9,8 @@ import re
 show_flags = False
 
 _SWITCHES = (
-    *("aligned", "checkpoint", "gradients", "header", "hide_boundaries", "include_massive", "plain_specials"),
-    *("predictions", "quoted", "truncate_pairs", "trust_remote_code"),
+    *("aligned", "checkpoint", "download", "gradients", "header", "hide_boundaries", "include_massive"),
+    *("plain_specials", "predictions", "quoted", "truncate_pairs", "trust_remote_code"),
 )
 _CHOICES = "float32|tf32|bfloat16|float16|cpu|token|word|lines|bio|tsv|csv"
 _FLAG = re.compile(
@@ -50,6 +50,14 @@ class CorpusError(ExportError):
 
 class ModelError(ExportError):
     """The model cannot be found, loaded or run."""
+
+
+class DownloadNeededError(ModelError):
+    """Some of the model's files are not on this machine, and downloads are not allowed."""
+
+
+class WeightsNeededError(ModelError):
+    """A run's model came from a folder or an object, which the run does not record."""
 
 
 class RunError(ExportError):

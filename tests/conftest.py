@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import tb_export
 from tb_export import errors
-from tests.support.models import ENGLISH, EXAMPLES, save_model
+from tests.support.models import ENGLISH, EXAMPLES, save_language_model, save_model
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -22,6 +22,12 @@ torch.set_num_threads(1)  # tiny models gain nothing from more, and threads that
 def tiny(tmp_path_factory):
     """tiny("bert") is the folder of a small model of that family."""
     return functools.cache(lambda family: save_model(family, tmp_path_factory.mktemp("model") / f"tiny-{family}"))
+
+
+@pytest.fixture(scope="session")
+def tiny_lm(tmp_path_factory):
+    """tiny_lm("bert") is the folder of a small model with its language head."""
+    return functools.cache(lambda family: save_language_model(family, tmp_path_factory.mktemp("lm") / f"{family}-lm"))
 
 
 @pytest.fixture

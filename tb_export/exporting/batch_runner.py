@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from tb_export.base.arrays import Floats, Ints, members, offsets_of
 from tb_export.base.progress import Progress
 from tb_export.errors import CorpusError, ModelError
 from tb_export.exporting.plan import Plan
-from tb_export.model.capture import Capture
+from tb_export.model.capture import Capture, CaptureSettings
 from tb_export.model.devices import count_workers, start_workers
 from tb_export.model.forward import Inputs
 from tb_export.model.memory import BatchSplitter, Result, free_host_memory, free_memory, memory_explained
@@ -41,10 +42,8 @@ class BatchRunner:
         self._plan = plan
         is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
         ids = np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side])
-        with _memory_explained(plan, "loading"):
-            self._capture = Capture(plan.source, plan.architecture, plan.device, plan.settings)
-            source = Inputs.longest_row(plan.sources) if plan.sources else None
-            self._capture.warm_up(Inputs.longest_row(plan.tokenized), source, plan.batch_tokens if is_long else None)
+        self._capture = load_capture(plan, plan.settings, plan.batch_tokens if is_long else None)
+        with memory_advice(plan, "loading"):
             self.fingerprint = self._capture.fingerprint(np.unique(ids))
         self.notes = self._capture.notes
 
@@ -81,19 +80,9 @@ class BatchRunner:
     def run(self, batches: list[Ints], writer: StoreWriter) -> Generator[list[Outcome], None, None]:
         """For each batch, the outcomes of the parts that it ran in."""
         plan = self._plan
-        keeps_maps = plan.storage.ragged[ATTENTION].sizes > 0
-
-        def store(rows: Ints) -> Outcome:
-            batch = assemble(plan.tokenized, rows)
-            sources = assemble(plan.sources, rows) if plan.sources else None
-            deciding = plan.predictor.deciding_in(batch) if plan.predictor else None
-            captured = self._capture.run(batch, plan.storage.copies[rows], keeps_maps[rows], sources, deciding)
-            if not captured.finite:
-                raise _not_finite(plan, captured)
-            return writer.write(captured), captured.sums
-
         result_sizes = np.sum([array.stride * array.sizes for array in plan.storage.ragged.values()], axis=0)
         result_sizes += np.diff(plan.tokenized.token_offsets) * sum(a.stride for a in plan.storage.vectors.values())
+        store = partial(store_batch, plan, self._capture, writer)
         return self._map(store, batches, plan.lengths, result_sizes, plan.too_long)
 
     def _map(
@@ -108,7 +97,7 @@ class BatchRunner:
         plan = self._plan
         count, splitter = self._divide_memory(batches, lengths, result_sizes)
         tf32 = plan.options.precision == "tf32"
-        with _memory_explained(plan, "running"), start_workers(plan.device, count, tf32) as pool:
+        with memory_advice(plan, "running"), start_workers(plan.device, count, tf32) as pool:
             pending: deque[Future[list[Result]]] = deque()
             for rows in batches:
                 pending.append(pool.submit(splitter.run, step, rows, too_long))
@@ -141,7 +130,26 @@ class BatchRunner:
         return count, BatchSplitter(share_taken, 1)
 
 
-def _memory_explained(plan: Plan, activity: str) -> contextlib.AbstractContextManager[None]:
+def load_capture(plan: Plan, settings: CaptureSettings, pack_for: int | None) -> Capture:
+    with memory_advice(plan, "loading"):
+        capture = Capture(plan.source, plan.architecture, plan.device, settings)
+        source = Inputs.longest_row(plan.sources) if plan.sources else None
+        capture.warm_up(Inputs.longest_row(plan.tokenized), source, pack_for)
+    return capture
+
+
+def store_batch(plan: Plan, capture: Capture, writer: StoreWriter, rows: Ints) -> Outcome:
+    batch = assemble(plan.tokenized, rows)
+    sources = assemble(plan.sources, rows) if plan.sources else None
+    deciding = plan.predictor.deciding_in(batch) if plan.predictor else None
+    maps = plan.storage.ragged[ATTENTION].offsets
+    captured = capture.run(batch, plan.storage.copies[rows], maps[rows + 1] > maps[rows], sources, deciding)
+    if not captured.finite:
+        raise _not_finite(plan, captured)
+    return writer.write(captured), captured.sums
+
+
+def memory_advice(plan: Plan, activity: str) -> contextlib.AbstractContextManager[None]:
     is_half = plan.options.precision in ("bfloat16", "float16")
     remedies = "choose a smaller model" if is_half else "halve the weights' size with --precision bfloat16"
     return memory_explained(f"{activity} {plan.source.name}", plan.device, remedies)

@@ -16,6 +16,7 @@ from tb_export.errors import RunError
 from tb_export.exporting.answer_spans import LONGEST_ANSWER
 from tb_export.exporting.plan import Plan
 from tb_export.exporting.predictor import Predictor
+from tb_export.exporting.surprisal import with_surprisal
 from tb_export.projector.metadata import sentence_metadata, token_metadata
 from tb_export.projector.views import View
 from tb_export.schema.attention_sums import bin_shape
@@ -33,6 +34,7 @@ _TENSOR = 400  # a tensor's entries in the manifest, the projector's config and 
 _BOOKMARK = 680
 _BOOKMARKED_POINT = 44  # its three coordinates
 _DECISION = 16  # what a confidence may take beyond the stand-in that is measured
+_NEXT_TOKEN = 16  # likewise, a predicted token and a perplexity
 
 
 def free_disk(logdir: Path) -> int:
@@ -75,6 +77,11 @@ class _PlannedStore(Store):
         self.rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
         if predictor := plan.predictor:
             self.rows, tokens = predictor.tables(_stand_in_logits(predictor), np.arange(len(self.rows)))
+        if plan.surprisal:
+            ids = plan.tokenized.inputs["id"]
+            stand_in = np.stack([np.random.default_rng(0).uniform(10, 20, len(ids)), ids], 1)
+            original = np.arange(len(self.rows))
+            self.rows, tokens = with_surprisal(plan.tokenized, plan.source.tokenizer, stand_in, original)
         self._stored_tokens = tokens
         self.outliers = np.zeros(len(tokens), bool)
 
@@ -98,7 +105,7 @@ def _decision_slack(predictor: Predictor | None) -> int:
 
 def _tables_size(plan: Plan, store: _PlannedStore) -> int:
     tables = [store.rows, store._stored_tokens]
-    slack = 0
+    slack = _NEXT_TOKEN * len(store.tokens) if plan.surprisal else 0
     if plan.sources:
         tables.append(plan.sources.tokens)
     if predictor := plan.predictor:
@@ -183,4 +190,4 @@ def _metadata_size(plan: Plan, store: Store, view: View) -> int:
         metadata = sentence_metadata(store, view.rows)
     content = metadata.content([max(plan.layers, key=lambda layer: len(str(layer)))])
     points = view.shape[0] // len(view.layers)
-    return len(content) + points * _decision_slack(plan.predictor)
+    return len(content) + points * (_NEXT_TOKEN if plan.surprisal else _decision_slack(plan.predictor))

@@ -24,6 +24,10 @@ class Excerpt(Corpus):
     """Of the whole corpus's texts, so that a sample can be compared with a full run."""
     sampled_from: int | None = None
     """If it is a sample, how many rows it was drawn from."""
+    is_typed: bool = False
+    """Typed text is read whole or refused, where a corpus's long rows are split or truncated."""
+    part: int | None = None
+    """If its one row comes from a run, the part of that row that is wanted. Any prompt is in the text already."""
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Excerpt":

@@ -7,6 +7,7 @@ import uuid
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from tb_export.analysis.attention.syntax import syntax_table
 from tb_export.analysis.comparing.training import headline
@@ -15,6 +16,7 @@ from tb_export.analysis.predictions.labels import label_map
 from tb_export.base.progress import Progress
 from tb_export.errors import NotApplicableError
 from tb_export.exporting.plan import Plan
+from tb_export.exporting.surprisal import with_surprisal
 from tb_export.model.devices import device_name
 from tb_export.projector.checkpoint import CheckpointError, CheckpointWriter
 from tb_export.projector.events import scalars_file, write_scalars
@@ -22,7 +24,7 @@ from tb_export.projector.files import write_events, write_projector
 from tb_export.projector.views import View
 from tb_export.store import manifest
 from tb_export.store.files import write_json, write_table
-from tb_export.store.layout import ATTENTION, LOGITS
+from tb_export.store.layout import ATTENTION, LOGITS, NEXT_TOKENS, Layout
 from tb_export.store.norms import find_outliers
 from tb_export.store.provenance import library_versions, recorded_options
 from tb_export.store.reader import Store
@@ -39,18 +41,14 @@ def finish(
 ) -> None:
     progress("Measuring contextuality", 0, 0)
     layout = staging.layout
-    rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
-    if plan.predictor:
-        rows, tokens = plan.predictor.tables(np.load(layout.extra(LOGITS)), plan.storage.original)
-    write_table(layout.rows, rows)
-    write_table(layout.tokens, tokens)
-    if plan.sources:
-        write_table(layout.source_tokens, plan.sources.tokens)
-    np.save(layout.corpus_rows, plan.corpus_rows)
+    tokens = write_tables(plan, layout)
     outliers = find_outliers(tokens, plan.layers, lambda layer: np.load(layout.vectors(layer), mmap_mode="r"))
     np.save(layout.outliers, outliers)
     views, view_notes = plan.views(outliers)
-    facts = _describe(plan, staging, views, [*plan.notes, *notes, *view_notes], command)
+    facts = msgspec.structs.replace(describe(plan, [*notes, *view_notes], views), command=command)
+    if plan.options.step is not None:
+        series = staging.logdir.relative_to(plan.options.logdir.expanduser()).as_posix()
+        facts = msgspec.structs.replace(facts, snapshot=manifest.SnapshotFacts(series, plan.options.step))
     write_json(layout.manifest, facts)
     shutil.rmtree(layout.cache, ignore_errors=True)  # an interrupted export's
     store = Store(layout.root.absolute())
@@ -81,15 +79,27 @@ def complete_commit(staging: Staging, step: int | None) -> None:
         write_scalars(staging.logdir, step, headline(Store(staging.destination)))
 
 
-def _describe(
-    plan: Plan, staging: Staging, views: list[View], notes: list[str], command: manifest.CommandFacts | None
-) -> manifest.Manifest:
+def write_tables(plan: Plan, layout: Layout) -> pa.Table:
+    """Once the model has run, since its predictions are among their columns. Gives the tokens."""
+    rows, tokens = plan.tokenized.rows, plan.tokenized.tokens
+    if plan.predictor:
+        rows, tokens = plan.predictor.tables(np.load(layout.extra(LOGITS)), plan.storage.original)
+    if plan.surprisal:
+        stored = np.load(layout.extra(NEXT_TOKENS))
+        rows, tokens = with_surprisal(plan.tokenized, plan.source.tokenizer, stored, plan.storage.original)
+    write_table(layout.rows, rows)
+    write_table(layout.tokens, tokens)
+    if plan.sources:
+        write_table(layout.source_tokens, plan.sources.tokens)
+    np.save(layout.corpus_rows, plan.corpus_rows)
+    return tokens
+
+
+def describe(plan: Plan, notes: list[str], views: list[View]) -> manifest.Manifest:
     source, architecture = plan.source, plan.architecture
     corpus = plan.corpus
-    step = plan.options.step
     options = recorded_options(plan.options) | dataclasses.asdict(plan.options.sizes)
     options |= {"layers": ",".join(map(str, plan.layers)), "label_map": label_map(plan.options.label_map) or None}
-    series = staging.logdir.relative_to(plan.options.logdir.expanduser()).as_posix()
     return manifest.Manifest(
         format=manifest.FORMAT,
         model=manifest.ModelFacts(
@@ -108,12 +118,10 @@ def _describe(
         options=options,
         device=device_name(plan.device),
         versions=library_versions(),
-        notes=notes,
+        notes=[*plan.notes, *notes],
         tensors=[manifest.TensorFacts(view.name, view.shape[0], len(view.rows), view.sampled) for view in views],
-        snapshot=None if step is None else manifest.SnapshotFacts(series, step),
         predictions=plan.predictor.facts if plan.predictor else None,
         extras=[name for name in plan.storage.ragged if name != ATTENTION],
         embedding=plan.embedding,
         id=uuid.uuid4().hex,
-        command=command,
     )

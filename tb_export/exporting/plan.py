@@ -24,9 +24,9 @@ from tb_export.model.loading.source import Source, find_model
 from tb_export.model.memory import free_memory
 from tb_export.options.export import ExportOptions
 from tb_export.projector.views import View, plan_views
-from tb_export.schema.columns import PREDICTION_COLUMNS
+from tb_export.schema.columns import PREDICTION_COLUMNS, SURPRISAL_COLUMNS
 from tb_export.schema.layers import Layer
-from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS
+from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS, NEXT_TOKENS
 from tb_export.store.manifest import EmbeddingFacts
 from tb_export.store.norms import text_tokens
 from tb_export.store.writer import Array, StoragePlan
@@ -40,6 +40,7 @@ class Plan(StackInput):
     source: Source
     device: torch.device
     predictor: Predictor | None
+    surprisal: bool
 
     def __post_init__(self) -> None:
         self.architecture.check_ids(self.tokenized.inputs["id"])
@@ -58,7 +59,8 @@ class Plan(StackInput):
         options = self.options
         by_word = options.unit == "word"
         predicts = self.predictor is not None
-        return CaptureSettings(self.layers, options.precision, options.store, by_word, predicts, options.gradients)
+        settings = CaptureSettings(self.layers, options.precision, options.store, by_word, predicts, options.gradients)
+        return replace(settings, language_head=self.surprisal, surprisal=self.surprisal)
 
     @property
     def all_heads(self) -> int:
@@ -108,6 +110,8 @@ class Plan(StackInput):
         if self.predictor:
             logits = self.predictor.counts * len(self.predictor.facts.labels)
             ragged[LOGITS] = Array("float32", offsets_of(logits * (original == rows)))
+        if self.surprisal:
+            ragged[NEXT_TOKENS] = Array("float32", offsets_of(2 * self.lengths * (original == rows)))
         if self.embedding:
             ragged[EMBEDDINGS] = Array("float32", offsets_of(self.embedding.width * (original == rows)))
         dtype = self.options.store
@@ -159,28 +163,37 @@ def plan_export(
         if options.step is not None:
             raise ExportError(f"The checkpoints in {folder} have steps of their own. Leave out --step.")
         steps = {step: (path, tokenizer or tokenizer_of(path)) for step, path in checkpoints.items()}
-    plans = []
+    plans: list[Plan] = []
     for step, (model, tokenizer) in steps.items():
         options = replace(options, step=step)
         source = find_model(model, tokenizer, options.trust_remote_code, two_stacks=True, revision=options.revision)
         if checkpoints:
             source = replace(source, name=folder.name)
-        unit = source.classifies if options.predictions and not source.config.is_encoder_decoder else None
-        excerpt = whole
-        if unit == "answer" and whole.rows["text_pair"].null_count == len(whole.rows):
-            unit = None
-            excerpt = whole.noted(
-                "This model answers questions, but no row has a context, so nothing is predicted. Name the columns "
-                "'question' and 'context', or choose them with --text-column and --pair-column."
-            )
-        if not unit and (options.gradients or options.label_column or options.label_map):
-            raise ModelError(
-                "--gradients, --label-column and --label-map need the predictions of a classification head on one "
-                f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
-            )
         progress("Tokenising", 0, 0)
-        excerpt = excerpt.without_columns(PREDICTION_COLUMNS) if unit else excerpt
-        for stack in stack_inputs(source, excerpt, options, bool(unit)):
-            predictor = plan_predictor(source.config, unit, stack, options) if unit else None
-            plans.append(Plan(**vars(stack), options=options, source=source, device=device, predictor=predictor))
+        plans += plan_stacks(source, whole, options, device)
+    return plans
+
+
+def plan_stacks(source: Source, corpus: Excerpt, options: ExportOptions, device: torch.device) -> list[Plan]:
+    unit = source.classifies if options.predictions and not source.config.is_encoder_decoder else None
+    if unit == "answer" and corpus.rows["text_pair"].null_count == len(corpus.rows):
+        unit = None
+        corpus = corpus.noted(
+            "This model answers questions, but no row has a context, so nothing is predicted. Name the columns "
+            "'question' and 'context', or choose them with --text-column and --pair-column."
+        )
+    if not unit and (options.gradients or options.label_column or options.label_map):
+        raise ModelError(
+            "--gradients, --label-column and --label-map need the predictions of a classification head on one "
+            f"stack of layers, and {source.name} gives none. Choose a fine-tuned classifier or tagger."
+        )
+    surprisal = options.predictions and source.language == "causal"
+    if unit or surprisal:
+        corpus = corpus.without_columns(PREDICTION_COLUMNS if unit else SURPRISAL_COLUMNS)
+    plans = []
+    for stack in stack_inputs(source, corpus, options, bool(unit)):
+        predictor = plan_predictor(source.config, unit, stack, options) if unit else None
+        plans.append(
+            Plan(**vars(stack), options=options, source=source, device=device, predictor=predictor, surprisal=surprisal)
+        )
     return plans

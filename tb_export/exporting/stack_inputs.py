@@ -6,8 +6,9 @@ An encoder-decoder gives two runs, so that no measure ever mixes the vectors of 
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
-from tb_export.base.arrays import Ints
+from tb_export.base.arrays import Ints, offsets_of
 from tb_export.base.sampling import even_sample, sentence_groups
 from tb_export.errors import CorpusError, ExportError, ModelError
 from tb_export.exporting.excerpts import Excerpt
@@ -29,6 +30,7 @@ class StackInput:
     widths: dict[Layer, int]  # of the layers to keep
     corpus: Excerpt
     tokenized: Tokenized
+    limit: int  # the most pieces of a row
     sources: Tokenized | None = None  # for a decoder, what the encoder reads, row for row
     unstored: "StackInput | None" = None  # for a classifier, other rows to predict, if only a sample is stored
 
@@ -39,7 +41,7 @@ class StackInput:
 
 
 def stack_inputs(source: Source, corpus: Excerpt, options: ExportOptions, predicts: bool) -> list[StackInput]:
-    if source.sentence_head:
+    if source.sentence_head and corpus.part is None:
         corpus = corpus.pairs_apart().prompted(source.sentence_head.prompt)
     if MESSAGES in corpus.rows.column_names:
         if options.hide_boundaries or (options.plain_specials and _has_chat_template(source)):
@@ -129,5 +131,28 @@ def _stack_input(
         side = Side(too_long="split", framed=False)
     elif source.classifies == "answer" and not (side or options.truncate_pairs):
         side = Side(too_long="slide")
-    tokenized = tokenize(corpus, source.tokenizer, limit, options, side)
-    return StackInput(architecture, widths, corpus, tokenized)
+    tokenized = tokenize(corpus, source.tokenizer, _LONGEST_LIMIT if corpus.is_typed else limit, options, side)
+    if corpus.part is not None:
+        tokenized = _one_part(tokenized, min(corpus.part, len(tokenized.rows) - 1))
+    if (longest := np.diff(tokenized.input_offsets).max()) > limit:
+        reader = "--max-length allows" if options.max_length else f"{source.name} reads at most"
+        raise CorpusError(f"The text has {longest:,} tokens, and {reader} {limit:,}. Shorten it.")
+    return StackInput(architecture, widths, corpus, tokenized, limit)
+
+
+def _one_part(tokenized: Tokenized, row: int) -> Tokenized:
+    def renumbered(table: pa.Table) -> pa.Table:
+        return table.set_column(table.column_names.index("row"), "row", pa.array(np.zeros(len(table), np.int32)))
+
+    tokens = renumbered(tokenized.tokens[tokenized.token_offsets[row] : tokenized.token_offsets[row + 1]])
+    pieces = slice(*tokenized.input_offsets[row : row + 2])
+    return replace(
+        tokenized,
+        rows=renumbered(tokenized.rows[row : row + 1]),
+        tokens=tokens,
+        token_offsets=offsets_of([len(tokens)]),
+        inputs=tokenized.inputs[pieces],
+        input_offsets=offsets_of([pieces.stop - pieces.start]),
+        input_places=tokenized.input_places[pieces],
+        source_rows=tokenized.source_rows[row : row + 1],
+    )

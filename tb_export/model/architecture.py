@@ -6,7 +6,7 @@ from typing import Any
 from tb_export.base.arrays import Ints
 from tb_export.errors import ModelError
 from tb_export.model.families import family_of
-from tb_export.model.loading.source import Source, build_skeleton
+from tb_export.model.loading.source import Source
 from tb_export.schema.layers import LOOKUP, Layer
 from tb_export.store.manifest import Stack
 
@@ -20,7 +20,7 @@ class Architecture:
     def __init__(self, source: Source, stack: Stack | None = None) -> None:
         self.name = source.name
         self.stack = stack
-        model = build_skeleton(source)
+        model = source.skeleton
         config = source.config
         family = family_of(config)
         try:

@@ -13,17 +13,18 @@ from tb_export.errors import ModelError
 from tb_export.model.architecture import Architecture
 from tb_export.model.devices import computing_on
 from tb_export.model.fast.half_weights import widened
-from tb_export.model.fast.kernel_checks import choose_attention_sums
+from tb_export.model.fast.kernel_checks import MismatchError, choose_attention_sums, failure_of
 from tb_export.model.fast.verification import AfterCalls
-from tb_export.model.forward import Forward, Inputs, Output
+from tb_export.model.forward import CALIBRATION_TOKENS, Forward, Inputs, Output
 from tb_export.model.host_copier import HostCopier
+from tb_export.model.language_head import LanguageHead
 from tb_export.model.loading.source import Source
 from tb_export.model.loading.weights import load_weights
 from tb_export.model.reduction import kept_maps
 from tb_export.options.export import Precision
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import LOOKUP, Layer, level
-from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS
+from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS, NEXT_TOKENS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch
 
@@ -40,6 +41,8 @@ class CaptureSettings:
     by_word: bool = False
     logits: bool = False  # of the model's classification head
     gradients: bool = False  # they need the logits
+    language_head: bool = False  # whether to load it, and so to run every block
+    surprisal: bool = False  # it needs the language head
 
     @property
     def blocks(self) -> int:
@@ -55,11 +58,16 @@ class Capture:
     ) -> None:
         self._settings = settings
         with torch.no_grad(), computing_on(device):
-            model = load_weights(source, device, settings.logits, settings.precision).requires_grad_(False)
+            with_head = settings.logits or settings.language_head
+            model = load_weights(source, device, with_head, settings.precision).requires_grad_(False)
             self._sentence_head = source.sentence_head and source.sentence_head.on(device)
             self._copier = HostCopier(device)
             self._sum_attention, self.notes = choose_attention_sums(device, self._copier)
-        self.forward = Forward(model, architecture, with_attention=True)
+        self.language_head: LanguageHead | None = None
+        """After `warm_up`, unless `head_problem` says why not."""
+        self.head_problem = "the weights of its language head are not there"
+        self._language_model = model if settings.language_head and model is not model.base_model else None
+        self.forward = Forward(model.base_model if self._language_model else model, architecture, with_attention=True)
         self._tensor = self.forward.tensor
         stack = model.get_decoder() if architecture.stack == "decoder" else self.forward.model
         self._lookup = stack.get_input_embeddings()
@@ -67,17 +75,33 @@ class Capture:
     def warm_up(self, row: Inputs, source: Inputs | None, pack_for: int | None) -> None:
         """As `Forward.warm_up`."""
         settings = self._settings
-        blocks = None if settings.logits or source or self._sentence_head else settings.blocks
+        runs_all = settings.logits or settings.language_head or source or self._sentence_head
+        blocks = None if runs_all else settings.blocks
         self.notes = self.forward.warm_up(row, settings.precision, pack_for, source, blocks) + self.notes
+        if self._language_model:
+            row = row[:, :CALIBRATION_TOKENS]
+            self.head_problem = failure_of(lambda: self._find_language_head(row, pack_for)) or ""
+        if settings.surprisal and not self.language_head:
+            self.notes.append(f"The run has no surprisal, because {self.head_problem}.")
+
+    def _find_language_head(self, row: Inputs, pack_for: int | None) -> None:
+        if self._settings.surprisal:
+            with computing_on(self.forward.device):
+                if any(maps.triu(1).any() for maps in self.forward(row).attentions):
+                    raise MismatchError("the model attends to the tokens that it would predict")
+        self.language_head = LanguageHead(self._language_model, self.forward.architecture, row, pack_for)
+        self.notes += self.language_head.notes
 
     def fingerprint(self, ids: Ints) -> str:
         """A checksum of the configuration, and of the weights that these token ids meet."""
-        model = self.forward.model
+        model = self._language_model or self.forward.model
+        # A language head may multiply by the whole table.
+        table = None if self._language_model else self._lookup.weight
         head = self._sentence_head
         digest = hashlib.sha256(f"{model.config.to_json_string()}{head and head.description}".encode())
         with computing_on(self.forward.device):
             for weight in (*model.parameters(), *(head.modules.parameters() if head else ())):
-                used = weight[self._tensor(ids)] if weight is self._lookup.weight else widened(weight)
+                used = weight[self._tensor(ids)] if weight is table else widened(weight)
                 bits = used.detach().contiguous().view(torch.int32)
                 # Sums along both axes, so that weights which have only changed places differ too.
                 for part in [bits] if bits.ndim < 2 else [bits.sum(axis, dtype=torch.int32) for axis in (0, -1)]:
@@ -105,6 +129,8 @@ class Capture:
                     ragged[CROSS] = kept_maps(maps, batch.token_mask, sources.token_mask, keep_maps, torch.float16)
                 elif self._settings.logits:
                     ragged[LOGITS] = self._decisions(output, deciding).flatten()
+                elif self._settings.surprisal:
+                    ragged[NEXT_TOKENS] = self._next_tokens(output, batch).flatten()
                 elif self._sentence_head:
                     ids, mask = map(self._tensor, (batch.inputs["id"], batch.mask.astype(np.int64)))
                     ragged[EMBEDDINGS] = self._sentence_head.embed(output.states, ids, mask).flatten()
@@ -164,6 +190,13 @@ class Capture:
         weighted = [layer.detach() * gradient for layer, gradient in zip(maps, gradients, strict=True)]
         weighted = self._by_unit(weighted, kept, kept)
         return kept_maps(weighted, kept.token_mask, kept.token_mask, keep_maps[keep_maps], torch.float32)
+
+    def _next_tokens(self, output: Output, batch: Batch) -> Tensor:
+        """As `LanguageHead.next_tokens`, for each piece. What follows a row's last piece is arbitrary."""
+        vectors = output.states[-1].flatten(0, 1).index_select(0, self._tensor(np.flatnonzero(batch.mask)))
+        if not self.language_head:
+            return vectors.new_full((len(vectors), 2), torch.nan)
+        return self.language_head.next_tokens(vectors, self._tensor(np.roll(batch.inputs["id"][batch.mask], -1)))
 
     def _decisions(self, output: Output, deciding: Flags | None) -> Tensor:
         logits: Tensor = output.logits if deciding is None else output.logits[self._tensor(deciding)]

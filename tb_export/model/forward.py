@@ -22,7 +22,7 @@ from tb_export.options.export import Precision
 from tb_export.tokens.batches import Batch, assemble
 from tb_export.tokens.tokenize import Tokenized
 
-_CALIBRATION_TOKENS = 8
+CALIBRATION_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Forward:
         with torch.inference_mode(), self._matmul:
             return self.plain(inputs, sources, last_logits)
 
-    def plain(self, inputs: Inputs, sources: Inputs | None = None, last_logits: int = 0) -> Output:
+    def plain(self, inputs: Inputs, sources: Inputs | None = None, last_logits: int = 0, **extra: Tensor) -> Output:
         """A decoder also takes its `sources`. With `last_logits`, the logits of earlier positions may be left out."""
         arguments = self._arguments(inputs)
         prefix = "" if sources is None else "decoder_"
@@ -81,7 +81,7 @@ class Forward:
             arguments = self._arguments(sources) | {prefix + name: value for name, value in arguments.items()}
         if last_logits and self._keeps_logits:
             arguments["logits_to_keep"] = last_logits
-        arguments |= self.architecture.settings
+        arguments |= self.architecture.settings | extra
         found = self.model(
             **arguments, output_hidden_states=True, output_attentions=self._with_attention, return_dict=True
         )
@@ -110,8 +110,8 @@ class Forward:
 
         `pack_for` is as in `choose_matmul`. With `blocks`, the blocks above that many need not run.
         """
-        row = row[:, :_CALIBRATION_TOKENS]
-        source = source and source[:, :_CALIBRATION_TOKENS]
+        row = row[:, :CALIBRATION_TOKENS]
+        source = source and source[:, :CALIBRATION_TOKENS]
 
         def outputs() -> list[Tensor]:
             output = self.plain(_calibration_batch(row), source and _calibration_batch(source))

@@ -127,7 +127,7 @@ class ExportOptions(CorpusOptions):
     Default: yes, except in a snapshot."""
 
     predictions: bool = True
-    """Keep the prediction and the confidence of the model's classification head, if it has one."""
+    """Keep what the model's head predicts: a classifier's labels, or a causal model's surprisal and next tokens."""
 
     label_column: str | None = None
     """The column of gold labels that predictions are scored against. Default: label, tag or the like."""

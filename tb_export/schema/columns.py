@@ -5,6 +5,7 @@ from enum import Flag, auto
 
 ROW_COLUMNS = ("sentence_id", "lang", "text", "text_pair")
 PREDICTION, CONFIDENCE, CORRECT = PREDICTION_COLUMNS = ("prediction", "confidence", "correct")
+SURPRISAL, NEXT_TOKEN, PERPLEXITY = SURPRISAL_COLUMNS = ("surprisal", "next_token", "perplexity")
 ANSWER_START = "prediction_start"  # where a question-answering model's answer starts in the context
 ROLE = "role"  # of a token of a conversation
 MESSAGES = "__messages__"  # a conversation as JSON, until a chat template has made the row's text of it
@@ -33,6 +34,7 @@ _TABLE = {
     ("layer", "context", "index", "__next__", "__seq_next__"): Role.RESERVED,  # of results, and of the projector
     (ANSWER_START,): Role.RESERVED,
     PREDICTION_COLUMNS: _SHOWN | Role.PURITY | Role.PROBE,
+    SURPRISAL_COLUMNS: _SHOWN | Role.PROBE,
     ("word_id", "head"): _SHOWN | Role.GOLD,  # CoNLL-U's word numbers
     ("phrase",): _CORPUS_COLUMN | Role.IDENTIFIER,
 }

@@ -9,6 +9,7 @@ ATTENTION = "attention"  # (layer, head, query, key) float16, for the rows that 
 CROSS = "cross-attention"  # (layer, head, target token, source token) float16, for the same rows
 GRADIENTS = "attention-gradients"  # (layer, head, query, key) float32, for the same rows
 LOGITS = "logits"  # (decision, label) float32
+NEXT_TOKENS = "next-tokens"  # (piece, 2) float32: the next piece's surprisal in bits, and the id that was predicted
 EMBEDDINGS = "sentence-embeddings"  # (dim,) float32, from a sentence-embedding model's own head
 
 

@@ -1,6 +1,7 @@
 """How a run or an ablation was made: its options, as given and as recorded, and the libraries' versions."""
 
 import dataclasses
+import functools
 import importlib.metadata
 from typing import Any, TypeVar
 
@@ -23,5 +24,6 @@ def recorded_options(options: CorpusOptions) -> dict[str, Any]:
     return {name: value for name, value in dataclasses.asdict(options).items() if name not in ("logdir", "name")}
 
 
+@functools.cache  # reading them takes a fifth as long as a typed sentence's forward pass
 def library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in ("tb-export", "torch", "transformers")}

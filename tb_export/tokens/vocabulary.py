@@ -99,6 +99,14 @@ class Vocabulary:
     def label(self, token_id: int) -> str:
         return self._entry(token_id)[0]
 
+    def predicted_labels(self, ids: Ints) -> list[str]:
+        """For pieces that stand in no text. Bytes keep their spelling, and an id past the tokenizer's is a number."""
+        labels = []
+        for token_id, piece in zip(ids.tolist(), self.tokenizer.convert_ids_to_tokens(ids.tolist()), strict=True):
+            label = f"<{token_id}>" if piece is None else self.label(token_id)
+            labels.append(piece if "\ufffd" in label else label)
+        return labels
+
     def _read_entry(self, token_id: int) -> tuple[str, int, bool, bool, bool, bool]:
         """Its label, and the fields of ENTRY."""
         piece = label = self.tokenizer.convert_ids_to_tokens(token_id)

@@ -61,7 +61,7 @@ def save_tokenizer(family, folder):
         train_sentencepiece(folder / "spiece.model", ENGLISH, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     elif family in ("roberta", "bart"):
         hf.RobertaTokenizer(**byte_level_bpe(["<s>", "<pad>", "</s>", "<unk>", "<mask>"])).save_pretrained(folder)
-    elif family == "gpt2":
+    elif family in ("gpt2", "gpt_neox", "llama"):
         hf.GPT2Tokenizer(**byte_level_bpe(["<|endoftext|>"])).save_pretrained(folder)
     elif family == "modernbert":
         names = {"pad_token": "[PAD]", "cls_token": "[CLS]", "sep_token": "[SEP]", "unk_token": "[UNK]"}
@@ -82,6 +82,7 @@ def configuration(family, **changes):
         | {"decoder_start_token_id": 0},
         "bart": {"encoder_layers": 3, "encoder_attention_heads": 4, "encoder_ffn_dim": 96, "d_model": 64}
         | {"decoder_layers": 2, "decoder_attention_heads": 2, "decoder_ffn_dim": 96},
+        "llama": SIZES | {"num_key_value_heads": 2},
         "albert": SIZES | {"embedding_size": 16},
         "squeezebert": SIZES | {"embedding_size": 64},
         "mobilebert": SIZES | {"embedding_size": 16, "intra_bottleneck_size": 32, "normalization_type": "layer_norm"},
@@ -123,6 +124,11 @@ def save_classifier(
 ):
     names = {"id2label": dict(enumerate(labels)), "label2id": {label: n for n, label in enumerate(labels)}}
     return save_model(family, folder, auto, **names, **changes)
+
+
+def save_language_model(family, folder, **changes):
+    is_causal = family in ("gpt2", "gpt_neox", "llama", "xlnet")
+    return save_model(family, folder, hf.AutoModelForCausalLM if is_causal else hf.AutoModelForMaskedLM, **changes)
 
 
 class Direct:

@@ -10,7 +10,7 @@ import huggingface_hub as hub
 import transformers
 from huggingface_hub import errors as hub_errors
 
-from tb_export.errors import ExportError, ModelError
+from tb_export.errors import DownloadNeededError, ExportError, ModelError
 
 _TIMEOUT_SECONDS = 10
 # A model, its adapters or a tokenizer alone.
@@ -45,6 +45,27 @@ def find_file(location: str, name: str, revision: str | None) -> Path | None:
         location, name, revision=revision, _raise_exceptions_for_missing_entries=False
     )
     return Path(file) if file else None
+
+
+@contextlib.contextmanager
+def without_downloads(model: object) -> Iterator[None]:
+    """Keep this process off the network, since a model's files may name others: adapters their base, code its home."""
+    was_offline = hub.constants.HF_HUB_OFFLINE
+    hub.constants.HF_HUB_OFFLINE = True
+    try:
+        yield
+    except ModelError as error:
+        is_on_hub = isinstance(model, str) and not Path(model).expanduser().exists()
+        cause = error.__cause__
+        while cause is not None:
+            if isinstance(cause, OSError if is_on_hub else hub_errors.OfflineModeIsEnabled):
+                raise DownloadNeededError(
+                    f"Files that {model} needs are not on this machine. Allow their download with --download."
+                ) from error
+            cause = cause.__cause__
+        raise
+    finally:
+        hub.constants.HF_HUB_OFFLINE = was_offline
 
 
 def cached_folder(name: str, revision: str | None) -> Path | None:

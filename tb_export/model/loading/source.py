@@ -12,7 +12,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from tb_export.errors import ModelError
-from tb_export.model.families import family_of
+from tb_export.model.families import family_of, is_causal
 from tb_export.model.loading import adapters
 from tb_export.model.loading.adapters import Adapter
 from tb_export.model.loading.hub import cached_folder, explained, find_file, locate
@@ -30,6 +30,9 @@ HEADS: dict[Unit, str] = {
     "word": "ForTokenClassification",
     "answer": "ForQuestionAnswering",
 }
+# What a language head predicts: the next token, a masked one, or a hidden one through XLNet's query stream.
+Language = Literal["causal", "masked", "permutation"]
+_LANGUAGE_HEADS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel")
 
 
 @dataclass(frozen=True)
@@ -62,13 +65,43 @@ class Source:
         """What the model's classification head labels, if it has one."""
         if self.sentence_head or self.is_multimodal:
             return None
-        names = self.config.architectures or ()
-        if not isinstance(self.origin, Checkpoint):
-            names = [kind.__name__ for kind in type(self.origin).__mro__]
         # XLNet's and XLM's classes of this name have another kind of head, which finds the end given the start.
         extractive = modeling_auto.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES.values()
-        names = [name for name in names if name in extractive or not name.endswith(HEADS["answer"])]
+        names = [name for name in self._classes if name in extractive or not name.endswith(HEADS["answer"])]
         return next((unit for unit, end in HEADS.items() for name in names if name.endswith(end)), None)
+
+    @property
+    def language(self) -> Language | None:
+        """The kind of language head that the model seems to have. Only its weights tell for sure."""
+        if self.sentence_head or self.is_multimodal or self.classifies or self.config.is_encoder_decoder:
+            return None
+        is_named = not self._classes or any(name.endswith(_LANGUAGE_HEADS) for name in self._classes)
+        if family_of(self.config).query_stream:
+            return "permutation" if is_named else None
+        if is_causal(self.config):
+            return "causal" if is_named else None
+        # A masked head has weights of its own, which a checkpoint may hold whatever class it names.
+        may_hold = isinstance(self.origin, Checkpoint) and type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        return "masked" if may_hold or any(name.endswith("ForMaskedLM") for name in self._classes) else None
+
+    @property
+    def _classes(self) -> list[str]:
+        if isinstance(self.origin, Checkpoint):
+            return list(self.config.architectures or ())
+        return [kind.__name__ for kind in type(self.origin).__mro__]
+
+    @functools.cached_property
+    def skeleton(self) -> Any:
+        """The body's modules, for their shapes. No weights are read or allocated."""
+        origin = self.origin
+        if not isinstance(origin, Checkpoint):
+            return self.body(origin)
+        with explained(origin.location), torch.device("meta"):
+            config = copy.deepcopy(origin.config)
+            kind = body_class(config)
+            if kind is not transformers.AutoModel:
+                return self.body(kind(config))
+            return self.body(kind.from_config(config, trust_remote_code=origin.loading["trust_remote_code"]))
 
     def body(self, model: Any) -> Any:
         """A model of this source without its head, and without the parts that read images or sound."""
@@ -160,7 +193,7 @@ def _load_tokenizer(home: str, loading: dict[str, Any]) -> Any:
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
         raise ModelError(
             f"{home} has no tokenizer files. Save the tokenizer there with save_pretrained, or pass --tokenizer."
-        )
+        ) from FileNotFoundError(home)
     return tokenizer
 
 
@@ -186,19 +219,6 @@ def _unwrapped(model: Any) -> Any:
             break
         model = inner[0]
     return model
-
-
-def build_skeleton(source: Source) -> Any:
-    """The body's modules, for their shapes. No weights are read or allocated."""
-    origin = source.origin
-    if not isinstance(origin, Checkpoint):
-        return source.body(origin)
-    with explained(origin.location), torch.device("meta"):
-        config = copy.deepcopy(origin.config)
-        kind = body_class(config)
-        if kind is not transformers.AutoModel:
-            return source.body(kind(config))
-        return source.body(kind.from_config(config, trust_remote_code=origin.loading["trust_remote_code"]))
 
 
 def body_class(config: Any) -> Any:

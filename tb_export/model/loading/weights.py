@@ -56,11 +56,14 @@ def use_sdpa(model: Any) -> Any:
 
 
 def _read_whole(source: Source, checkpoint: Checkpoint, with_head: bool, precision: Precision) -> Any:
-    """The model on the CPU, with eager attention and no random weight."""
+    """The model on the CPU, with eager attention and no random weight. A language head that lacks any is left off."""
     head = source.classifies if with_head else None
+    language = source.language if with_head else None
     kind = getattr(transformers, f"AutoModel{HEADS[head]}") if head else body_class(checkpoint.config)
+    if language:
+        kind = transformers.AutoModelForMaskedLM if language == "masked" else transformers.AutoModelForCausalLM
     model, absent = _read(checkpoint, kind, precision, attn_implementation="eager")
-    if not head:
+    if not head and (absent or not language):
         body = source.body(model)
         prefix = next(name for name, module in model.named_modules() if module is body)
         model = body

@@ -1,0 +1,62 @@
+"""What a live model reads: a typed text, or a run's stored row exactly as it was tokenised."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.base.arrays import Ints, offsets_of
+from tb_export.corpus import read_corpus
+from tb_export.errors import CorpusError, ModelError
+from tb_export.exporting.excerpts import Excerpt
+from tb_export.options.export import CorpusOptions
+from tb_export.schema.words import in_words, word_firsts
+from tb_export.store.reader import Store
+from tb_export.tokens.tokenize import Tokenized
+
+
+def typed_corpus(text: str, text_pair: str | None, lang: str | None = None) -> Excerpt:
+    if not isinstance(text, str) or not isinstance(text_pair, str | None):
+        raise CorpusError("The text, and the second text of a pair, must each be one string. For more, use export.")
+    if not text.strip():
+        raise CorpusError("The text is blank. Type a sentence.")
+    corpus = read_corpus({"text": [text], "text_pair": [text_pair or ""]}, CorpusOptions(lang=lang))
+    return replace(Excerpt.of(corpus), name="text", description="typed text", is_typed=True)
+
+
+def stored_corpus(store: Store, row: int, tokenize: Callable[[Excerpt], Tokenized]) -> Excerpt:
+    """A corpus that gives the row's tokens again. A run keeps no input ids, and under --unit word not even its pieces.
+
+    A part is tokenised within its whole text, since a text's first piece is often spelled differently.
+    """
+    tokens = store.row_tokens(row)
+    parts = np.flatnonzero(store.corpus_rows == store.corpus_rows[row])
+    texts = store.rows["text"].take(parts).to_pylist()
+    facts = store.rows.slice(row, 1).to_pylist()[0]
+    whole = typed_corpus("".join(texts), facts["text_pair"], facts["lang"])
+    whole = replace(whole, description=f"row {row} of {store.layout.root.name}", is_typed=False)
+    compared = ["token", "start", "end"] if store.manifest.options["unit"] == "word" else ["token_id"]
+    # The run does not say whether its corpus gave the words, at whose edges pieces were then cut.
+    for words in (_words(store, parts, offsets_of(list(map(len, texts)))), None):
+        corpus = replace(whole, words=words, part=int(row - parts[0]))
+        if tokenize(corpus).tokens.select(compared).equals(tokens.select(compared)):
+            return corpus
+    raise ModelError(
+        f"This tokenizer does not give the tokens that row {row} of {store.layout.root.name} holds. "
+        "Name the model and the --tokenizer that the run was exported with."
+    )
+
+
+def _words(store: Store, parts: Ints, origins: Ints) -> pa.Table | None:
+    """The words of these rows' first texts, as spans of those texts laid end to end."""
+    tokens = store.tokens[store.token_offsets[parts[0]] : store.token_offsets[parts[-1] + 1]]
+    tokens = tokens.filter(in_words(tokens) & (tokens["segment"].to_numpy() == 0))
+    if not len(tokens):
+        return None
+    origin = origins[tokens["row"].to_numpy() - parts[0]]
+    firsts = np.flatnonzero(word_firsts(tokens))
+    start = (origin + tokens["start"].to_numpy())[firsts]
+    end = np.maximum.reduceat(origin + tokens["end"].to_numpy(), firsts)
+    spans = {"row": np.zeros_like(start), "start": start, "end": end}
+    return pa.table({name: pa.array(values, pa.int32()) for name, values in spans.items()})
