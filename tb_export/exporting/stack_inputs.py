@@ -134,7 +134,7 @@ def _stack_input(
     tokenized = tokenize(corpus, source.tokenizer, _LONGEST_LIMIT if corpus.is_typed else limit, options, side)
     if corpus.part is not None:
         tokenized = _one_part(tokenized, min(corpus.part, len(tokenized.rows) - 1))
-    if (longest := np.diff(tokenized.input_offsets).max()) > limit:
+    if corpus.is_typed and (longest := np.diff(tokenized.input_offsets).max()) > limit:
         reader = "--max-length allows" if options.max_length else f"{source.name} reads at most"
         raise CorpusError(f"The text has {longest:,} tokens, and {reader} {limit:,}. Shorten it.")
     return StackInput(architecture, widths, corpus, tokenized, limit)

@@ -133,7 +133,8 @@ class LiveModel:
         self._options = options
         if run and (run.manifest.model.type, run.manifest.model.depth) != self._shape():
             raise self._not_the_model(run, "it is of another family or depth")
-        plan = self._plan(replace(typed_corpus(_CALIBRATION_TEXT, None), is_typed=False))
+        context = _CALIBRATION_TEXT if source.classifies == "answer" else None
+        plan = self._plan(replace(typed_corpus(_CALIBRATION_TEXT, context), is_typed=False))
         self._calibration = plan
         settings = replace(plan.settings, language_head=source.language is not None)
         self._capture = load_capture(plan, settings, _USUAL_LENGTH)

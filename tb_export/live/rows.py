@@ -11,8 +11,10 @@ from tb_export.corpus import read_corpus
 from tb_export.errors import CorpusError, ModelError
 from tb_export.exporting.excerpts import Excerpt
 from tb_export.options.export import CorpusOptions
+from tb_export.schema.columns import ROLE
 from tb_export.schema.words import in_words, word_firsts
 from tb_export.store.reader import Store
+from tb_export.tokens.chat import TURNS
 from tb_export.tokens.tokenize import Tokenized
 
 
@@ -32,14 +34,20 @@ def stored_corpus(store: Store, row: int, tokenize: Callable[[Excerpt], Tokenize
     """
     tokens = store.row_tokens(row)
     parts = np.flatnonzero(store.corpus_rows == store.corpus_rows[row])
-    texts = store.rows["text"].take(parts).to_pylist()
+    part = int(row - parts[0])
     facts = store.rows.slice(row, 1).to_pylist()[0]
+    if facts["text_pair"] is not None:  # each part of a pair holds both its texts
+        parts = np.array([row])
+    texts = store.rows["text"].take(parts).to_pylist()
     whole = typed_corpus("".join(texts), facts["text_pair"], facts["lang"])
-    whole = replace(whole, description=f"row {row} of {store.layout.root.name}", is_typed=False)
+    whole = replace(whole, description=f"row {row} of {store.layout.root.name}", is_typed=False, part=part)
     compared = ["token", "start", "end"] if store.manifest.options["unit"] == "word" else ["token_id"]
-    # The run does not say whether its corpus gave the words, at whose edges pieces were then cut.
-    for words in (_words(store, parts, offsets_of(list(map(len, texts)))), None):
-        corpus = replace(whole, words=words, part=int(row - parts[0]))
+    # The run does not say whether its corpus gave the words, at whose edges pieces were then cut. Nor whether a column
+    # of roles is a conversation's, whose template takes the place of the tokenizer's special tokens.
+    candidates = [replace(whole, words=_words(store, parts, offsets_of(list(map(len, texts))))), whole]
+    if ROLE in tokens.column_names:
+        candidates.insert(0, replace(whole, rows=whole.rows.append_column(TURNS, pa.array(["[]"]))))
+    for corpus in candidates:
         if tokenize(corpus).tokens.select(compared).equals(tokens.select(compared)):
             return corpus
     raise ModelError(

@@ -82,6 +82,26 @@ def test_a_stored_row_is_tokenised_as_it_was(export, tiny, tmp_path, family, uni
             assert_same_row(model.rerun(row), run, row)
 
 
+def test_a_stored_conversation_keeps_its_template(tiny, tmp_path):
+    tokenizer = hf.AutoTokenizer.from_pretrained(tiny("bert"))
+    tokenizer.chat_template = "{% for m in messages %}{{ m.role }}: {{ m.content }} [SEP] {% endfor %}"
+    rows = [{"messages": [{"role": "user", "content": ENGLISH[0]}, {"role": "assistant", "content": ENGLISH[1]}]}]
+    run = tb_export.export(tiny("bert"), rows, tmp_path, tokenizer=tokenizer, **QUIET)
+    assert run.tokens["token"][0].as_py() != "[CLS]"
+    assert_same_row(tb_export.load_model(run, tokenizer, weights=tiny("bert")).rerun(0), run)
+
+
+def test_a_question_is_answered_as_in_an_export(tmp_path):
+    folder = save_model("bert", tmp_path / "model", hf.AutoModelForQuestionAnswering)
+    rows = [{"text": "Who?", "text_pair": ENGLISH[0]}, {"text": "Who?", "text_pair": " ".join(ENGLISH[:6])}]
+    run = tb_export.export(folder, rows, tmp_path, max_length=48, **QUIET)
+    model = tb_export.load_model(run, weights=folder)
+    assert model.run(**rows[0]).rows["prediction"][0] == run.rows["prediction"][0]
+    assert "no row has a context" in model.run("Who?").summary()
+    assert len(run.rows) > 3
+    assert_same_row(model.rerun(3), run, 3)
+
+
 def test_a_row_without_maps_gets_them(export, tiny):
     model = tb_export.load_model(export(ENGLISH, attention_budget=0), weights=tiny("bert"))
     assert_same_row(model.rerun(5), export(ENGLISH), 5)
