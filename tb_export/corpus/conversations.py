@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from tb_export.corpus.names import MESSAGE_NAMES, fold, free_name, text_choices
 from tb_export.corpus.roles import asked_column
-from tb_export.corpus.sheet import Sheet, is_filled
+from tb_export.corpus.sheet import Sheet
 from tb_export.errors import CorpusError
 from tb_export.options.export import CorpusOptions
 from tb_export.schema.columns import MESSAGES, ROLE
 
 _OPENING = re.compile(r"""\s*\[\s*\{.*?["'](?:role|from)["']\s*:""", re.DOTALL)
-# ShareGPT's names for the speakers, which no chat template knows.
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+# Templates know the usual roles only in these spellings, and some silently skip any other. ShareGPT has its own names.
+_ROLES = {"human": "user", "gpt": "assistant"} | {role: role for role in ("system", "user", "assistant", "tool")}
 
 
 def read_conversations(sheet: Sheet, options: CorpusOptions) -> Sheet:
@@ -50,8 +50,7 @@ def read_conversations(sheet: Sheet, options: CorpusOptions) -> Sheet:
 
 
 def _holds_messages(sheet: Sheet, column: int) -> bool:
-    cells = sheet.table.column(column)
-    return any(map(_OPENING.match, cells.filter(is_filled(cells))[:10].to_pylist()))
+    return any(map(_OPENING.match, sheet.table.column(column)[:100].to_pylist()))
 
 
 def _messages(cell: str, place: str) -> list[dict[str, Any]]:
@@ -69,12 +68,10 @@ def _message(entry: dict[str, Any]) -> dict[str, Any]:
     # Arrow gives every message the keys that any has, and templates ask whether a key is there.
     message = {key: value for key, value in entry.items() if value is not None}
     if "from" in message:
-        speaker = message.pop("from")
-        message |= {"role": _SHAREGPT_ROLES.get(speaker, speaker), "content": message.pop("value")}
+        message["role"] = message.pop("from")
+        message["content"] = message.pop("value")
     content = message.get("content", "") if "tool_calls" in message else message["content"]
     if isinstance(content, list):
         content = "".join(part["text"] for part in content)
-    if not (isinstance(content, str) and isinstance(message["role"], str)):
-        raise TypeError
-    content.encode()  # JSON can spell half of a character, which no tokenizer takes
-    return message | {"content": content}
+    content.encode()  # it must be a string, and without the half of a character that JSON can spell
+    return message | {"role": _ROLES.get(fold(message["role"]), message["role"]), "content": content}

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.base.arrays import Ints
+from tb_export.base.wording import counted, listed
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError
 from tb_export.schema.columns import MESSAGES
@@ -44,7 +45,11 @@ def write_conversations(corpus: AnyCorpus, tokenizer: Any | None) -> AnyCorpus:
             ) from error
     rows = corpus.rows.set_column(corpus.rows.column_names.index("text"), "text", pa.array(texts, pa.string()))
     rows = rows.drop_columns(MESSAGES).append_column(TURNS, pa.array(map(json.dumps, turns), pa.string()))
-    return replace(corpus, rows=rows)
+    notes = corpus.notes
+    if lossy := [row for row, own in enumerate(turns) if any(start == end for start, end, _ in own)]:
+        places = listed([corpus.where(row) for row in lossy[:6]], 5)
+        notes += (f"The chat template leaves out a whole message in {counted(len(lossy), 'row')} ({places}).",)
+    return replace(corpus, rows=rows, notes=notes)
 
 
 def token_roles(turns: list[str], text_starts: Ints, start: Ints, end: Ints) -> pa.Array:
@@ -66,7 +71,8 @@ def _joined_turns(messages: list[dict[str, Any]], text: str) -> list[Turn]:
     end = len(text)
     for message in reversed(messages):
         start = end - len(message["content"])
-        turns.append((start, end, message["role"]))
+        if start < end:
+            turns.append((start, end, message["role"]))
         end = start - 1
     return turns
 

@@ -14,7 +14,8 @@ from tests.support.models import byte_level_bpe, save_model
 # It writes the start token itself, trims contents, drops reasoning and has a system prompt of its own.
 TEMPLATE = (
     "{{ bos_token }}{% if messages[0].role != 'system' %}<|turn|>system\nHelp the user.<|end|>\n{% endif %}"
-    "{% for message in messages %}{% if message.role == 'narrator' %}{{ raise_exception('No such role') }}{% endif %}"
+    "{% for message in messages if message.role != 'critic' %}"
+    "{% if message.role == 'narrator' %}{{ raise_exception('No such role') }}{% endif %}"
     "<|turn|>{{ message.role }}\n{{ message.content.split('</think>')[-1] | trim }}<|end|>\n{% endfor %}"
 )
 CHATS = [
@@ -83,7 +84,7 @@ def test_a_conversation_in_parts_keeps_its_ids_and_roles(export, chatty):
 
 
 def test_other_layouts_give_the_same_tokens(export, chatty, tmp_path):
-    names = {"user": "human", "assistant": "gpt", "system": "system"}
+    names = {"user": "human", "assistant": "gpt", "system": "System "}
     shared = [{"conversations": [{"from": names[m["role"]], "value": m["content"]} for m in chat]} for chat in CHATS]
     parts = [[message | {"content": [{"type": "text", "text": message["content"]}]} for message in c] for c in CHATS]
     (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"messages": chat, "role": "test"}) for chat in CHATS))
@@ -92,6 +93,12 @@ def test_other_layouts_give_the_same_tokens(export, chatty, tmp_path):
         run = export(chatty, corpus)
         assert run.tokens == expected
     assert run.rows["corpus_role"].to_pylist() == ["test"] * 2
+
+
+def test_a_message_that_the_template_skips_is_reported(export, chatty):
+    run = export(chatty, [CHATS[1], [*CHATS[0], {"role": "critic", "content": "Too short."}]])
+    assert "leaves out a whole message in 1 row (item 2)" in run.summary()
+    assert turns(run, 1) == SPOKEN[0]
 
 
 def test_without_a_template_the_contents_are_read_and_the_summary_says_so(export, tiny):
