@@ -54,10 +54,10 @@ class ReportOptions(ProbeOptions):
     """For syntax: list every head for this relation. Default: the best head for each relation."""
 
     label_column: str | None = None
-    """For predictions and confusion: the column of gold labels. Default: the export's."""
+    """For a task head's tables: the column of gold labels or answers. Default: the export's."""
 
     label_map: str | None = None
-    """For predictions and confusion: the model's label for each value, such as 0=NEGATIVE,1=POSITIVE."""
+    """For predictions, confusion and span_scores: the model's label for each value, such as 0=NEGATIVE,1=POSITIVE."""
 
     against: Path | None = None
     """For the compare_ tables: the run that this one is compared with."""

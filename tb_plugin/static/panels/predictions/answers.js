@@ -53,6 +53,7 @@ export function AnswerCards({ run }) {
     />
     <${TableCard}
       name="answers"
+      file="questions"
       wide
       title="Every question"
       hint="${answers.data?.gold ? "Gold answers that the model missed are bold. " : ""}Click a question to open the attention of the part that gave its answer. At most 5,000 are listed, and a saved file has all."

@@ -1,9 +1,10 @@
 // The cards of a model that has a task head.
 
 import { useApi } from "../../api.js";
-import { Card } from "../../components/card.js";
+import { Card, scrollToCard } from "../../components/card.js";
 import { Confusion } from "../../components/confusion.js";
 import { Choice, inContext } from "../../components/controls.js";
+import { ROW_COLUMN } from "../../components/rows.js";
 import { TableCard, textColumn } from "../../components/table.js";
 import { parsed, select } from "../../selection.js";
 import { html, useState } from "../../vendor/libraries.js";
@@ -94,15 +95,14 @@ function ClassCards(props) {
     confusion.error || confusion.note ? [] : parsed(props.state.gold_cell, /** @type {string[]} */ ([]));
   const listing = useApi("predictions/listing", { ...question(props), gold, predicted });
 
+  const listCell = (/** @type {string[]} */ cell) => {
+    select({ gold_cell: JSON.stringify(cell) });
+    scrollToCard("listing");
+  };
   const drawMatrix = (/** @type {any} */ { table, accuracy, doubt }, /** @type {number} */ width) =>
     html`<p>${`Accuracy: ${accuracy}`}</p>
       ${doubt && html`<p class="note">${doubt}</p>`}
-      <${Confusion}
-        table=${table}
-        width=${width}
-        cell=${[gold, predicted]}
-        onPick=${(/** @type {string[]} */ cell) => select({ gold_cell: JSON.stringify(cell) })}
-      />`;
+      <${Confusion} table=${table} width=${width} cell=${[gold, predicted]} onPick=${listCell} />`;
   const text = (/** @type {any} */ entry) =>
     facts.unit === "word" ? inContext(entry) : [entry.text, entry.text_pair].filter(Boolean).join(" | ");
   const markWrong = (/** @type {any} */ { gold, prediction }) =>
@@ -117,12 +117,12 @@ function ClassCards(props) {
     gold && html`<button class="link" onClick=${() => select({ gold_cell: null })}>Show all</button>`,
   ];
   const columns = [
-    { name: "row", width: "48px" },
+    ROW_COLUMN,
     { name: "gold", width: "104px" },
     { name: "prediction", width: "104px", draw: listing.data?.gold && markWrong },
-    ...(hasMany ? [{ name: "confidence", width: "104px" }] : []),
+    { name: "confidence", width: "88px" },
     ...shown.map((label) => ({ name: `probability_${label}`, title: `P(${label})`, hint: label, width: "104px" })),
-    { name: "text", width: "minmax(300px, 1fr)", draw: text },
+    { name: "text", width: "minmax(240px, 1fr)", draw: text },
   ];
   const open = (/** @type {any} */ { row, position }) =>
     row !== null && select({ panel: "attention", row, token: position });
@@ -140,7 +140,7 @@ function ClassCards(props) {
       file="predictions"
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
-      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and the CSV file has all."
+      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and a saved file has all."
       tools=${tools}
       answer=${listing}
       columns=${columns}
