@@ -14,6 +14,7 @@ SECTIONS = {
     **dict.fromkeys(("whole_process", "start_up", "model_stage", "against_baseline"), "export"),
     **dict.fromkeys(("precision", "gpu"), "gpu"),
     **{name: name for name in ("growth", "interfaces", "first_views", "geometry", "reading", "compare")},
+    "typed_text": "typed_text",
     **dict.fromkeys(("panels", "bertviz"), "panels"),
     **dict.fromkeys(("probes", "ablation"), "probes"),
 }

@@ -107,7 +107,7 @@ def plugin_routes(bench: Workbench) -> Timings:
     """One server answers them in turn, so a route may find what an earlier one cached."""
     row = tb_export.open_run(bench.logdir / "tuned").attention_rows[0]
     with tensorboard(bench.fresh()) as url:
-        for route in sorted(every_route(), key=lambda route: not route.startswith("shell/")):
+        for route in sorted(every_route(live=False), key=lambda route: not route.startswith("shell/")):
             parameters = urllib.parse.urlencode(PARAMETERS | {"row": row} | OWN_PARAMETERS.get(route, {}))
             for time in ("", " again"):
                 yield route, time, timed(ask_until_answered, f"{url}data/plugin/transformer/api/{route}?{parameters}")

@@ -1,4 +1,4 @@
-"""api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py, or from its WRITES if it changes the logdir.
+"""api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py, or from its WRITES if only the tab may ask it.
 
 A route takes a `Query` and returns a table, or anything made of JSON values, arrays and tables. With `format=csv`, the
 table, or the one under the key "table", comes as a download. What does not apply to a run is no failure: the reason

@@ -8,11 +8,12 @@ from typing import Any
 
 from tensorboard.context import RequestContext
 
-from tb_export.errors import RunError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.store.groups import step_of
 from tb_export.store.layout import Layout
 from tb_export.store.names import is_url
 from tb_export.store.reader import Store
+from tb_plugin.live import TYPED_PREFIX, CompletedStore, Live
 
 
 class UnknownRunError(RunError):
@@ -22,6 +23,8 @@ class UnknownRunError(RunError):
 class Catalogue:
     def __init__(self, context: Any) -> None:
         self._context = context
+        flags = getattr(context, "flags", None)
+        self.live = Live(flags) if flags and flags.transformer_live else None
 
     def obstacle(self) -> str | None:
         """Why no run can be listed, however many there are."""
@@ -68,13 +71,18 @@ class Catalogue:
         return names
 
     def open(self, name: str) -> Store:
+        """A run of the logdir, or a typed text, which is in no list."""
+        if self.live and (typed := self.live.typed.get(name)):
+            return typed
         folder = self.folders().get(name)
+        if folder is None and name.startswith(TYPED_PREFIX):
+            raise NotApplicableError("That typed text is no longer kept. Type it again.")
         if folder is None:
             raise UnknownRunError(f"There is no run {name!r} in this logdir. Choose another, or press reload.")
         # A run never changes, but one may be deleted and another given its name.
-        return _open(folder, Layout(folder).events.stat().st_ctime_ns)
+        return _open(folder, Layout(folder).events.stat().st_ctime_ns, self.live)
 
 
 @functools.lru_cache(8)
-def _open(folder: Path, created: int) -> Store:
-    return Store(folder.resolve())
+def _open(folder: Path, created: int, live: Live | None) -> Store:
+    return CompletedStore(folder.resolve(), live.rows) if live else Store(folder.resolve())

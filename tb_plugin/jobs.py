@@ -1,5 +1,6 @@
 """Slow answers, computed in the background. Until one is ready its route reports progress, and the panel asks again."""
 
+import math
 import threading
 import time
 from collections import defaultdict
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tb_export.base.progress import Progress
+from tb_export.errors import ExportError
 from tb_plugin.query import Query
 
 _WAIT_SECONDS = 0.15
@@ -35,14 +37,19 @@ _jobs_lock = threading.Lock()
 _queues: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def in_background(queue: str, query: Query, work: Callable[[Progress], Any]) -> Any:
-    """The result of `work`, or {"pending": [stage, done, total]}. Jobs in one queue run one after another."""
+def in_background(queue: str, query: Query, work: Callable[[Progress], Any], most: float = math.inf) -> Any:
+    """The result of `work`, or {"pending": [stage, done, total]}.
+
+    Jobs in one queue run one after another, and a new one is refused while `most` of them are unfinished.
+    """
     parameters = sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format"))
     key = (queue, query.identities, *parameters)
     with _jobs_lock:
         for stale in [other for other, job in _jobs.items() if job.future.done() and job.abandoned]:
             del _jobs[stale]
         is_new = key not in _jobs
+        if is_new and sum(other[0] == queue and not job.future.done() for other, job in _jobs.items()) >= most:
+            raise ExportError(f"{most} requests are waiting already. Try again in a moment.")
         job = _jobs.setdefault(key, _Job())
         job.asked = time.monotonic()
 

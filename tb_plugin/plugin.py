@@ -1,9 +1,13 @@
 """The plugin: static files, and an API whose libraries load at its first request."""
 
+import contextlib
+import ipaddress
+import socket
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
@@ -24,6 +28,18 @@ def _application(answer: Callable[[Request], Response]) -> Any:
         return response
 
     return Request.application(respond)
+
+
+def _foreign_host(request: Request, flags: Any) -> str | None:
+    """Another site can point its own name at this machine, and then send any header. An address cannot be so used."""
+    host = urlsplit(f"//{request.host}").hostname or "(none)"
+    with contextlib.suppress(ValueError):
+        ipaddress.ip_address(host)
+        return None
+    own = ["localhost", flags.host or "", *flags.transformer_allow_host]
+    if flags.bind_all:
+        own += [socket.gethostname(), socket.getfqdn()]
+    return None if host in map(str.lower, own) else host
 
 
 class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
@@ -51,6 +67,10 @@ class TransformerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return Response(file.read_bytes(), mimetype=_TYPES[file.suffix], headers={"Cache-Control": "no-store"})
 
     def _answer(self, request: Request) -> Response:
+        flags = self._context.flags
+        if request.method == "POST" and flags.transformer_live and (host := _foreign_host(request, flags)):
+            remedy = f"If that is your proxy, add --allow-host {host} to tb-export serve."
+            return Response(f"The live model does not answer under the host name {host}. {remedy}", 403)
         return self._api.answer(self._tail(request, "api"), request)
 
     def _tail(self, request: Request, folder: str) -> str:

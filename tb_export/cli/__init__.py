@@ -14,6 +14,7 @@ from tb_export.cli.export import export
 from tb_export.cli.neighbours import neighbours
 from tb_export.cli.probe import probe
 from tb_export.cli.report import report
+from tb_export.cli.serve import serve
 from tb_export.cli.terminal import print_messages
 from tb_export.errors import ExportError
 
@@ -27,6 +28,7 @@ app = App(
     result_action="return_value",
 )
 app.default(export)
+app.command(serve, usage="tb-export serve [LOGDIR] [OPTIONS]")
 app.command(report, usage="tb-export report RUN [OPTIONS]")
 app.command(neighbours, usage="tb-export neighbours RUN TOKEN [OPTIONS]")
 app.command(compare, usage="tb-export compare RUN RUN [OPTIONS]")

@@ -41,7 +41,7 @@ def export(
         model: A Hugging Face name, a model's folder or a folder of checkpoints. Repeat it for several models.
         tokenizer: A Hugging Face name or a folder. Default: the model's own.
         dry_run: Show how the corpus is read and tokenised, and the disk needed, without loading weights.
-        serve: Then start TensorBoard on 127.0.0.1.
+        serve: Then start TensorBoard on 127.0.0.1, with the live model on.
     """
     check_local(options.logdir)
     if dry_run:
@@ -63,9 +63,18 @@ def export(
             print_lines(*run.summary().split("\n"))
     if serve and processes.leads:
         # In place of this process, which frees the model's memory.
-        logdir = str(options.logdir.expanduser())
-        command = [sys.executable, "-P", "-m", "tensorboard.main", "--logdir", logdir, "--host", "127.0.0.1"]
-        os.execv(sys.executable, command)
+        arguments = _serve_arguments(model, tokenizer, options)
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "tb_export", "serve", *arguments])
+
+
+def _serve_arguments(models: list[str], tokenizer: str | None, options: ExportOptions) -> list[str]:
+    paths = (Path(model.removesuffix("checkpoint-*")).expanduser() for model in models)
+    arguments = [f"--model={path}" for path in paths if path.is_dir()]
+    if tokenizer:
+        arguments.append(f"--tokenizer={tokenizer}")
+    if options.trust_remote_code:
+        arguments.append("--trust-remote-code")
+    return [*arguments, "--", str(options.logdir)]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tb_export.base.arrays import Floats
+from tb_export.base.arrays import Floats, Ints
+from tb_export.errors import NotApplicableError
 from tb_export.schema.kinds import Kind
 
 SINGLE, SAME_SENTENCE, OTHER_SENTENCE = RELATIONS = range(3)
@@ -38,6 +39,30 @@ class AttentionSums:
     @property
     def length(self) -> int:
         return (len(self.cells) + 1) // 2
+
+    def filled_bins(self, position: Ints, segment: Ints, kind: Ints) -> Ints:
+        """(query, key) flat indices of bins that hold cells, from one row's (1, token) arrays.
+
+        A typed text may have cells that no row of the corpus has. They take the nearest offset that has the same
+        relation and kind, on the same side of the query if there is one.
+        """
+        length = max(self.length, position.size)
+        bins: Ints = cell_bins(position, segment, kind, length)[0]
+        filled = self.cells.reshape(len(self.cells), -1) > 0  # (offset, relation and kind)
+        if length == self.length and filled.ravel()[bins].all():
+            return bins
+        wanted = np.arange(1 - length, length)[:, None]
+        nearest = np.zeros((len(wanted), filled.shape[1]), np.int64)
+        for key in np.unique(bins % filled.shape[1]):
+            if not len(places := np.flatnonzero(filled[:, key])):
+                raise NotApplicableError(
+                    "The corpus has no mean for this text: it has no such pair, single sentence or kind of token. "
+                    "Switch off the difference from the corpus mean."
+                )
+            known = places + 1 - self.length
+            distance = np.abs(wanted - known) + 2 * length * (np.sign(wanted) != np.sign(known))
+            nearest[:, key] = places[distance.argmin(1)] * filled.shape[1] + key
+        return nearest.ravel()[bins]
 
     def in_float32(self) -> "AttentionSums":
         return AttentionSums(*(array.astype(np.float32, copy=False) for array in vars(self).values()))

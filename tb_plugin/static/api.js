@@ -12,9 +12,10 @@ import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 /** @type {Record<string, any>} */
 const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array };
 const REMEMBERED = 60;
-const NOTHING = { data: null, error: null, note: null };
+/** @type {{data: any, error: string | null, note: string | null}} */
+export const NOTHING = { data: null, error: null, note: null };
 // The routes whose answers do not depend on whether massive tokens are counted.
-const UNMEASURED = /^(shell|attention|predictions|syntax|ablation)\//;
+const UNMEASURED = /^(shell|live|attention|predictions|syntax|ablation)\//;
 /** @type {Map<string, Promise<any>>} */
 const answers = new Map();
 /** @type {Set<() => void>} */
@@ -69,9 +70,20 @@ export function ask(route, parameters) {
   return answer;
 }
 
-/** @type {(route: string, parameters: Parameters) => Promise<any>} Ask a route that writes something. */
-export const post = (route, parameters) =>
-  load(address(route, parameters), { method: "POST", headers: { "X-TB-Export": "1" } });
+/**
+ * Ask a route that only the tab may ask. The parameters travel in the body, since an address may be logged.
+ * @type {(route: string, parameters: Parameters) => Promise<any>}
+ */
+export function post(route, parameters) {
+  const { pathname, searchParams } = new URL(address(route, parameters));
+  return load(pathname, { method: "POST", headers: { "X-TB-Export": "1" }, body: searchParams });
+}
+
+/** @type {(answer: Promise<any>) => Promise<{data?: any, note?: string, error?: string}>} */
+export const outcomeOf = (answer) =>
+  answer
+    .then((data) => ({ data }))
+    .catch((error) => ({ [error instanceof NotApplicable ? "note" : "error"]: error.message }));
 
 /** Forget every answer, and ask again for those on screen. */
 export function refresh() {
@@ -98,9 +110,7 @@ export function useApi(route, parameters) {
   useLayoutEffect(() => {
     if (!parameters || busy || key === last.key) return;
     setBusy(true);
-    ask(route, parameters)
-      .then((data) => ({ data }))
-      .catch((error) => ({ [error instanceof NotApplicable ? "note" : "error"]: error.message }))
+    outcomeOf(ask(route, parameters))
       .then((outcome) => setLast({ key, asked: parameters, ...NOTHING, ...outcome }))
       .finally(() => setBusy(false));
   }, [key, busy, last.key]);

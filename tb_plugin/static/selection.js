@@ -5,7 +5,7 @@ import { useEffect, useState } from "./vendor/libraries.js";
 /** @typedef {Record<string, string>} State */
 
 // A change to one of these adds an entry to the browser's history. Any other change rewrites the current entry.
-const PLACE = ["run", "panel", "row"];
+const PLACE = ["run", "panel", "row", "typed"];
 
 let state = readAddress();
 let written = state;
@@ -37,7 +37,10 @@ function publish(next) {
  * @param {Record<string, string | number | boolean | null | undefined>} changes
  */
 export function select(changes) {
-  const entries = Object.entries({ ...state, ...changes }).filter(([, value]) => value || value === 0);
+  // A typed text belongs to the run that it was typed into.
+  const leavesRun = state.run && changes.run && changes.run !== state.run;
+  const dropped = leavesRun ? { typed: null, row: state.row === "typed" ? null : state.row } : {};
+  const entries = Object.entries({ ...state, ...dropped, ...changes }).filter(([, value]) => value || value === 0);
   publish(Object.fromEntries(entries.map(([key, value]) => [key, value === true ? "1" : String(value)])));
   // Browsers limit how often the address may change, and a held key would pass that limit.
   clearTimeout(timer);

@@ -4,6 +4,7 @@ import { MassiveSwitch } from "./components/massive.js";
 import { RunPicker, useSeries } from "./components/runs.js";
 import { Tabs } from "./components/tabs.js";
 import { counted } from "./components/text.js";
+import { TextBox } from "./components/typed.js";
 import { changeRun } from "./change_run.js";
 import { select, useSelection } from "./selection.js";
 import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
@@ -11,11 +12,13 @@ import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 /**
  * Each panels/NAME/index.js exports one of these as `panel`, and is found by the server.
  * @typedef {{id: string, title: string, order: number, Sidebar?: Function, Main: Function, standalone?: string,
- *   applies?: (props: PanelProps) => unknown, measuresVectors?: boolean, runKeys?: string[], columnKeys?: string[]}} Panel
+ *   applies?: (props: PanelProps) => unknown, measuresVectors?: boolean, runKeys?: string[], columnKeys?: string[],
+ *   takesText?: boolean}} Panel
  *   `applies` says, at once or as a promise, whether it has anything to show for a run.
  *   A panel that needs no run names, as `standalone`, the route that lists its own folders. One that measures
  *   vectors gets the switch for massive tokens. `runKeys` are its keys of the selection that name things in one
  *   run, and so are cleared when another is chosen. `columnKeys` name a column, and stay if the next run has it.
+ *   One that `takesText` gets the box for a typed sentence, and finds that with `shownRow`.
  * Both components get these.
  * @typedef {{run: string, runs: string[], info: any, state: import("./selection.js").State}} PanelProps
  */
@@ -71,6 +74,7 @@ export function Shell({ panels: all }) {
         ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
         ${ready && panel.measuresVectors && html`<${MassiveSwitch} info=${info.data} state=${state} />`}
       </section>
+      ${ready && panel.takesText && html`<${TextBox} ...${props} />`}
       ${ready && panel.Sidebar && html`<${panel.Sidebar} key=${key} ...${props} />`}
     </aside>
     <div class="content">

@@ -7,7 +7,7 @@ import urllib.parse
 import tb_export
 from tests.support.routes import ask_until_answered, every_route
 
-pytest_plugins = ["tests.plugin.complete"]
+pytest_plugins = ["tests.plugin.complete", "tests.plugin.live_server"]
 
 SERVER = """
 import sys
@@ -38,7 +38,7 @@ OWN_PARAMETERS = {
 
 def test_no_route_loads_torch_or_transformers(complete):
     word = tb_export.open_run(complete / PARAMETERS["run"]).words()["token_id"][0].as_py()
-    routes = every_route()
+    routes = every_route(live=False)
     assert {"shell/runs", "geometry/save"} <= set(routes)
     command = [sys.executable, "-c", SERVER, str(complete)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
@@ -48,3 +48,17 @@ def test_no_route_loads_torch_or_transformers(complete):
             parameters = urllib.parse.urlencode(PARAMETERS | {"word": word} | OWN_PARAMETERS.get(route, {}))
             ask_until_answered(f"{url}data/plugin/transformer/api/{route}?{parameters}")
         assert server.communicate()[0] == "tb_export\n"
+
+
+def test_the_live_model_loads_them_only_in_its_own_process(live):
+    typed = live.submit("bert", "the bank", original=0)
+    parameters = {"run": typed, "row": 0, "layer": 1, "head": 1, "position": 1, "token_id": 9, "text": "a"}
+    for route in sorted(set(every_route()) - set(every_route(live=False))):
+        live.ask(route, **parameters)
+    live.ask("live/maps", run="no-maps", row=1)
+
+    def libraries(process):
+        return {name for name in ("torch", "tokenizers") for file in process.memory_maps() if f"/{name}/" in file.path}
+
+    assert libraries(live.child) == {"torch", "tokenizers"}
+    assert libraries(live.process) == set()

@@ -8,8 +8,10 @@ import urllib.request
 from tb_plugin import routes
 
 
-def every_route():
+def every_route(live=True):
+    """Without `live`, only those that need no live model."""
     names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
+    names = [name for name in names if live or name not in ("live", "lens")]
     modules = {name: importlib.import_module(f"{routes.__name__}.{name}") for name in names}
     return [
         f"{name}/{route.__name__}"

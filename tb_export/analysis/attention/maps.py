@@ -14,7 +14,6 @@ from tb_export.analysis.attention.switches import Switches
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.threads import in_parallel, limit_blas_threads
 from tb_export.errors import RunError
-from tb_export.schema.attention_sums import cell_bins
 from tb_export.schema.words import label_firsts
 from tb_export.store.reader import Store
 
@@ -179,7 +178,7 @@ class RowAttention:
     @cached_property
     def _bins(self) -> Ints:
         columns = {name: self._tokens[name].to_numpy().astype(int)[None] for name in ("position", "segment", "kind")}
-        return cell_bins(**columns, length=self.store.attention_sums.length)[0]
+        return self.store.attention_sums.filled_bins(**columns)
 
 
 def _normalised(maps: Floats) -> Floats:

@@ -10,7 +10,7 @@ import { Virtual } from "./virtual.js";
 
 /** @param {import("../shell.js").PanelProps} props */
 export function selectedRow({ info, state }) {
-  return clamp(Number.parseInt(state.row ?? info.firstRow) || 0, 0, info.manifest.rows - 1);
+  return clamp(Number.parseInt(/^\d/.test(state.row) ? state.row : info.firstRow), 0, info.manifest.rows - 1);
 }
 
 /** @type {(info: any, row: number) => boolean} `info.hasMaps` is null if all rows have maps, or none. */
@@ -73,7 +73,7 @@ export function RowList(props) {
                   key=${page % 2}
                   filter=${first.asked}
                   page=${page}
-                  row=${row}
+                  row=${state.row === "typed" ? -1 : row}
                   from=${Math.max(0, from - page * size)}
                   end=${Math.min(size, end - page * size)}
                 />`,

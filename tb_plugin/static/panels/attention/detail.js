@@ -3,6 +3,7 @@ import { useApi } from "../../api.js";
 import { Card, scrollToCard } from "../../components/card.js";
 import { Chips } from "../../components/controls.js";
 import { AttentionMap } from "../../components/heatmap.js";
+import { rowName } from "../../components/live.js";
 import { Table } from "../../components/table.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
@@ -24,10 +25,10 @@ export function openHead(choice) {
 
 /**
  * `options` are those of the saved figure.
- * @param {{map: import("../../api.js").Answer, query: number, shown: string, root: boolean, picker: any, options: object,
+ * @param {{run: string, map: import("../../api.js").Answer, query: number, shown: string, root: boolean, picker: any, options: object,
  *   onPick: (index: number) => void}} props
  */
-export function Detail({ map, query, shown, root, picker, options, onPick }) {
+export function Detail({ run, map, query, shown, root, picker, options, onPick }) {
   const { asked } = map;
   const top = useApi("attention/top", shown === "top" && map.data ? asked : null);
   const title = map.data?.title ?? "One head";
@@ -36,7 +37,13 @@ export function Detail({ map, query, shown, root, picker, options, onPick }) {
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
     if (shown === "top") return top.data && html`<${TopKeys} answer=${top} selected=${data.positions[query]} />`;
     const scale = { low: 0, high: data.peak, diverging: data.signed, root };
-    const common = { scale, quantity: data.quantity, caption: `${title}, row ${asked.row}`, width, onPick };
+    const common = {
+      scale,
+      quantity: data.quantity,
+      caption: `${title}, ${rowName(asked).toLowerCase()}`,
+      width,
+      onPick,
+    };
     if (shown === "lines") return html`<${Lines} ...${common} data=${data} query=${query} />`;
     /** @type {(row: number, column: number) => string} */
     const describe = (row, column) =>
@@ -44,7 +51,7 @@ export function Detail({ map, query, shown, root, picker, options, onPick }) {
     return html`<${AttentionMap}
       ...${common}
       map=${data}
-      row=${asked.row}
+      row=${rowName(asked)}
       values=${data.values}
       marked=${{ row: query }}
       symmetric=${!asked.cross}
@@ -60,7 +67,7 @@ export function Detail({ map, query, shown, root, picker, options, onPick }) {
     hint=${map.data?.hint}
     tools=${[picker, html`<${Chips} label="View" name="show" value=${shown} options=${VIEWS} />`]}
     answer=${topFailed ? top : { ...map, loading: map.loading || top.loading }}
-    figure=${shown !== "top" && { table: "attention", options: { ...options, lines: shown === "lines" } }}
+    figure=${shown !== "top" && { run, table: "attention", options: { ...options, lines: shown === "lines" } }}
     >${draw}<//
   >`;
 }

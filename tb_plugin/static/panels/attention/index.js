@@ -1,20 +1,35 @@
 import { Switch } from "../../components/controls.js";
 import { useHeadKeys } from "../../components/heads.js";
-import { RowList, hasMaps, selectedRow } from "../../components/rows.js";
+import { shownRow, showsTyped, useLiveStatus, useTyped } from "../../components/live.js";
+import { RowList } from "../../components/rows.js";
 import { Switches, switchValues } from "../../components/switches.js";
+import { TypedCard } from "../../components/typed.js";
 import { clamp } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
+import { AgainstOriginal } from "./edit.js";
 import { Maps } from "./maps.js";
-import { NoMaps } from "./missing.js";
+import { NoMaps, useRowMaps } from "./missing.js";
 import { HeadStatistics } from "./statistics.js";
 import { Thumbnails } from "./thumbnails.js";
 
 const NO_GRADIENTS = "To see which links a decision rested on, run tb-export with --gradients.";
 
+/**
+ * The corpus's row that the text on screen is an edit of, or null.
+ * @type {(state: import("../../selection.js").State) => number | null}
+ */
+function useOriginal(state) {
+  const typed = useTyped(state);
+  return showsTyped(state) ? (typed.data?.original ?? null) : null;
+}
+
 /** @param {import("../../shell.js").PanelProps} props */
 function Sidebar(props) {
-  if (!props.info.rowsWithMaps) return null;
+  const isLive = useLiveStatus(props.run).data?.on;
+  const original = useOriginal(props.state);
+  if (!props.info.rowsWithMaps && !isLive) return null;
   return html`<section>
+      ${original !== null && html`<${Switch} name="against_original" label="Set the edit against row ${original}" />`}
       <${Switches} switches=${props.info.switches} state=${props.state} />
       <${Switch} name="linear" label="Linear colour scale" hint="A square-root scale shows weak attention too." />
       ${props.info.manifest.predictions && !props.info.manifest.options.gradients && html`<p class="hint">${NO_GRADIENTS}</p>`}
@@ -25,15 +40,18 @@ function Sidebar(props) {
 
 /** @param {import("../../shell.js").PanelProps} props */
 function Main(props) {
-  const { run, info, state } = props;
+  const { info, state } = props;
   const layers = info.manifest.attention_layers;
   const { heads } = info.manifest.model;
   const layer = clamp(Number.parseInt(state.layer) || 1, 1, layers);
   const head = clamp(Number.parseInt(state.head) || 1, 1, heads);
   useHeadKeys({ layer, head, layers, heads });
 
-  const row = selectedRow(props);
-  const kept = hasMaps(info, row);
+  const { run, row, isTyped } = shownRow(props);
+  const maps = useRowMaps(props, isTyped ? null : row);
+  const kept = maps.ready;
+  const original = useOriginal(state);
+  const compares = original !== null && state.against_original === "1";
   const switches = switchValues(info.switches, state);
   const on = info.switches.filter((/** @type {any} */ box) => switches[box.name]);
   const other = on.some((/** @type {any} */ box) => box.needs);
@@ -41,10 +59,20 @@ function Main(props) {
   const linear = state.linear === "1";
   const view = { run, row, ...switches };
   const shown = { view, layer, head, layers, heads, averaged, root: !linear, options: { row, ...switches, linear } };
-  return html`${kept ? html`<${Maps} ...${props} shown=${shown} />` : html`<${NoMaps} info=${info} row=${row} />`}
+  return html`<${TypedCard} ...${props} />
+    ${compares && html`<${AgainstOriginal} ...${props} shown=${shown} original=${original} />`}
+    ${kept ? html`<${Maps} ...${props} shown=${shown} />` : html`<${NoMaps} info=${info} row=${row} maps=${maps} />`}
     <${HeadStatistics} ...${props} layer=${layer} head=${head} other=${other} opens=${kept} />
     ${kept && !averaged && html`<${Thumbnails} ...${shown} oneLayer />`}`;
 }
 
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "attention", title: "Attention", order: 1, Sidebar, Main, runKeys: ["token", "where"] };
+export const panel = {
+  id: "attention",
+  title: "Attention",
+  order: 1,
+  Sidebar,
+  Main,
+  takesText: true,
+  runKeys: ["token", "where"],
+};

@@ -46,6 +46,7 @@ export function Maps({ info, state, shown }) {
       <${Sentence} ...${common} />
     </div>
     <${Detail}
+      run=${view.run}
       ...${common}
       shown=${state.show ?? "heatmap"}
       picker=${html`<${HeadPicker} ...${shown} />`}

@@ -2,6 +2,7 @@ import { useApi } from "../../api.js";
 import { AxisTitle } from "../../components/axes.js";
 import { Card } from "../../components/card.js";
 import { LEGEND_HEIGHT, Legend, picture, pixelScale } from "../../components/colours.js";
+import { rowName } from "../../components/live.js";
 import { countTo } from "../../components/text.js";
 import { hideTip, showTip } from "../../components/tooltip.js";
 import { clamp } from "../../selection.js";
@@ -36,10 +37,10 @@ export function Thumbnails(props) {
     name=${name}
     answer=${answer}
     wide=${oneLayer}
-    figure=${{ table: "attention_grid", options: { ...props.options, layer: oneLayer && layer } }}
+    figure=${{ run: view.run, table: "attention_grid", options: { ...props.options, layer: oneLayer && layer } }}
     onWidth=${setWidth}
     onSeen=${setSeen}
-    title=${oneLayer ? `The heads of layer ${shown.layer}` : `Row ${shown.row}: every ${each}`}
+    title=${oneLayer ? `The heads of layer ${shown.layer}` : `${rowName(shown)}: every ${each}`}
     hint=${["Each map is scaled to its own peak. Click one to open it. ", props.resize]}
   >
     ${(/** @type {any} */ data) => html`<${Grid} ...${props} data=${data} width=${width} ...${layout(data.heads)} />`}

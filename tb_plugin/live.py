@@ -1,0 +1,82 @@
+"""The temporary runs that the live model makes: typed texts, and stored rows whose maps did not fit the budget."""
+
+import shutil
+import threading
+from collections import OrderedDict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tb_export.live.client import ModelProcess
+from tb_export.live.messages import Permissions
+from tb_export.schema.attention_sums import AttentionSums
+from tb_export.store.reader import Store
+
+TYPED_PREFIX = "typed-"
+# Of each kind. BERT-base needs 100 MB for a text of 512 tokens.
+MOST_KEPT = 16
+
+
+class TypedStore(Store):
+    """A typed text. One row is no corpus, so its head statistics and means are those of the run it was typed into."""
+
+    def __init__(self, path: Path, corpus: Store, original: int | None) -> None:
+        super().__init__(path)
+        self.corpus = corpus
+        self.original = original  # the corpus's row that it is an edit of
+
+    @cached_property
+    def attention_sums(self) -> AttentionSums:
+        return self.corpus.attention_sums
+
+
+class TemporaryRuns:
+    """Those that were used last. The folders of the others are deleted."""
+
+    def __init__(self) -> None:
+        self._stores: OrderedDict[object, Store] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: object) -> Store | None:
+        with self._lock:
+            if key in self._stores:
+                self._stores.move_to_end(key)
+            return self._stores.get(key)
+
+    def add(self, key: object, store: Store) -> None:
+        with self._lock:
+            self._stores[key] = store
+            if len(self._stores) > MOST_KEPT:
+                _, oldest = self._stores.popitem(last=False)
+                shutil.rmtree(oldest.layout.root, ignore_errors=True)
+
+
+class Live:
+    def __init__(self, flags: Any) -> None:
+        """From TensorBoard's flags, as loader.py defines them."""
+        given = Permissions(flags.transformer_model, flags.transformer_tokenizer, flags.transformer_trust_remote_code)
+        self.process = ModelProcess(given)
+        self.typed = TemporaryRuns()  # by name
+        self.rows = TemporaryRuns()  # by the run's id and the row
+
+
+class CompletedStore(Store):
+    """A run in which a row also has maps once the live model has computed them.
+
+    `attention_offsets` still tells of the stored maps alone, so no measure depends on which rows were looked at.
+    """
+
+    def __init__(self, path: Path, computed: TemporaryRuns) -> None:
+        super().__init__(path)
+        self._computed = computed
+
+    def attention(self, row: int) -> NDArray[np.float16]:
+        computed = self._computed.get((self.manifest.id, row))
+        return computed.attention(0) if computed else super().attention(row)
+
+    def gradients(self, row: int) -> NDArray[np.float32]:
+        computed = self._computed.get((self.manifest.id, row))
+        return computed.gradients(0) if computed else super().gradients(row)

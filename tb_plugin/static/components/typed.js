@@ -1,0 +1,141 @@
+// The sidebar's box for a sentence of the user's own, and the card with a classifier's answer to it.
+import { ask, records } from "../api.js";
+import { select } from "../selection.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/libraries.js";
+import { Card } from "./card.js";
+import { showsTyped, useLive, useLiveStatus, useTyped } from "./live.js";
+import { selectedRow } from "./rows.js";
+import { show } from "./text.js";
+
+/**
+ * @typedef {import("../shell.js").PanelProps} PanelProps
+ * @typedef {{text: string, text_pair: string | null, original: number | null}} Draft
+ */
+
+/** @type {Draft} */
+const EMPTY = { text: "", text_pair: null, original: null };
+
+/** @param {PanelProps} props */
+export function TextBox(props) {
+  const status = useLiveStatus(props.run);
+  return html`<section class="text-box" aria-busy=${!status.data && status.loading}>
+    ${status.error && html`<p class="hint">${status.error}</p>`}
+    ${status.data?.on === false && html`<p class="hint">To type a sentence of your own, start TensorBoard with <code>tb-export serve</code>.</p>`}
+    ${status.data?.on && html`<${Editor} key=${props.run} ...${props} />`}
+  </section>`;
+}
+
+/** @param {PanelProps} props */
+function Editor(props) {
+  const { run, info, state } = props;
+  const field = useRef(/** @type {any} */ (null));
+  const [draft, setDraft] = useState(EMPTY);
+  const [sent, setSent] = useState(/** @type {import("../api.js").Parameters | null} */ (null));
+  const [notice, setNotice] = useState("");
+  const answer = useLive("live/submit", sent);
+  const typed = useTyped(state);
+  const row = selectedRow(props);
+
+  useLayoutEffect(() => {
+    if (answer.data) select({ typed: answer.data.name, row: "typed", token: null });
+  }, [answer.data]);
+  useEffect(() => {
+    if (typed.loading || !state.typed) return;
+    if (typed.data?.corpusId !== info.manifest.id) {
+      setNotice(typed.note ?? "");
+      forget();
+    } else if (state.typed !== answer.data?.name) {
+      // It came with the address, as after Back or a reload.
+      const { text, text_pair, original } = typed.data;
+      setDraft({ text, text_pair, original });
+    }
+  }, [typed.data, typed.loading]);
+
+  const forget = () => select({ typed: null, ...(state.row === "typed" && { row: null, token: null }) });
+  const start = (/** @type {Draft} */ next) => {
+    setDraft(next);
+    setSent(null);
+    setNotice("");
+    field.current.focus();
+  };
+  const clear = () => {
+    start(EMPTY);
+    forget();
+  };
+  const edit = () =>
+    ask("live/text", { run, row })
+      .then((texts) => start({ ...texts, original: row }))
+      .catch((error) => setNotice(error.message));
+  /** @param {KeyboardEvent} event */
+  const press = (event) => {
+    // In Chinese or Japanese, Enter also chooses among the input method's candidates.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    setNotice("");
+    if (draft.text.trim()) setSent({ run, ...draft, attempt: Number(sent?.attempt ?? 0) + 1 });
+  };
+  /** @type {(name: "text" | "text_pair", label: string, placeholder: string) => any} */
+  const textarea = (name, label, placeholder) =>
+    html`<textarea
+      ref=${name === "text" ? field : null}
+      rows="2"
+      dir="auto"
+      autocomplete="off"
+      spellcheck=${false}
+      aria-label=${label}
+      placeholder=${placeholder}
+      value=${draft[name]}
+      onInput=${(/** @type {any} */ event) => setDraft({ ...draft, [name]: event.target.value })}
+      onKeyDown=${press}
+    />`;
+  /** @type {(label: string, action: () => void) => any} */
+  const link = (label, action) => html`<button class="link" onClick=${action}>${label}</button>`;
+
+  const isPair = draft.text_pair !== null;
+  const togglePair = () => setDraft({ ...draft, text_pair: isPair ? null : "" });
+  const isShown = showsTyped(state);
+  const note = notice || (!answer.progress && answer.note);
+  return html`<div class=${isShown ? "shown" : ""} aria-busy=${answer.loading}>
+    ${textarea("text", "Your sentence", "Type a sentence, and press Enter")}
+    ${isPair && textarea("text_pair", "Your second sentence", "The second sentence")}
+    <div class="actions">
+      ${!isShown && link(`Edit row ${row}`, edit)}
+      ${!isShown && state.typed && link("Show", () => select({ row: "typed", token: null }))}
+      ${!info.manifest.embedding && link(isPair ? "No pair" : "Add a pair", togglePair)}
+      ${(draft.text || state.typed) && link("Clear", clear)}
+    </div>
+    ${answer.error && html`<p class="error" role="alert">${answer.error}</p>`}
+    ${note && html`<p class="hint">${note}</p>`} ${!answer.error && answer.progress}
+  </div>`;
+}
+
+/**
+ * A classifier's probability for every class, or a tagger's label for every word.
+ * @param {PanelProps} props
+ */
+export function TypedCard({ info, state }) {
+  const answer = useTyped(state);
+  if (!showsTyped(state) || !(answer.data?.classes || answer.data?.words)) return null;
+  const isRegression = info.manifest.predictions?.scores === "value";
+  const draw = (/** @type {any} */ { classes, words, original }) =>
+    html`<div class="typed-answer">
+      ${
+        classes
+          ? records(classes).map((entry) => html`<${Score} ...${entry} row=${original} bar=${!isRegression} />`)
+          : records(words).map(
+              ({ word, prediction, confidence }) =>
+                html`<div><b>${word}</b><span class="hint">${prediction} ${show(confidence)}</span></div>`,
+            )
+      }
+    </div>`;
+  const title = isRegression ? "The model's value for the typed text" : "The model's probabilities for the typed text";
+  return html`<${Card} name="typed" wide title=${title} answer=${answer}>${draw}<//>`;
+}
+
+/** @param {{label: string, score: number, original?: number, row: number | null, bar: boolean}} props */
+const Score = ({ label, score, original, row, bar }) =>
+  html`<div>
+    <span><b>${label}</b> ${show(score)}</span>
+    ${bar && html`<progress aria-label=${label} value=${score} />`}
+    ${original !== undefined && html`<span class="hint">Row ${row}: ${show(original)}</span>`}
+  </div>`;
