@@ -6,7 +6,7 @@ from tb_export.corpus.sheet import Origin
 from tb_export.errors import CorpusError
 
 
-def squad_questions(records: list[Any], origin: Origin) -> list[dict[str, Any]] | None:
+def squad_questions(records: list[Any], origin: Origin) -> list[Any] | None:
     """A flat record for each question, or None if these records are not in this layout."""
     if len(records) == 1 and isinstance(records[0], dict) and isinstance(records[0].get("data"), list):
         records = records[0]["data"]

@@ -45,6 +45,17 @@ def test_they_gain_the_corrected_results(logdir):
     assert f"a sample of {len(snapshot.rows)} of the corpus's 12 rows (95% interval" in snapshot.summary()
 
 
+@pytest.mark.parametrize("name", ["classifier", "parts"])
+def test_they_gain_every_class_s_probability(logdir, name):
+    run = tb_export.open_run(logdir / name)
+    table = run.predictions()
+    labels = run.manifest.predictions.labels
+    probabilities = np.array([table[f"probability_{label}"] for label in labels])
+    np.testing.assert_allclose(probabilities.sum(0), 1, atol=1e-5)
+    np.testing.assert_allclose(probabilities.max(0), table["confidence"], atol=1e-5)
+    assert [labels[best] for best in probabilities.argmax(0)] == table["prediction"].to_pylist()
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_each_gives_a_whole_workbook_and_its_projector_tensors(logdir, tmp_path, name):
     run = tb_export.open_run(logdir / name)

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from tb_export.analysis.predictions.accuracy import Predictions
 from tb_export.analysis.predictions.decisions import CORPUS_ROW, sample_of
-from tb_export.analysis.probing.scoring import Tally
-from tb_export.analysis.probing.tags import Scheme
+from tb_export.analysis.scoring import Tally
 from tb_export.analysis.tables import make_table
+from tb_export.analysis.tags import Scheme
 from tb_export.base.arrays import Ints, group_starts
 from tb_export.errors import NotApplicableError
 from tb_export.schema.columns import PREDICTION

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from tb_export.analysis.columns import column_codes, column_names, token_codes
-from tb_export.analysis.probing.tags import Scheme
+from tb_export.analysis.tags import Scheme
 from tb_export.base.arrays import Flags, Ints, group_starts, offsets_at
 from tb_export.base.sampling import sentence_groups
 from tb_export.base.threads import in_parallel

@@ -13,8 +13,8 @@ import pyarrow as pa
 from tb_export.analysis.contexts import context_columns, contexts, joined_texts
 from tb_export.analysis.probing.examples import column_examples, split_examples
 from tb_export.analysis.probing.logistic import NotConvergedError, fit_predict
-from tb_export.analysis.probing.scoring import Tally, resamples
 from tb_export.analysis.probing.segmentation import segmentation_examples, spell
+from tb_export.analysis.scoring import Tally, resamples
 from tb_export.analysis.tables import confusion_counts, confusion_table, make_table, notes
 from tb_export.analysis.vectors.pooling import span_means
 from tb_export.base.arrays import Floats, Ints, group_starts

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tb_export.analysis.probing.examples import Examples
-from tb_export.analysis.probing.tags import Scheme
+from tb_export.analysis.tags import Scheme
 from tb_export.base.arrays import Flags, Ints, group_starts, offsets_at, offsets_of
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError

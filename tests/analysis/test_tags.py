@@ -9,8 +9,8 @@ from seqscore.encoding import get_encoding
 from seqscore.model import Mention, Span
 from seqscore.scoring import ClassificationScore, score_label_sequences, score_sequence_mentions
 
-from tb_export.analysis.probing.scoring import Tally
-from tb_export.analysis.probing.tags import Scheme
+from tb_export.analysis.scoring import Tally
+from tb_export.analysis.tags import Scheme
 
 # Each scheme's tags, and its valid sequences as a pattern over tags that are each followed by a space.
 GRAMMARS = {
