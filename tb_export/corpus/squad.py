@@ -11,7 +11,7 @@ def squad_questions(records: list[Any], origin: Origin) -> list[Any] | None:
     if len(records) == 1 and isinstance(records[0], dict) and isinstance(records[0].get("data"), list):
         records = records[0]["data"]
         if records and isinstance(records[0], dict) and {"question", "context"} <= records[0].keys():
-            return records  # flat already, as transformers' training scripts take them
+            return list(records)  # flat already, as transformers' training scripts take them
     if not (records and isinstance(records[0], dict) and _has_questions(records[0].get("paragraphs"))):
         return None
     questions = []
