@@ -17,7 +17,7 @@ import msgspec
 
 from tb_export import errors
 from tb_export.errors import DownloadNeededError, ExportError, ModelError, WeightsNeededError
-from tb_export.exporting.checkpoints import find_checkpoints
+from tb_export.exporting.checkpoints import find_checkpoints, tokenizer_of
 from tb_export.live.messages import Permissions, Reply, Request
 from tb_export.run import Run
 
@@ -63,16 +63,12 @@ class _Server:
         named = [folder for folder in given.models if Path(folder).name == run.manifest.model.name]
         failures: list[ModelError] = []
         for folder in dict.fromkeys([*named, None, *given.models]):
-            weights: Any = folder
-            tokenizer: Any = given.tokenizer
-            if (checkpoints := find_checkpoints(folder)) and run.step in checkpoints.steps:
-                weights = checkpoints.steps[run.step]
-                tokenizer = tokenizer or checkpoints.tokenizer_for(run.step)
+            checkpoint = None if run.step is None else find_checkpoints(folder).get(run.step)
             try:
                 return load_model(
                     run,
-                    tokenizer=tokenizer,
-                    weights=weights,
+                    tokenizer=given.tokenizer or (checkpoint and tokenizer_of(checkpoint)),
+                    weights=checkpoint or folder,
                     download=download,
                     temporary_folder=self._folder,
                     trust_remote_code=given.trust_remote_code,
@@ -80,8 +76,8 @@ class _Server:
             except ModelError as error:
                 failures.append(type(error)(str(error)))  # without the traceback, which holds the weights
         # A download may yet help. That a folder is needed is no news to someone who named one.
-        failures.sort(key=lambda error: isinstance(error, WeightsNeededError) - isinstance(error, DownloadNeededError))
-        raise failures[0]
+        order: dict[type, int] = {DownloadNeededError: 0, WeightsNeededError: 2}
+        raise min(failures, key=lambda error: order.get(type(error), 1))
 
 
 def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[bytes]", folder: Path) -> None:

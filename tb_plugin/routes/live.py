@@ -110,7 +110,8 @@ def lens(query: Query) -> Any:
 def follow(query: Query) -> Any:
     """One token's rank and probability at one position, through the layers."""
     token = query.number("token_id") if query.optional("token_id") else query.text("token")
-    subject = lens_subject(query) | {"positions": [query.number("position")]}
+    subject = lens_subject(query)
+    subject["positions"] = [query.number("position")]
     return with_model(query, "follow", lambda model: {"table": model.follow(token, **subject)})
 
 
