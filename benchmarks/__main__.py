@@ -17,6 +17,7 @@ SECTIONS = {
     "typed_text": "typed_text",
     **dict.fromkeys(("panels", "bertviz"), "panels"),
     **dict.fromkeys(("probes", "ablation"), "probes"),
+    **dict.fromkeys(("live", "surprisal"), "live"),
 }
 
 
