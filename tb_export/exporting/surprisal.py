@@ -37,4 +37,5 @@ def with_surprisal(tokenized: Tokenized, tokenizer: Any, stored: Floats, origina
 
 
 def _numbers(values: Floats) -> pa.Array:
-    return pa.array(values.round(_DECIMALS), mask=~np.isfinite(values))
+    """Adding zero turns the -0 of a certain token into 0."""
+    return pa.array(values.round(_DECIMALS) + 0.0, mask=~np.isfinite(values))

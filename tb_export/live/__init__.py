@@ -1,1 +1,1 @@
-"""A model that stays loaded, for typed text. Only `model`, `lens` and `rows` import torch."""
+"""A model that stays loaded, for typed text. Importing `client` or `messages` does not load torch."""

@@ -95,13 +95,12 @@ class Capture:
     def fingerprint(self, ids: Ints) -> str:
         """A checksum of the configuration, and of the weights that these token ids meet."""
         model = self._language_model or self.forward.model
-        # A language head may multiply by the whole table.
-        table = None if self._language_model else self._lookup.weight
         head = self._sentence_head
         digest = hashlib.sha256(f"{model.config.to_json_string()}{head and head.description}".encode())
         with computing_on(self.forward.device):
             for weight in (*model.parameters(), *(head.modules.parameters() if head else ())):
-                used = weight[self._tensor(ids)] if weight is table else widened(weight)
+                is_table = weight is self._lookup.weight and not self._language_model  # a head multiplies by all of it
+                used = weight[self._tensor(ids)] if is_table else widened(weight)
                 bits = used.detach().contiguous().view(torch.int32)
                 # Sums along both axes, so that weights which have only changed places differ too.
                 for part in [bits] if bits.ndim < 2 else [bits.sum(axis, dtype=torch.int32) for axis in (0, -1)]:

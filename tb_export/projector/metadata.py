@@ -50,7 +50,9 @@ class Metadata:
         self.colourable: set[str] = set()  # the projector offers no others
         for name, column in columns.items():
             index, values = codes(column.cast(pa.string()).fill_null(""))
-            shown = [cell(value) for value in values]
+            # Any other mark for a missing number would leave a column, such as surprisal, without its colour scale.
+            is_float = pa.types.is_floating(column.type)
+            shown = ["" if is_float and not value else cell(value) for value in values]
             if not cells and all(_JS_NUMBER.fullmatch(text) for text in shown):
                 shown = [cell(value, never_a_number=True) for value in values]  # else it is not taken as the label
             if len(values) <= MOST_CATEGORIES or all(_JS_NUMBER.fullmatch(text) for text in shown):

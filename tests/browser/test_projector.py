@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import tb_export
 from tb_export.projector.metadata import WORD_JOINER
+from tests.support.models import ENGLISH
 from tests.support.projector import Projector
 
 
@@ -63,6 +64,21 @@ def test_bookmarks_show_their_views_of_the_open_layer(export, page, serve):
             projector.bookmark(2)
             assert projector.state(drawn) == [not flag for flag in special]
             assert projector.state("p.dataSet.points[0].metadata.layer") == layer
+
+
+def test_surprisal_is_a_colour_scale_although_first_tokens_have_none(tiny_lm, page, serve, tmp_path):
+    run = tb_export.export(tiny_lm("gpt2"), ENGLISH, tmp_path, layers="last", checkpoint=False)
+    with serve(tmp_path) as url:
+        page.goto(url + "#projector")
+        projector = Projector(page)
+        projector.wait_for(len(run.tokens))
+        projector.choose("#colorby", "surprisal")
+        surprisal = run.tokens["surprisal"].to_pylist()
+        assert projector.state("p.dataSet.points.map(point => point.metadata.surprisal)") == surprisal
+        scale = projector.state("p.selectedColorOption.thresholds.map(stop => stop.value)")
+        assert scale == [min(filter(None, surprisal)), max(filter(None, surprisal))]
+        projector.search("e", "next_token")
+        expect(projector.frame.locator(".matches-list a.label").first).to_be_visible()
 
 
 AWKWARD = ["007", "1e5", "1.50", "0x1F", "-0", "+1", ".5", "Infinity", "", " ", "\u3000", "12345678901234567890"]

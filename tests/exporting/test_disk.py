@@ -11,7 +11,7 @@ from tb_export.exporting.disk import disk_needed
 from tb_export.exporting.plan import plan_export
 from tb_export.options.export import ExportOptions
 from tb_export.store.staging import Staging
-from tests.support.models import ENGLISH, EXAMPLES, SENTENCES, save_classifier
+from tests.support.models import ENGLISH, EXAMPLES, SENTENCES, save_classifier, save_language_model
 
 WORDS = " ".join(ENGLISH).split()
 
@@ -56,6 +56,8 @@ CASES = {
     "an encoder-decoder": ("t5", EXAMPLES / "pairs.tsv", {}),
     "gradients": ("classifier", LABELLED[:30], {"gradients": True}),
     "a tagger": ("tagger", ENGLISH, {"layers": "3"}),
+    "a causal model": ("causal", SENTENCES, {}),
+    "a causal model's words": ("causal", ENGLISH, {"layers": "3", "unit": "word"}),
     "a snapshot": ("bert", SENTENCES, {"step": 5}),
     "a snapshot of a sample": ("classifier", LABELLED, {"step": 5, "vector_budget": 1e-4}),
 }
@@ -71,6 +73,8 @@ def test_the_estimate_is_never_under_and_at_most_a_quarter_over(tiny, tmp_path, 
     heads = {"classifier": hf.AutoModelForSequenceClassification, "tagger": hf.AutoModelForTokenClassification}
     if family in heads:
         model = save_classifier("bert", tmp_path / "model", ["no", "quite certainly yes"], heads[family])
+    elif family == "causal":
+        model = save_language_model("gpt2", tmp_path / "model")
     else:
         model = tiny(family)
     corpus = corpus(tmp_path) if callable(corpus) else corpus
