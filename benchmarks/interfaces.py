@@ -42,6 +42,10 @@ CALLS = [
     "run.find('w77')",
     "run.neighbours(5, 2, where={'lang': 'bb'})",
     "run.layout(2)",
+    "run.sentence_neighbours(5, 2)",
+    "run.sentence_layout(2)",
+    "run.near_duplicates(2)",
+    "run.outlying_sentences(2)",
     "run.structure()",
     "run.purity_by_length()",
     "run.language_variance()",
@@ -70,6 +74,7 @@ PARAMETERS = {
 }
 OWN_PARAMETERS = {
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
+    "geometry/typed": {"typed": "base"},
     "geometry/arrows": {"selection": "{}"},
     **{f"training/{name}": {"run": "series/step-000001"} for name in ("curves", "drift")},
 }

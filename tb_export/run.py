@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,9 @@ from tb_export.analysis.geometry import purity as structure
 from tb_export.analysis.geometry import translations
 from tb_export.analysis.geometry.cka import cka_table
 from tb_export.analysis.geometry.layouts import Layouts
-from tb_export.analysis.geometry.neighbours import Search, neighbours_table
+from tb_export.analysis.geometry.neighbours import Search, Vector, is_vector, neighbours_table
+from tb_export.analysis.geometry.points import points_with, sentences_of
+from tb_export.analysis.geometry.sentences import duplicates_table, outliers_table
 from tb_export.analysis.predictions.accuracy import Predictions
 from tb_export.analysis.predictions.answers import Answers
 from tb_export.analysis.predictions.labels import LabelMap
@@ -314,7 +316,7 @@ class Run:
 
     def neighbours(
         self,
-        index: int | Sequence[int],
+        index: int | Sequence[int] | Vector,
         layer: Layer | str | None = None,
         k: int = NeighbourOptions.k,
         metric: Metric = NeighbourOptions.metric,
@@ -326,15 +328,17 @@ class Run:
         plus: int | Sequence[int] = (),
         include_massive: bool = False,
     ) -> pa.Table:
-        """The exact nearest tokens to a token, or to the mean of several.
+        """The exact nearest tokens to a token, to the mean of several, or to a vector.
 
         Args:
-            index: The query's token or tokens, as `find` gives them.
+            index: The query's token or tokens, as `find` gives them. Or a raw vector of floats, such as a row of
+                another run's `embeddings`, which `space` then transforms as it does this run's.
             layer: A stored layer, or "all". Default: the last.
             k: How many neighbours to list for each layer.
             metric: "cosine", whose distance is 1 − cosine, or "euclidean".
             where: The value or values that a neighbour must have in each column, such as {"lang": "ja"}.
-            other: Columns in which a neighbour must differ from the query, such as ["row"].
+            other: Columns in which a neighbour must differ from the query, such as ["row"]. In `row`, `word`, `token`
+                and `sentence_id` it must also differ from `minus` and `plus`.
             space: How the vectors are transformed first: "raw", "centred", "language-centred" or "standardised".
             minus: Tokens whose mean is subtracted from the query, for an analogy.
             plus: Tokens whose mean is added to it.
@@ -346,7 +350,7 @@ class Run:
         """
         search = Search(index, minus, plus, k, metric, space, where or {}, other)
         store = self.store.including_massive(include_massive)
-        return neighbours_table(store, search, self.layers[-1] if layer is None else layer)
+        return neighbours_table(store, search, layer)
 
     def layout(
         self,
@@ -374,6 +378,117 @@ class Run:
         chosen = np.flatnonzero(tokens_where(self.store, where or {}))
         layouts = Layouts(self.store.including_massive(include_massive), chosen, space, metric)
         return layouts.places(layer, method).astype(np.float32, copy=False)
+
+    def sentence_neighbours(
+        self,
+        row: int | Vector,
+        layer: Layer | str | None = None,
+        k: int = NeighbourOptions.k,
+        metric: Metric = NeighbourOptions.metric,
+        where: Where | None = None,
+        *,
+        other: Sequence[str] = (),
+        space: SpaceName = NeighbourOptions.space,
+        include_massive: bool = False,
+    ) -> pa.Table:
+        """The exact nearest sentences to a row or to a vector, among `sentence_embeddings`.
+
+        Args:
+            row: A row, counted from 0, or a raw vector of floats.
+            layer: A stored layer, or "all". Default: a sentence-embedding model's own embedding, or the last layer.
+            k: How many neighbours to list for each layer.
+            metric: "cosine", whose distance is 1 − cosine, or "euclidean".
+            where: The value or values that a neighbour, or one of its tokens, must have in each column.
+            other: Columns of the rows in which a neighbour must differ from the query, such as ["lang"].
+            space: How the vectors are transformed first, with the means and deviations of the sentences.
+            include_massive: Also count massive tokens in a sentence's mean.
+
+        Returns:
+            For each `layer` and `rank`: the neighbour's `distance`, `row`, `lang` and `text`.
+        """
+        points = sentences_of(self.store.including_massive(include_massive), layer)
+        query = row if is_vector(row) else points.index_of(cast(int, row))
+        search = Search(query, k=k, metric=metric, space=space, where=where or {}, other=other)
+        return neighbours_table(points, search, layer).drop_columns("index")
+
+    def sentence_layout(
+        self,
+        layer: Layer | str | None = None,
+        method: Method = "pca",
+        metric: Metric = NeighbourOptions.metric,
+        space: SpaceName = NeighbourOptions.space,
+        where: Where | None = None,
+        *,
+        include_massive: bool = False,
+    ) -> NDArray[np.float32]:
+        """Each row's place on the geometry panel's map of sentences.
+
+        Args:
+            layer: A stored layer. Default: a sentence-embedding model's own embedding, or else the last layer.
+            method: "pca", "tsne" or "umap". The last two place an even sample of 3,000 sentences.
+            metric: "cosine", which first gives the vectors unit length, or "euclidean".
+            space: How the vectors are transformed first, with the means and deviations of the sentences.
+            where: The value or values that a row, or one of its tokens, must have in each column to be on the map.
+            include_massive: Also count massive tokens in a sentence's mean.
+
+        Returns:
+            A (row, 2) array, with NaN for the rows that are not placed.
+        """
+        points = sentences_of(self.store.including_massive(include_massive), layer)
+        chosen = np.flatnonzero(points_with(points, tokens_where(self.store, where or {})))
+        layouts = Layouts(points, chosen, space, metric)
+        places = np.full((self.manifest.rows, 2), np.nan, np.float32)
+        places[points.token_rows] = layouts.places(self.layers[-1] if layer is None else layer, method)
+        return places
+
+    def near_duplicates(
+        self,
+        layer: Layer | str | None = None,
+        k: int = 20,
+        metric: Metric = NeighbourOptions.metric,
+        space: SpaceName = NeighbourOptions.space,
+        *,
+        include_massive: bool = False,
+    ) -> pa.Table:
+        """The sentences that are closest to an earlier one, the closest first.
+
+        Args:
+            layer: A stored layer. Default: a sentence-embedding model's own embedding, or else the last layer.
+            k: How many to list.
+            metric: "cosine", whose distance is 1 − cosine, or "euclidean".
+            space: How the vectors are transformed first, with the means and deviations of the sentences.
+            include_massive: Also count massive tokens in a sentence's mean.
+
+        Returns:
+            For each `rank`: a `row` with its `lang` and `text`; the nearest row before it, as `other_row`, `other_lang`
+            and `other_text`; and their `distance`.
+        """
+        points = sentences_of(self.store.including_massive(include_massive), layer)
+        return duplicates_table(points, layer, k, metric, space)
+
+    def outlying_sentences(
+        self,
+        layer: Layer | str | None = None,
+        k: int = 20,
+        metric: Metric = NeighbourOptions.metric,
+        space: SpaceName = NeighbourOptions.space,
+        *,
+        include_massive: bool = False,
+    ) -> pa.Table:
+        """The sentences that are furthest from their fifth nearest (Ramaswamy et al. 2000), the furthest first.
+
+        Args:
+            layer: A stored layer. Default: a sentence-embedding model's own embedding, or else the last layer.
+            k: How many to list.
+            metric: "cosine", whose distance is 1 − cosine, or "euclidean".
+            space: How the vectors are transformed first, with the means and deviations of the sentences.
+            include_massive: Also count massive tokens in a sentence's mean.
+
+        Returns:
+            For each `rank`: a `row` with its `lang` and `text`, and that `distance`.
+        """
+        points = sentences_of(self.store.including_massive(include_massive), layer)
+        return outliers_table(points, layer, k, metric, space)
 
     def structure(
         self,
@@ -469,19 +584,20 @@ class Run:
         """
         return cka_table(self.store.including_massive(include_massive))
 
-    def save_selection(self, index: Sequence[int], name: str | None = None) -> Path:
+    def save_selection(self, index: Sequence[int], name: str | None = None, layer: Layer | str | None = None) -> Path:
         """Write some tokens, at every layer, as a run for the stock projector beside this one.
 
         Args:
             index: The indices of 2 to 100,000 tokens.
             name: The new run's name. Default: RUN-selection.
+            layer: The layer that the projector opens on. Default: the first by name.
 
         Returns:
             Its folder.
         """
         from tb_export.projector.selection import write_selection
 
-        return self.path.parent / write_selection(self.store, token_indices(self.store, index), name)
+        return self.path.parent / write_selection(self.store, token_indices(self.store, index), name, layer)
 
     def probe(self, target: str, *, include_massive: bool = False, **options: Any) -> pa.Table:
         """How well a linear classifier reads a property from each layer.

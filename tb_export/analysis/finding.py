@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from tb_export.analysis.columns import column_codes
-from tb_export.base.arrays import Flags, Ints
+from tb_export.base.arrays import Ints
 from tb_export.errors import RunError
 from tb_export.store.reader import Store
 
@@ -58,12 +57,3 @@ def find_text(store: Store, text: str, row: int | None = None) -> Ints:
             if (under := under & (own["segment"].to_numpy() == segment)).any():
                 return np.flatnonzero(under) + int(store.token_offsets[found])
     raise RunError(f"{text!r} is not in {'this run' if row is None else f'row {row}'}. Check its spelling and case.")
-
-
-def search_tokens(store: Store, text: str) -> Flags:
-    """Tokens that, or whose word, contain the text in any case."""
-    found = np.zeros(len(store.tokens), bool)
-    for column in ("token", "word"):
-        index, values = column_codes(store, column)
-        found |= np.array([text.casefold() in value.casefold() for value in values])[index]
-    return found

@@ -1,20 +1,19 @@
 """tb-export neighbours."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from tb_export.base.wording import counted
 from tb_export.cli.terminal import print_messages, print_table
-from tb_export.errors import ExportError
-from tb_export.options.geometry import NeighbourOptions
+from tb_export.options.geometry import NeighbourOptions, conditions_from
 
 
 def neighbours(
     run: Path, token: str = "", /, *, options: Annotated[NeighbourOptions, Parameter(name="*")] = NeighbourOptions()
 ) -> None:
-    """List a token's nearest neighbours over the whole run.
+    """List a token's nearest tokens, or a row's nearest sentences, over the whole run.
 
     Args:
         run: The run's folder.
@@ -22,32 +21,27 @@ def neighbours(
     """
     from tb_export.run import open_run
 
-    where: dict[str, list[str]] = {}
-    for condition in options.where:
-        column, equals, value = condition.partition("=")
-        if not equals:
-            raise ExportError(f"--where {condition} names no value. Write COLUMN=VALUE, such as lang=en.")
-        where.setdefault(column, []).append(value)
-
+    where = conditions_from(options.where)
     opened = open_run(run)
-    index = opened.find(token, options.row)
-    minus, plus = (opened.find(text) if text else () for text in (options.minus, options.plus))
-    table = opened.neighbours(
-        index,
-        options.layer,
-        options.k,
-        options.metric,
-        where,
-        other=options.other,
-        space=options.space,
-        minus=minus,
-        plus=plus,
-        include_massive=options.include_massive,
-    )
-    (first,) = opened.tokens.slice(index[0], 1).to_pylist()
-    print_messages(f"Query: {counted(len(index), 'token')} from row {first['row']}, position {first['position']}.")
+    search = options.layer, options.k, options.metric, where
+    shared: dict[str, Any] = {
+        "other": options.other,
+        "space": options.space,
+        "include_massive": options.include_massive,
+    }
+    if options.row is not None and not (token or options.minus or options.plus):
+        table = opened.sentence_neighbours(options.row, *search, **shared)
+        print_messages(f"Query: the sentence of row {options.row}.")
+        shown = table.select(["layer", "distance", "row", "lang", "text"])
+    else:
+        index = opened.find(token, options.row)
+        minus, plus = (opened.find(text) if text else () for text in (options.minus, options.plus))
+        table = opened.neighbours(index, *search, minus=minus, plus=plus, **shared)
+        (first,) = opened.tokens.slice(index[0], 1).to_pylist()
+        print_messages(f"Query: {counted(len(index), 'token')} from row {first['row']}, position {first['position']}.")
+        shown = table.select(["layer", "distance", "token", "row", "position", "lang"])
+        if context := [f"{line['before']}«{line['text']}»{line['after']}" for line in table.to_pylist()]:
+            shown = shown.append_column("context", [context])
     if not len(table):
-        print_messages("No other token is left to compare with. Check the values of --where, and --other.")
-    context = [f"{line['before']}«{line['text']}»{line['after']}" for line in table.to_pylist()]
-    shown = table.select(["layer", "distance", "token", "row", "position", "lang"])
-    print_table(shown.append_column("context", [context]) if context else shown)
+        print_messages("Nothing is left to compare with. Check the values of --where, and --other.")
+    print_table(shown)

@@ -12,7 +12,7 @@ from tb_export.analysis.vectors.eigen import leading_eigenvectors
 from tb_export.analysis.vectors.reading import inverse_norms, normalise
 from tb_export.base.arrays import Flags, Floats
 from tb_export.base.sampling import spread
-from tb_export.projector.metadata import Metadata
+from tb_export.projector.metadata import LAYER_GRADIENT, Metadata
 
 # Points that the axes are fitted on. The projector's own PCA is coarser: it works in 200 random dimensions.
 _FITTED_POINTS = 2000
@@ -28,7 +28,7 @@ def write_bookmarks(
     sentence = "sentence_id" if "sentence_id" in metadata.colourable else "row"
     states = [_state("By language", "lang", label), _state("By sentence", sentence, label)]
     if several_layers:
-        states.append(_state("By layer", "layer", label))
+        states.append(_state("By layer", LAYER_GRADIENT, label) | {"forceCategoricalColoring": False})
     if special.any() and np.sum(~special & ~outliers) > 2:
         # A bookmark could filter instead, but the projector keeps a filter's tensor after another is opened, and the
         # next bookmark then shows the old layer under the new name. Points with no coordinates are simply not drawn.

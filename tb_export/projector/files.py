@@ -9,7 +9,7 @@ from google.protobuf import text_format
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
-from tb_export.base.arrays import members
+from tb_export.base.arrays import Ints, members
 from tb_export.base.threads import CORES, in_parallel
 from tb_export.projector.bookmarks import write_bookmarks
 from tb_export.projector.checkpoint import CheckpointWriter
@@ -17,6 +17,7 @@ from tb_export.projector.events import event_bytes
 from tb_export.projector.metadata import Metadata, sentence_metadata, token_metadata
 from tb_export.projector.tensors import TensorSource, make_tensor
 from tb_export.projector.views import View
+from tb_export.schema.layers import Layer
 from tb_export.store.flushing import Flusher
 from tb_export.store.layout import EMBEDDINGS, Layout
 from tb_export.store.reader import Store
@@ -79,16 +80,23 @@ def write_events(layout: Layout, plugins: list[str]) -> None:
     layout.pending_events.write_bytes(event_bytes(event))
 
 
-def _source(store: Store, view: View) -> TensorSource:
-    if view.points == "embeddings":
-        index = store.extra_offsets(EMBEDDINGS)[view.rows] // view.shape[1]
-        return TensorSource(view.name, [store.layout.extra(EMBEDDINGS)], index, None, view.shape[1])
-    index = members(store.token_offsets, view.rows)
-    files = [store.layout.vectors(layer) for layer in view.layers]
-    if view.points == "tokens":
-        return TensorSource(view.name, files, index, None)
+def sentence_source(store: Store, name: str, rows: Ints, layers: list[Layer] | None) -> TensorSource:
+    """The means of these rows' ordinary tokens at some layers, or without layers the model's own embeddings."""
+    if layers is None:
+        assert store.manifest.embedding
+        width = store.manifest.embedding.width
+        index = store.extra_offsets(EMBEDDINGS)[rows] // width
+        return TensorSource(name, [store.layout.extra(EMBEDDINGS)], index, None, width)
+    index = members(store.token_offsets, rows)
     ordinary = index[store.ordinary[index]]
-    return TensorSource(view.name, files, ordinary, store.token_rows[ordinary])
+    return TensorSource(name, [store.layout.vectors(layer) for layer in layers], ordinary, store.token_rows[ordinary])
+
+
+def _source(store: Store, view: View) -> TensorSource:
+    if view.points != "tokens":
+        return sentence_source(store, view.name, view.rows, view.layers if view.points == "means" else None)
+    files = [store.layout.vectors(layer) for layer in view.layers]
+    return TensorSource(view.name, files, members(store.token_offsets, view.rows), None)
 
 
 def _metadata(store: Store, view: View) -> Metadata:

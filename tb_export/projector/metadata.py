@@ -14,7 +14,7 @@ from tb_export.analysis.contexts import contexts, joined_texts
 from tb_export.base.arrays import Ints, codes
 from tb_export.base.wording import visible
 from tb_export.schema.columns import Role, with_role
-from tb_export.schema.layers import Layer
+from tb_export.schema.layers import Layer, level
 from tb_export.store.reader import Store
 
 # Invisible, and not white space, so that JavaScript finds no number in a cell that ends with it.
@@ -22,6 +22,7 @@ WORD_JOINER = "\u2060"
 LONGEST_CELL = 500
 MOST_CATEGORIES = 50
 DECODED_PIECE = 1_000_000
+LAYER_GRADIENT = "layer (gradient)"
 _CONTEXT = 30
 
 _JS_SPACE = "\t\n\v\f\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -57,8 +58,9 @@ class Metadata:
                 shown = [cell(value, never_a_number=True) for value in values]  # else it is not taken as the label
             if len(values) <= MOST_CATEGORIES or all(_JS_NUMBER.fullmatch(text) for text in shown):
                 self.colourable.add(name)
-            is_measure = len(values) > MOST_CATEGORIES and all(re.fullmatch(_DECIMAL, value) for value in values)
-            if cells and is_measure and shown != values:  # such as 3.60: shown as written, and coloured by this twin
+            # Values such as 3.60 are shown as written, and coloured by a twin. There, an empty cell is a missing value.
+            is_measure = len(values) > MOST_CATEGORIES and all(re.fullmatch(f"(?:{_DECIMAL})?", one) for one in values)
+            if cells and is_measure and shown != values:
                 cells[f"{name} (number)"] = pa.array(values, pa.large_string()).take(index)
             cells[name] = pa.array(shown, pa.large_string()).take(index)
         self.names = [cell(name) for name in cells]
@@ -69,10 +71,12 @@ class Metadata:
         self._after = _join(_join(*arrays[self._split :]), _text(""), separator="\n")
 
     def content(self, layers: list[Layer]) -> bytearray:
-        header = "\t".join([*self.names[: self._split], "layer", *self.names[self._split :]])
+        own = ["layer", LAYER_GRADIENT] if len(layers) > 1 else ["layer"]
+        header = "\t".join([*self.names[: self._split], *own, *self.names[self._split :]])
         content = bytearray(f"{header}\n".encode())
         for layer in layers:
-            lines = _join(self._before, _text(str(layer)), self._after)
+            gradient = [_spellings(level(layer), len(self._before), len(layers))] if len(layers) > 1 else []
+            lines = _join(self._before, _text(str(layer)), *gradient, self._after)
             content += lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
         for edge in range(DECODED_PIECE, 2 * len(content), DECODED_PIECE):
             # The last column is text, in which spaces at the end do not show.
@@ -103,6 +107,17 @@ def sentence_metadata(store: Store, row_numbers: Ints) -> Metadata:
     columns = {"text": text} | {name: rows[name] for name in ("lang", "sentence_id", "row")}
     columns |= {name: rows[name] for name in with_role(rows.column_names, Role.PROJECTOR)}
     return Metadata(columns | {"context": pc.binary_join_element_wise("«", text, "»", "")})
+
+
+def _spellings(number: int, points: int, layers: int) -> pa.Array:
+    """A layer's number for each point, as 8, 8.0, 8.00 and so on.
+
+    The projector colours up to 50 values as categories, in 10 colours, and more as a gradient. It counts them as they
+    are written, and only then reads them as numbers.
+    """
+    written = [str(number), *(f"{number:.{places}f}" for places in range(1, MOST_CATEGORIES // layers + 1))]
+    choice = np.arange(points)
+    return pa.array(written, pa.large_string()).take(np.where(choice < len(written), choice, 0))
 
 
 def _text(value: str) -> pa.Scalar:

@@ -5,77 +5,110 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.contexts import context_table
-from tb_export.analysis.finding import row_span, token_indices
+from tb_export.analysis.finding import token_indices
+from tb_export.analysis.geometry.colours import Categories, Gradient, point_colours
 from tb_export.analysis.geometry.layouts import extent
-from tb_export.analysis.geometry.overlays import token_colours, translation_arrows
+from tb_export.analysis.geometry.maps import Map
+from tb_export.analysis.geometry.matches import find_matches
+from tb_export.analysis.geometry.overlays import Arrows, TypedPoints, row_paths, translation_arrows, typed_points
+from tb_export.analysis.geometry.points import point_labels, point_table
 from tb_export.analysis.geometry.selections import MapView, Selection
 from tb_export.base.progress import Progress, ignore_progress
+from tb_export.schema.columns import Role, with_role
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
+from tb_plugin.routes.neighbours import focus_of
 
 _MATCHES_LISTED = 50
 
 
+def _map(query: Query) -> Map:
+    selection = query.json("selection", Selection) if query.optional("selection") else None
+    return Map(query.store, query.json("view", MapView), selection)
+
+
 def places(query: Query) -> Any:
-    view = query.json("view", MapView)
+    drawn = _map(query)
 
     def answer(progress: Progress) -> dict[str, Any]:
-        layouts = view.layouts(query.store)
-        found = layouts.places(view.layer, view.method, progress)
-        return {"places": found} | layouts.summary(view.layer, found)
+        found = drawn.places(progress)
+        return {"places": found, "extent": drawn.extent(found), "subject": drawn.subject(), "fit": drawn.fit()}
 
-    return answer(ignore_progress) if view.method == "pca" else in_background("layout", query, answer)
+    return answer(ignore_progress) if drawn.view.method == "pca" else in_background("layout", query, answer)
+
+
+def marks(query: Query) -> dict[str, Any]:
+    """For each point: 0 if it is not on the map, 1 if it is, and 2 if it is also selected."""
+    drawn = _map(query)
+    selection = drawn.selection
+    if selection.search.strip() and drawn.view.points == "tokens":
+        matches = find_matches(query.store, selection.search).listed(query.store, drawn.chosen, _MATCHES_LISTED)
+    else:
+        listed = np.flatnonzero(drawn.chosen)[: _MATCHES_LISTED if selection.highlights else 0]
+        matches = point_table(drawn.points, listed).to_pylist()
+    return {
+        "marks": drawn.shown.astype(np.int8) + drawn.chosen,
+        "shown": drawn.shown.sum(),
+        "chosen": drawn.chosen.sum(),
+        "counts": drawn.counts(),
+        "notes": drawn.notes(),
+        "matches": matches,
+        "moreMatches": len(matches) == _MATCHES_LISTED,
+    }
+
+
+def row_columns(query: Query) -> list[str]:
+    """Those that sentences can be coloured by."""
+    return with_role(query.store.rows.column_names, Role.GROUPING)
+
+
+def colours(query: Query) -> Categories | Gradient:
+    drawn = _map(query)
+    return point_colours(drawn.points, query.text("column"), drawn.shown)
+
+
+def labels(query: Query) -> dict[str, Any]:
+    """Of the points in `first` that are on the map, and then of some that are spread over the part in sight."""
+    drawn = _map(query)
+    first = token_indices(drawn.points, query.json("first", list[int]) if query.optional("first") else [])
+    zoom = query.json("zoom", list[float]) if query.optional("zoom") else []
+    index = drawn.labelled(drawn.places(), first, zoom)
+    return {"index": index, "labels": point_labels(drawn.points, index)}
 
 
 def strip(query: Query) -> dict[str, Any]:
     """Every layer's sketch."""
-    layouts = query.json("view", MapView).layouts(query.store)
-    sketches = [layouts.sketch(layer) for layer in query.store.layers[::-1]][::-1]  # each builds on the one above
-    return {"index": layouts.sample, "places": sketches, "extents": list(map(extent, sketches))}
+    drawn = _map(query)
+    sketches = drawn.layouts.sketches()
+    extents = list(map(extent, sketches))
+    return {"index": drawn.layouts.sample, "places": sketches, "extents": extents, "note": drawn.sketch_note()}
 
 
 def paths(query: Query) -> Any:
-    """(layer, token, 2): one row's tokens on every layer's plane."""
-    view = query.json("view", MapView)
-    index = row_span(query.store, query.number("row"))
-
-    def answer(progress: Progress) -> dict[str, Any]:
-        steps = view.layouts(query.store).paths(index, progress)
-        return {"index": index, "tokens": query.store.tokens["token"].take(index).to_pylist(), "places": steps}
-
-    return in_background("paths", query, answer)
+    return in_background("paths", query, lambda progress: row_paths(_map(query), focus_of(query), progress))
 
 
-def arrows(query: Query) -> dict[str, Any]:
-    view = query.json("view", MapView)
-    found = view.layouts(query.store).places(view.layer, view.method)
-    return translation_arrows(query.store, found, query.json("selection", Selection).shown(query.store))
+def typed(query: Query) -> TypedPoints:
+    return typed_points(_map(query), query.open(query.text("typed")), focus_of(query))
 
 
-def colours(query: Query) -> dict[str, Any]:
-    return token_colours(query.store, query.text("column"))
+def arrows(query: Query) -> Arrows:
+    drawn = _map(query)
+    return translation_arrows(drawn.points, drawn.places(), drawn.shown)
 
 
-def marks(query: Query) -> dict[str, Any]:
-    """For each token: 0 if it is filtered out, 1 if it is shown, and 2 if it is chosen."""
-    selection = query.json("selection", Selection)
-    shown = selection.shown(query.store)
-    chosen = selection.chosen(query.store)
-    listed = np.flatnonzero(chosen)[: _MATCHES_LISTED if selection.search or selection.lasso else 0]
-    return {"marks": shown.astype(np.int8) + chosen, "count": chosen.sum(), "table": context_table(query.store, listed)}
+def points(query: Query) -> pa.Table:
+    own = query.json("view", MapView).points_of(query.store)
+    return point_table(own, token_indices(own, query.json("index", list[int])))
 
 
-def tokens(query: Query) -> pa.Table:
-    return context_table(query.store, token_indices(query.store, query.json("index", list[int])))
-
-
-def save(query: Query) -> dict[str, str]:
+def save(query: Query) -> dict[str, Any]:
     from tb_export.projector.selection import write_selection
 
-    chosen = query.json("selection", Selection).chosen(query.store)
-    return {"name": write_selection(query.store, np.flatnonzero(chosen), None)}
+    drawn = _map(query)
+    index = np.flatnonzero(drawn.chosen)
+    return {"name": write_selection(drawn.points, index, None, drawn.layer), "count": len(index)}
 
 
-ROUTES = [places, strip, paths, arrows, colours, marks, tokens]
+ROUTES = [places, marks, row_columns, colours, labels, strip, paths, typed, arrows, points]
 WRITES = [save]

@@ -6,12 +6,12 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.finding import find_text, row_span
 from tb_export.analysis.geometry import purity as structure
 from tb_export.analysis.geometry import translations
 from tb_export.analysis.geometry.cka import cka_table
-from tb_export.analysis.geometry.neighbours import Search, neighbours_table
-from tb_export.base.arrays import Ints
+from tb_export.analysis.geometry.focus import Focus
+from tb_export.analysis.geometry.points import sentences_of
+from tb_export.analysis.geometry.sentences import duplicates_table, outliers_table
 from tb_export.base.progress import Progress
 from tb_export.options.geometry import Metric, SpaceName
 from tb_export.store.reader import Store
@@ -19,31 +19,60 @@ from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
 
+def focus_of(query: Query) -> Focus:
+    """Without a `row` of the run, it is on the `typed` run's one row."""
+    typed = query.open(query.text("typed")) if query.optional("typed") and not query.optional("row") else None
+    token, span = (query.number(name) if query.optional(name) else None for name in ("token", "span"))
+    return Focus(
+        query.store,
+        0 if typed else query.number("row"),
+        token,
+        span,
+        typed=typed,
+        metric=_metric(query),
+        space=_space(query),
+        minus=query.optional("minus"),
+        plus=query.optional("plus"),
+        other=query.text("other").split(",") if query.optional("other") else [],
+        where=query.where(),
+        hide_special=query.flag("hide_special"),
+    )
+
+
 def sentence(query: Query) -> dict[str, Any]:
-    """The query's row, and which of its tokens are the query."""
-    own = query.store.row_tokens(query.number("row"))
+    """The query's row, and which of its tokens and which sentence are the query."""
+    focus = focus_of(query)
+    own = focus.source.row_tokens(focus.row)
+    sentences = sentences_of(focus.source, query.optional("layer"))
     return {
-        "first": query.store.token_offsets[query.number("row")],
+        "first": focus.source.token_offsets[focus.row],
         "labels": own["token"].to_pylist(),
         "types": own["token_id"].to_pylist(),
-        "query": _query_tokens(query),
+        "tokens": [] if focus.token is None else focus.index(query.store).tolist(),
+        "sentences": np.flatnonzero(sentences.token_rows == focus.row).tolist(),
     }
 
 
 def nearest(query: Query) -> pa.Table:
-    store = query.store
-    minus, plus = (find_text(store, text) if (text := query.optional(name)) else () for name in ("minus", "plus"))
-    other = query.text("other").split(",") if query.optional("other") else []
-    metric = cast(Metric, query.optional("metric") or "cosine")
-    search = Search(
-        _query_tokens(query), minus, plus, query.number("k", 1, 1000), metric, _space(query), query.where(), other
-    )
-    return neighbours_table(store, search, query.text("layer"))
+    return focus_of(query).neighbours(query.optional("layer"), query.number("k", 1, 1000))
 
 
-def _query_tokens(query: Query) -> Ints:
-    ends = (query.number(name) if query.optional(name) else None for name in ("token", "span"))
-    return row_span(query.store, query.number("row"), *ends)
+def duplicates(query: Query) -> Any:
+    return _ranked_sentences(query, duplicates_table)
+
+
+def outliers(query: Query) -> Any:
+    return _ranked_sentences(query, outliers_table)
+
+
+def _ranked_sentences(query: Query, table_of: Callable[..., pa.Table]) -> Any:
+    layer = query.optional("layer")
+    arguments = sentences_of(query.store, layer), layer, query.number("k", 1, 1000), _metric(query), _space(query)
+    return in_background(table_of.__name__, query, lambda progress: table_of(*arguments, progress))
+
+
+def _metric(query: Query) -> Metric:
+    return cast(Metric, query.optional("metric") or "cosine")  # checked where it is used
 
 
 def _space(query: Query) -> SpaceName:
@@ -89,4 +118,4 @@ def _curves(query: Query, queue: str, table_of: Callable[[Store, Progress], pa.T
     return in_background(queue, query, work)
 
 
-ROUTES = [sentence, nearest, alignment, purity, lengths, variance, retrieval, cka]
+ROUTES = [sentence, nearest, duplicates, outliers, alignment, purity, lengths, variance, retrieval, cka]

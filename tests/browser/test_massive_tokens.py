@@ -31,9 +31,9 @@ def test_the_switch_brings_them_into_the_curves_and_the_map(page, served):
         expected = run.contextuality(include_massive=include)["intra_similarity"]
         np.testing.assert_allclose(panels.curves("intra_similarity")["run"], expected, atol=1e-4)
     panels.click("Geometry", "tab")
-    expect(panels.card("map")).to_contain_text(f"of {len(run.tokens)} raw")
+    expect(panels.card("map")).to_contain_text(f"on {len(run.tokens)} raw")
     panels.click("Include massive tokens", "checkbox")
-    expect(panels.card("map")).to_contain_text(f"of {len(run.tokens) - count} raw")
+    expect(panels.card("map")).to_contain_text(f"on {len(run.tokens) - count} raw")
     expect(panels.card("map")).to_contain_text(f"{count} tokens with massive norms left out of the fit")
 
 

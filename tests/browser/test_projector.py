@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -6,7 +7,7 @@ from playwright.sync_api import expect
 
 import tb_export
 from tb_export.projector.metadata import WORD_JOINER
-from tests.support.models import ENGLISH
+from tests.support.models import ENGLISH, save_language_model
 from tests.support.projector import Projector
 
 
@@ -55,7 +56,7 @@ def test_bookmarks_show_their_views_of_the_open_layer(export, page, serve):
         page.goto(url + "#projector")
         projector = Projector(page)
         projector.wait_for(5 * len(special))
-        for number, column in enumerate(["lang", "sentence_id", "layer"]):
+        for number, column in enumerate(["lang", "sentence_id", "layer (gradient)"]):
             projector.bookmark(number)
             assert projector.state("p.dataPanel.selectedColorOptionName") == column
             assert all(projector.state(drawn))
@@ -79,6 +80,38 @@ def test_surprisal_is_a_colour_scale_although_first_tokens_have_none(tiny_lm, pa
         assert scale == [min(filter(None, surprisal)), max(filter(None, surprisal))]
         projector.search("e", "next_token")
         expect(projector.frame.locator(".matches-list a.label").first).to_be_visible()
+
+
+COLOURS = """(() => {
+  const colour = p.getLegendPointColorer(p.selectedColorOption);
+  return p.dataSet.points.map((point, n) => colour(p.dataSet, n));
+})()"""
+
+
+def lightness(colour):
+    return sum(map(int, re.findall(r"\d+", colour)))
+
+
+def test_layers_and_surprisal_colour_as_gradients(page, serve, tmp_path):
+    model = save_language_model("gpt2", tmp_path / "gpt2", n_layer=11)
+    run = tb_export.export(model, ENGLISH[:6], tmp_path / "runs", checkpoint=False)
+    count = len(run.tokens)
+    with serve(run.path.parent) as url:
+        page.goto(url + "#projector")
+        projector = Projector(page)
+        projector.wait_for(13 * count)
+        projector.bookmark(2)
+        by_layer = np.reshape(projector.state(COLOURS), (13, count))
+        assert (by_layer == by_layer[:, :1]).all()
+        assert (np.diff([lightness(colour) for colour in by_layer[:, 0]]) < 0).all()
+
+        projector.open_tensor("layer_03", count)
+        projector.choose("#colorby", "surprisal")
+        colours = np.array(projector.state(COLOURS))
+        surprisal = run.tokens["surprisal"].to_numpy()
+        assert set(colours[np.isnan(surprisal)]) == {"black"}
+        ordered = [lightness(colour) for colour in colours[np.argsort(surprisal)][: count - 6]]
+        assert ordered == sorted(ordered, reverse=True) and ordered[0] > ordered[-1] + 400
 
 
 AWKWARD = ["007", "1e5", "1.50", "0x1F", "-0", "+1", ".5", "Infinity", "", " ", "\u3000", "12345678901234567890"]

@@ -29,6 +29,7 @@ PARAMETERS = {
     **{"view": '{"layer":"2"}', "selection": '{"search":"bank"}'},
 }
 OWN_PARAMETERS = {
+    "geometry/typed": {"typed": "series/step-000000"},
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
     "predictions/spans": {"run": "tagger"},
     "predictions/answers": {"run": "questions"},

@@ -1,4 +1,4 @@
-"""Two-dimensional maps of a set of tokens, one for each layer, rotated so that neighbouring layers match."""
+"""Two-dimensional maps of tokens or sentences, one for each layer, rotated so that neighbouring layers match."""
 
 import importlib.util
 import subprocess
@@ -6,18 +6,19 @@ import sys
 import tempfile
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
+from tb_export.analysis.geometry.points import point_noun
 from tb_export.analysis.vectors.eigen import leading_eigenvectors
-from tb_export.analysis.vectors.reading import scatter_matrix
+from tb_export.analysis.vectors.reading import normalise, scatter_matrix
 from tb_export.analysis.vectors.spaces import Space, check_choice
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.progress import Progress, ignore_progress
 from tb_export.base.sampling import even_pick
 from tb_export.base.threads import in_parallel, limit_blas_threads
+from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.geometry import Method, Metric, SpaceName
 from tb_export.schema.layers import Layer
@@ -36,10 +37,13 @@ class Layouts:
     plane, and t-SNE and UMAP do not place them.
     """
 
-    def __init__(self, store: Store, index: Ints, space: SpaceName, metric: Metric) -> None:
-        self._store, self._space, self._metric = store, space, metric
-        self._placed = index
-        self.fitted = store.without_outliers(index)
+    def __init__(self, points: Store, index: Ints, space: SpaceName, metric: Metric) -> None:
+        check_choice("metric", metric, Metric)
+        self.points = points
+        self._space = space
+        self._metric = metric
+        self._index = index
+        self.fitted = points.without_outliers(index)
         self._key = (digest(self.fitted), space, metric)
         self._require("pca")
 
@@ -48,71 +52,66 @@ class Layouts:
         """The tokens of the sketches."""
         return even_pick(self.fitted, SKETCH_TOKENS)
 
+    def placed(self, method: Method) -> Ints:
+        """The tokens that this method lays out, which are the same at every layer."""
+        check_choice("method", method, Method)
+        return self._index if method == "pca" else even_pick(self.fitted, NONLINEAR_TOKENS)
+
     def places(self, layer: Layer | str, method: Method = "pca", progress: Progress = ignore_progress) -> Floats:
         """(token, 2) for every token of the run; NaN for those that are not laid out."""
-        check_choice("method", method, Method)
-        places = np.full((self._store.manifest.tokens, 2), np.nan, np.float32)
+        index = self.placed(method)
+        self._require(method)
+        key = (*self._key, self.points.layer(layer))
         if method == "pca":
-            space = Space(self._store, layer, self._space)
-            plane = self.plane(layer)
-            projected = space.dot(plane["axes"].T)
-            if self._metric == "cosine":
-                projected /= space.norms.clip(1e-30)[:, None]
-            chosen = slice(None) if len(self._placed) == len(places) else self._placed  # a slice is quicker
-            places[chosen] = projected[chosen] - plane["origin"]
+            outliers = digest(index[self.points.left_out[index]])
+            found = self.points.cache.get(method, (*key, outliers), lambda: self._linear(layer))
         else:
-            self._require(method)
-            index = even_pick(self.fitted, NONLINEAR_TOKENS)
-            key = (*self._key, self._store.layer(layer))
-            found = self._store.cache.get(method, key, lambda: self._nonlinear(layer, method, index, progress))
-            places[index] = found["places"]
+            found = self.points.cache.get(
+                method, (*key, len(index)), lambda: self._nonlinear(layer, method, index, progress)
+            )
+        if len(index) == self.points.manifest.tokens:
+            return found["places"].copy()
+        places = np.full((self.points.manifest.tokens, 2), np.nan, np.float32)
+        places[index] = found["places"]
         return places
 
-    def summary(self, layer: Layer | str, places: Floats) -> dict[str, Any]:
-        """For a result of `places`: its token counts, the bounds of the fitted ones, and the plane's variance share."""
-        placed = int(np.count_nonzero(~np.isnan(places[:, 0])))
-        counts = {"placed": placed, "fitted": len(self.fitted), "outliers": len(self._placed) - len(self.fitted)}
-        return {"share": float(self.plane(layer)["share"]), "extent": extent(places[self.fitted])} | counts
-
-    def paths(self, index: Ints, progress: Progress) -> Floats:
-        """(layer, token, 2): these tokens on every layer's plane."""
-        steps: list[Floats] = []
-        for layer in self._store.layers:
-            progress("Laying out every layer", len(steps), len(self._store.layers))
-            steps.append(self.project(layer, index))
-        return np.stack(steps)
-
-    def project(self, layer: Layer | str, index: Ints) -> Floats:
-        """Any tokens on a layer's plane."""
+    def project(self, layer: Layer | str, index: Ints, source: Store | None = None) -> Floats:
+        """Any tokens on a layer's plane: the run's own, or those of another run of its model."""
         plane = self.plane(layer)
-        places: Floats = self._read(layer, index) @ plane["axes"] - plane["origin"]
+        places: Floats = self._read(layer, index, source) @ plane["axes"] - plane["origin"]
         return places
+
+    def nearest_placed(self, layer: Layer | str, method: Method, index: Ints, source: Store) -> Ints:
+        """For each of another run's tokens, the nearest of those that the method lays out."""
+        placed = self.placed(method)
+        known = self._read(layer, placed)
+        return placed[[np.linalg.norm(known - vector, axis=1).argmin() for vector in self._read(layer, index, source)]]
 
     def plane(self, layer: Layer | str) -> Arrays:
         """The exact first two principal `axes`, with their `origin` and their `share` of the variance."""
 
         def compute() -> Arrays:
-            read = Space(self._store, layer, self._space).reader(self._metric)
+            read = Space(self.points, layer, self._space).reader(self._metric)
             parts = np.array_split(self.fitted, 1 + min(7, len(self.fitted) // 4000))
             means, scatters = zip(*in_parallel(partial(scatter_matrix, read), parts), strict=True)
             sizes = np.array([len(part) for part in parts])
             mean = np.average(means, 0, sizes)
             between = (means - mean).T * sizes @ (means - mean)
             axes, share = _principal_plane(sum(scatters) + between, len(self.fitted))
-            if self._store.layer(layer) != self._store.layers[-1]:
+            if self.points.layer(layer) != self.points.layers[-1]:
                 axes = axes @ orthogonal_procrustes((read(self.sample) - mean) @ axes, self.sketch(layer))[0]
             return {"axes": axes.astype("f4"), "origin": (mean @ axes).astype("f4"), "share": np.array(share)}
 
         with limit_blas_threads():
-            return self._store.cache.get("plane", (*self._key, self._store.layer(layer)), compute)
+            return self.points.cache.get("plane", (*self._key, self.points.layer(layer)), compute)
 
     def sketch(self, layer: Layer | str) -> Floats:
         """(sample, 2): the sample's own principal plane, rotated to match the layer above.
 
         The chain starts at the last layer and is cheap, so no other layer has to be laid out in full.
         """
-        layers = self._store.layers
-        place = layers.index(self._store.layer(layer))
+        layers = self.points.layers
+        place = layers.index(self.points.layer(layer))
 
         def compute() -> Arrays:
             vectors = self._read(layer, self.sample)
@@ -122,14 +121,28 @@ class Layouts:
             return {"places": (places @ orthogonal_procrustes(places, above)[0]).astype("f4")}
 
         with limit_blas_threads():
-            return self._store.cache.get("sketch", (*self._key, layers[place]), compute)["places"]
+            return self.points.cache.get("sketch", (*self._key, layers[place]), compute)["places"]
 
-    def _read(self, layer: Layer | str, index: Ints) -> Floats:
-        return Space(self._store, layer, self._space).reader(self._metric)(index)
+    def sketches(self) -> list[Floats]:
+        """Every layer's. They are computed from the top, since each builds on the one above."""
+        return [self.sketch(layer) for layer in self.points.layers[::-1]][::-1]
+
+    def _read(self, layer: Layer | str, index: Ints, source: Store | None = None) -> Floats:
+        vectors = Space(self.points, layer, self._space).read_from(source or self.points, index)
+        return normalise(vectors) if self._metric == "cosine" else vectors
+
+    def _linear(self, layer: Layer | str) -> Arrays:
+        space = Space(self.points, layer, self._space)
+        plane = self.plane(layer)
+        projected = space.dot(plane["axes"].T)
+        if self._metric == "cosine":
+            projected /= space.norms.clip(1e-30)[:, None]
+        return {"places": projected.take(self._index, 0) - plane["origin"]}
 
     def _require(self, method: Method) -> None:
         if len(self.fitted) < _FEWEST_TOKENS[method]:
-            raise NotApplicableError(f"This map needs at least {_FEWEST_TOKENS[method]} tokens. Select more.")
+            fewest = counted(_FEWEST_TOKENS[method], point_noun(self.points))
+            raise NotApplicableError(f"This map needs at least {fewest}, and has {len(self.fitted)}. Select more.")
         if method == "umap" and importlib.util.find_spec("umap") is None:
             raise NotApplicableError(
                 "UMAP is not installed. Install tb-export's extra [umap], or run: pip install umap-learn"
@@ -144,7 +157,7 @@ class Layouts:
             command = [sys.executable, "-P", "-m", f"{__package__}.nonlinear", method, str(file)]
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
                 for line in process.stdout or ():
-                    progress(f"Laying out {len(index):,} tokens", *map(int, line.split()))
+                    progress(f"Laying out {counted(len(index), point_noun(self.points))}", *map(int, line.split()))
             if process.returncode:
                 raise RunError(f"{method} failed, and the terminal shows why. PCA needs no other library.")
             with np.load(file) as result:

@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.columns import Where, token_codes, tokens_where
-from tb_export.analysis.contexts import context_table
 from tb_export.analysis.finding import token_indices
+from tb_export.analysis.geometry.points import point_table, points_with, run_of
 from tb_export.analysis.vectors.reading import Reader, blocks, inverse_norms, mean_of
 from tb_export.analysis.vectors.spaces import Space, check_choice
 from tb_export.base.arrays import Flags, Floats, Ints
 from tb_export.base.sampling import spread
 from tb_export.errors import RunError
 from tb_export.options.geometry import Metric, SpaceName
+from tb_export.schema.columns import Role, has_role
 from tb_export.schema.layers import Layer
 from tb_export.store.reader import Store
 
 Tokens = int | Sequence[int] | Ints
+Vector = Sequence[float] | Floats
 
 # The quick pass over all tokens rounds, so this many more than were asked for are measured again in float64.
 _SPARE = 100
@@ -26,12 +29,12 @@ _SPARE = 100
 
 @dataclass(frozen=True)
 class Search:
-    """The query is mean(index) − mean(minus) + mean(plus). Its own tokens are never listed.
+    """The query is a vector or the mean of some tokens, − mean(minus) + mean(plus). Its own tokens are never listed.
 
     A mean leaves out massive tokens, unless it has no others.
     """
 
-    index: Tokens
+    query: Tokens | Vector
     minus: Tokens = ()
     plus: Tokens = ()
     k: int = 10
@@ -39,51 +42,97 @@ class Search:
     space: SpaceName = "raw"
     where: Where = field(default_factory=dict)
     other: Sequence[str] = ()
+    source: Store | None = None  # the run that has the query's tokens, if that is not the one searched
 
 
-def neighbours_table(store: Store, search: Search, layer: Layer | str) -> pa.Table:
-    """At one layer, or at "all" of them."""
+def is_vector(query: Tokens | Vector) -> bool:
+    array = np.asarray(query)
+    return array.dtype.kind == "f" and array.size > 0
+
+
+def neighbours_table(points: Store, search: Search, layer: Layer | str | None) -> pa.Table:
+    """At one layer, by default the last, or at "all" of them."""
     check_choice("metric", search.metric, Metric)
-    terms = [token_indices(store, term) for term in (search.index, search.minus, search.plus)]
-    if search.k < 1 or not len(terms[0]):
+    if search.k < 1 or not np.size(search.query):
         raise RunError("Give at least one token as the query, and ask for at least one neighbour.")
-    own = np.concatenate(terms)
-    allowed = tokens_where(store, search.where)
-    allowed[own] = False
-    for name in [search.other] if isinstance(search.other, str) else search.other:
-        value = token_codes(store, name)[0]
-        allowed &= ~np.isin(value, value[own])
-
-    layers = store.layers if layer == "all" else [store.layer(layer)]
-    found = [_nearest(Space(store, one, search.space), terms, allowed, search) for one in layers]
+    allowed = _candidates(points, search)
+    layers = points.layers if layer == "all" else [points.layer(points.layers[-1] if layer is None else layer)]
+    found = [_nearest(Space(points, one, search.space), allowed, search) for one in layers]
     index, distance = (np.concatenate(part) for part in zip(*found, strict=True))
     count = len(index) // len(layers)
-    table = context_table(store, index)
-    columns = {name: table[name] for name in ("index", "token", "row")} | {"distance": distance}
+    table = point_table(points, index)
+    columns = {name: table[name] for name in ("index", "token", "row") if name in table.column_names}
+    columns["distance"] = distance
     columns["layer"] = pa.array([str(one) for one in layers for _ in range(count)], pa.string())
     columns["rank"] = np.tile(np.arange(1, count + 1), len(layers))
     return pa.table(columns | {name: table[name] for name in table.column_names})
 
 
-def _nearest(space: Space, terms: list[Ints], allowed: Flags, search: Search) -> tuple[Ints, Floats]:
-    first, minus, plus = (mean_of(space.read, space.store.without_outliers(term)) if len(term) else 0 for term in terms)
-    query = np.asarray(first, np.float64) - minus + plus
+def _candidates(points: Store, search: Search) -> Flags:
+    source = search.source or points
+    other = [search.other] if isinstance(search.other, str) else search.other
+    if other and is_vector(search.query):
+        raise RunError(f"A vector has no {other[0]} for a neighbour to differ in. Use --where in place of --other.")
+    query = token_indices(source, () if is_vector(search.query) else search.query)  # type: ignore[arg-type]
+    terms = np.concatenate([token_indices(points, term) for term in (search.minus, search.plus)])
+
+    allowed = points_with(points, tokens_where(run_of(points), search.where))
+    allowed[terms] = False
+    if source is points:
+        allowed[query] = False
+    for name in other:
+        code, values = token_codes(points, name)
+        query_code, query_values = token_codes(source, name)
+        taken = {query_values[one] for one in query_code[query]}
+        # An analogy's answer is none of its three words, but it is likely to be in the language of one of them.
+        if has_role(name, Role.IDENTIFIER):
+            taken |= {values[one] for one in code[terms]}
+        allowed &= np.array([value not in taken for value in values])[code]
+    return allowed
+
+
+def _query_vector(space: Space, search: Search) -> Floats:
+    def mean(source: Store, tokens: Tokens | Vector) -> Floats:
+        index = source.without_outliers(np.atleast_1d(np.asarray(tokens, np.int64)))
+        return mean_of(partial(space.read_from, source), index)
+
+    if is_vector(search.query):
+        vector = np.asarray(search.query, np.float64)
+        if vector.shape != (space.width,) or not np.isfinite(vector).all():
+            raise RunError(
+                f"A query vector for layer {space.layer} is {space.width:,} finite numbers, and this has the shape "
+                f"{vector.shape} or a NaN. To name tokens, give their indices as integers."
+            )
+        first = space.transform(vector)
+    else:
+        first = mean(search.source or space.store, search.query)
+    return np.asarray(first, np.float64) - mean(space.store, search.minus) + mean(space.store, search.plus)
+
+
+def _nearest(space: Space, allowed: Flags, search: Search) -> tuple[Ints, Floats]:
+    query = _query_vector(space, search)
     dots = space.dot(query[None])[:, 0]
     rough = -dots / space.norms.clip(1e-30) if search.metric == "cosine" else space.norms**2 - 2 * dots
     index = np.flatnonzero(allowed)
     if len(index) > search.k + _SPARE:
         index = np.sort(index[np.argpartition(rough[index], search.k + _SPARE)[: search.k + _SPARE]])
-    vectors = space.read(index).astype(np.float64)
-    if search.metric == "cosine":
-        distance = (1 - np.vecdot(vectors, query) * inverse_norms(vectors) * inverse_norms(query[None])).clip(0)
-    else:
-        distance = np.linalg.norm(vectors - query, axis=1)
+    distance = distances(space.read(index), query[None], search.metric)
     order = np.argsort(distance, kind="stable")[: search.k]
     return index[order], distance[order]
 
 
+def distances(vectors: Floats, others: Floats, metric: Metric) -> Floats:
+    """From each vector to its counterpart, in float64. Cosine distance is 1 − cosine."""
+    vectors, others = vectors.astype(np.float64), others.astype(np.float64)
+    if metric == "euclidean":
+        lengths: Floats = np.linalg.norm(vectors - others, axis=1)
+        return lengths
+    cosines: Floats = np.vecdot(vectors, others) * inverse_norms(vectors) * inverse_norms(others)
+    return (1 - cosines).clip(0)
+
+
 def nearest_in_blocks(read: Reader, queries: Ints, candidates: Ints, k: int) -> Ints:
-    """(query, k): the candidates with the largest dot dots, best first. A query is not its own neighbour.
+    """(query, k): the candidates with the largest dot products, best first. A query is not its own neighbour.
 
     Give a reader of unit vectors for cosine. There must be more than `k` candidates, or `k` if no query is among them.
     """

@@ -5,9 +5,12 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from tb_export.base.arrays import Floats, Ints, members
+from tb_export.base.threads import in_parallel
 from tb_export.schema.layers import Layer
 from tb_export.store.layout import EMBEDDINGS
 from tb_export.store.reader import Store
+
+_TOKENS_AT_A_TIME = 30_000
 
 
 def group_sums(vectors: Floats, index: Ints, group: Ints, groups: int, weight: Floats | None = None) -> Floats:
@@ -43,5 +46,12 @@ def sentence_vectors(store: Store, layer: Layer | str | None) -> NDArray[np.floa
     if layer is None and store.manifest.embedding:
         return store.row_vectors(EMBEDDINGS, store.manifest.embedding.width)
     vectors = store.vectors(store.layers[-1] if layer is None else layer)
-    index = np.flatnonzero(store.ordinary)
-    return means_or_nan(vectors, index, store.token_rows[index], store.manifest.rows)
+
+    def of_rows(rows: Ints) -> NDArray[np.float32]:
+        index = members(store.token_offsets, rows)
+        index = index[store.ordinary[index]]
+        return means_or_nan(vectors, index, store.token_rows[index] - rows[0], len(rows))
+
+    # In parts, because vectors that are stored in 16 bits are copied before they are summed.
+    parts = min(store.manifest.rows, 1 + len(vectors) // _TOKENS_AT_A_TIME)
+    return np.concatenate(in_parallel(of_rows, np.array_split(np.arange(store.manifest.rows), parts)))

@@ -5,12 +5,12 @@ from typing import get_args
 
 import numpy as np
 
-from tb_export.analysis.columns import token_codes
+from tb_export.analysis.columns import column_codes, token_codes
 from tb_export.analysis.vectors.pooling import group_sums
 from tb_export.analysis.vectors.reading import BLOCK, Reader, blocks, mean_of, normalise, raw, reciprocal
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.threads import in_parallel
-from tb_export.errors import RunError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.geometry import Metric, SpaceName
 from tb_export.schema.layers import Layer
 from tb_export.store.cache import Arrays, digest
@@ -49,6 +49,24 @@ class Space:
             vectors -= self._origins[0 if self._group is None else self._group[index]]
             vectors *= self._scale
         return vectors
+
+    def read_from(self, source: Store, index: Ints) -> Floats:
+        """Tokens of this run, or of another run of its model. Those of another must be in one row."""
+        if source is self.store:
+            return self.read(index)
+        lang = source.rows["lang"][source.token_rows[index[0]]].as_py()
+        return self.transform(raw(source.vectors(self.layer))(index), lang)
+
+    def transform(self, vectors: Floats, lang: str | None = None) -> Floats:
+        """Raw vectors from outside the run, with the run's own means and deviations."""
+        languages = [lang] if len(self._origins) == 1 else column_codes(self.store, "lang")[1]
+        if lang not in languages:
+            raise NotApplicableError(
+                "The query is in none of the run's languages, so it cannot be centred by language. "
+                "Choose raw, centred or standardised vectors."
+            )
+        transformed: Floats = (vectors - self._origins[languages.index(lang)]) * self._scale
+        return transformed
 
     def reader(self, metric: Metric) -> Reader:
         """Under cosine, the vectors have unit length."""

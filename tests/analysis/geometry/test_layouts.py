@@ -70,3 +70,6 @@ def test_a_selection_becomes_a_projector_run(export):
     tensor, labels = read_tensors(SimpleNamespace(path=folder))["layer_02"]
     np.testing.assert_allclose(tensor, run.embeddings(2)[chosen], rtol=3.1e-5)
     assert [label["sense"] for label in labels] == ["money"] * 3 + ["river"] * 3
+    tensors = read_tensors(SimpleNamespace(path=run.save_selection(chosen, layer=2)))
+    assert min(tensors) == "from_layer_02"
+    np.testing.assert_array_equal(tensors["from_layer_02"][0], tensor)

@@ -33,7 +33,8 @@ def test_neighbours_equal_brute_force_under_every_filter(bilingual, space, metri
         for name, wanted in where.items():
             allowed &= np.isin(column(name), wanted)
         for name in other:
-            allowed &= ~np.isin(column(name), column(name)[own])
+            compared = query["index"] if name == "lang" else own
+            allowed &= ~np.isin(column(name), column(name)[compared])
         distance = np.where(allowed, cdist([vector], vectors, metric)[0], np.inf)
         expected = np.argsort(distance)[:7]
         found = run.neighbours(layer=2, k=7, metric=metric, where=where, other=other, space=space, **query)
@@ -41,6 +42,38 @@ def test_neighbours_equal_brute_force_under_every_filter(bilingual, space, metri
         assert found["token"].to_pylist() == column("token")[expected].tolist()
         assert found["row"].to_pylist() == column("row")[expected].tolist()
         np.testing.assert_allclose(found["distance"], distance[expected], atol=2e-5)
+
+
+def test_an_analogy_across_languages_finds_the_other_language(bilingual):
+    query, minus, plus = (bilingual.find(text) for text in ("銀行", "水", "water"))
+    found = bilingual.neighbours(query, minus=minus, plus=plus, other=["lang", "word"], k=1000)
+    assert set(found["lang"].to_pylist()) == {"en"} and "water" not in found["token"].to_pylist()
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("space", ["raw", "centred", "standardised"])
+def test_a_vector_is_a_query_in_the_runs_own_space(bilingual, space, metric):
+    raw, vectors = bilingual.embeddings(2), in_space(bilingual, 2, space)
+    distance = cdist([0.3 * vectors[5] + 0.7 * vectors[40]], vectors, metric)[0]
+    for vector in (query := 0.3 * raw[5] + 0.7 * raw[40], query.tolist()):
+        found = bilingual.neighbours(vector, 2, metric=metric, space=space)
+        assert found["index"].to_pylist() == np.argsort(distance)[:10].tolist()
+        np.testing.assert_allclose(found["distance"], np.sort(distance)[:10], atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("vector", "options", "message"),
+    [
+        ([1.0, 2.0], {}, "64 finite numbers"),
+        (np.ones((1, 64)), {}, "64 finite numbers"),
+        (np.full(64, np.nan), {}, "64 finite numbers"),
+        (np.ones(64), {"other": ["lang"]}, "A vector has no lang"),
+        (np.ones(64), {"space": "language-centred"}, "cannot be centred by language"),
+    ],
+)
+def test_a_bad_vector_is_refused(bilingual, vector, options, message):
+    with pytest.raises(tb_export.RunError, match=message):
+        bilingual.neighbours(vector, 2, **options)
 
 
 def test_all_layers_list_each_layers_neighbours(bilingual):

@@ -1,189 +1,175 @@
-import { ask, post, refresh, useApi } from "../../api.js";
-import { layOutKeys } from "../../components/axes.js";
+import { ask, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
-import { CATEGORIES, Legend } from "../../components/colours.js";
 import { usePolled } from "../../components/polled.js";
-import { counted, shorten, textWidth } from "../../components/text.js";
 import { select } from "../../selection.js";
-import { html, useEffect, useMemo, useState } from "../../vendor/libraries.js";
+import { html, useEffect, useMemo, useRef, useState } from "../../vendor/libraries.js";
+import { ColourKey } from "./legend.js";
+import { Overlays, withRoomFor } from "./overlays.js";
 import { style } from "./paint.js";
 import { Scatter } from "./scatter.js";
-import { colourColumn, pickToken, selectionOf, viewOf } from "./state.js";
+import { conditions, focusOptions, pick, placing, pointsOf, selectionOf } from "./state.js";
+import { useColourColumn, useMarks, viewOf } from "./state.js";
 import { Strip } from "./strip.js";
+import { Tools } from "./tools.js";
 
 const NEIGHBOURS_RINGED = 10;
-const FOOTER = 70;
 const PAUSE_MS = 600;
+
+/**
+ * The places, marks and colours of one set of points. They arrive one by one, so until all three are of the same
+ * points, `shown` is the last such set.
+ * @param {import("./state.js").Props} props
+ * @param {string | null} column
+ */
+function usePoints(props, column) {
+  const { run, info, state, layer } = props;
+  const view = viewOf(props, layer);
+  const places = usePolled("geometry/places", { run, view: JSON.stringify(view) });
+  const marks = useMarks(props);
+  const filter = JSON.stringify({ where: selectionOf(state).where });
+  const colours = useApi(
+    "geometry/colours",
+    column ? { run, view: placing(view, info), selection: filter, column } : null,
+  );
+  const parts = [places, marks, colours];
+  const last = useRef(/** @type {any} */ (null));
+  const asked = places.data && JSON.parse(places.asked.view);
+  /** @type {(part: import("../../api.js").Answer) => boolean} */
+  const agrees = (part) => part.data && part.asked.run === places.asked.run && part.asked.view === placing(asked, info);
+  if (asked && agrees(marks) && agrees(colours)) {
+    const data = { places: places.data, marks: marks.data, colours: colours.data };
+    last.current = { ...data, view: asked, column: colours.asked.column, selection: marks.asked.selection };
+  }
+  const shown = last.current;
+  const look = useMemo(() => shown && style(shown.colours, shown.marks.marks), [shown?.colours, shown?.marks]);
+
+  useEffect(() => {
+    // While the user looks at one layer, the two beside it are made ready.
+    const beside = [-1, 1].map((step) => info.layers[info.layers.indexOf(layer) + step]).filter(Boolean);
+    const prepare = (/** @type {string} */ next) =>
+      ask("geometry/places", { run, view: JSON.stringify(viewOf(props, next)), attempt: 0 }).catch(() => {});
+    const timer =
+      places.data && view.method === "pca" && !places.loading ? setTimeout(() => beside.forEach(prepare), PAUSE_MS) : 0;
+    return () => clearTimeout(timer);
+  }, [places.data, places.loading]);
+
+  const { error = null, note = null } = parts.find((part) => part.error || part.note) ?? {};
+  const loading = !column || parts.some((part) => part.loading);
+  const answer = { ...places, data: error || note ? null : shown, error, note, loading };
+  return { answer, look, progress: places.progress };
+}
+
+/**
+ * The query and its nearest neighbours, as indices of the map's points. A whole row has none on a map of tokens.
+ * @type {(props: import("./state.js").Props, view: any) => {query: number[], neighbours: number[]}}
+ */
+function ringed({ focus, sentence, nearest }, view) {
+  const ofTokens = view?.points === "tokens";
+  /** @type {(answer: import("../../api.js").Answer) => boolean} */
+  const isOfPoints = ({ data, asked }) =>
+    data && view && Boolean(asked.token) === ofTokens && Boolean(asked.layer) === Boolean(view.layer);
+  const query = isOfPoints(sentence) && !focus.typed ? sentence.data[view.points] : [];
+  return { query, neighbours: isOfPoints(nearest) ? nearest.data.index.slice(0, NEIGHBOURS_RINGED) : [] };
+}
 
 /**
  * The map, then `children`, then the strip of all layers, which shares the map's colours.
  * @param {import("./state.js").Props & {children: any}} props
  */
-export function MapCard({ run, info, state, layer, row, sentence, nearest, children }) {
+export function MapCard(props) {
+  const { run, info, state, layer, focus, children } = props;
   const [lassoing, setLassoing] = useState(false);
-  const [saved, setSaved] = useState("");
-  const selection = JSON.stringify(selectionOf(state));
-  const answer = usePolled("geometry/places", { run, view: viewOf(state, layer) });
-  const colours = useApi("geometry/colours", { run, column: colourColumn(state) });
-  const marks = useApi("geometry/marks", { run, selection });
-  const view = answer.data && JSON.parse(answer.asked.view);
-  const linear = view && (view.method ?? "pca") === "pca";
-  const everyLayer = view && JSON.stringify({ ...view, layer: info.layers.at(-1), method: "pca" });
-  const paths = usePolled("geometry/paths", state.paths && linear ? { run, row, view: everyLayer } : null);
-  const arrows = useApi("geometry/arrows", state.arrows && view ? { run, view: answer.asked.view, selection } : null);
-  const look = useMemo(
-    () => colours.data && marks.data && style(colours.data, marks.data.marks),
-    [colours.data, marks.data],
+  const [zoom, setZoom] = useState(/** @type {number[] | null} */ (null));
+  const { column } = useColourColumn(props);
+  const { answer, look, progress } = usePoints(props, column);
+  const shown = answer.data;
+  const drawn = shown && { run, view: JSON.stringify(shown.view), selection: shown.selection };
+  const rings = ringed(props, shown?.view);
+  const { row, token, span } = focus;
+  const picked = shown && { run, row, token, span, typed: focus.typed };
+  const everyLayer = shown && JSON.stringify({ ...shown.view, layer: shown.view.layer && info.layers.at(-1) });
+  const paths = usePolled("geometry/paths", state.paths && shown ? { ...picked, view: everyLayer } : null);
+  const typed = useApi(
+    "geometry/typed",
+    state.typed && shown ? { ...picked, typed: state.typed, view: drawn.view } : null,
   );
+  const arrows = useApi("geometry/arrows", state.arrows ? drawn : null);
+  const first = JSON.stringify([...rings.query, ...rings.neighbours]);
+  const labelling = shown && state.no_labels !== "1";
+  const labels = useApi("geometry/labels", labelling ? { ...drawn, first, zoom: zoom && JSON.stringify(zoom) } : null);
 
-  useEffect(() => {
-    // While the user looks at one layer, the two beside it are made ready.
-    const beside = [-1, 1].map((step) => info.layers[info.layers.indexOf(layer) + step]).filter(Boolean);
-    const prepare = () =>
-      beside.forEach((next) => ask("geometry/places", { run, view: viewOf(state, next), attempt: 0 }).catch(() => {}));
-    const timer = linear && !answer.loading ? setTimeout(prepare, PAUSE_MS) : 0;
-    return () => clearTimeout(timer);
-  }, [answer.data, answer.loading]);
-
-  const narrowed = state.where || state.find || state.lasso;
-  const save = () =>
-    post("geometry/save", { run, selection })
-      .then(({ name }) => (setSaved(`Saved as ${name}. Reload the page to open it in the projector.`), refresh()))
-      .catch((error) => setSaved(error.message));
-  const tools = html`<div class="chips">
-    <button aria-pressed=${lassoing} title="Or drag with Shift held" onClick=${() => setLassoing(!lassoing)}>
-      Lasso
-    </button>
-    ${state.lasso && html`<button onClick=${() => select({ lasso: null })}>Clear lasso</button>`}
-    ${narrowed && html`<button onClick=${() => select({ fit: selection, lasso: null })}>Refit on selection</button>`}
-    ${state.fit && html`<button onClick=${() => select({ fit: null })}>Fit on all</button>`}
-    ${narrowed && html`<button onClick=${save}>Save for the projector</button>`}
-  </div>`;
-
-  /** @type {(data: any, toScreen: (x: number, y: number) => number[]) => any} */
-  const overlays = (data, toScreen) => {
-    /** @type {(index: number, radius: number, name: string) => any} */
-    const ring = (index, radius, name) => {
-      const [x, y] = toScreen(data.places[2 * index], data.places[2 * index + 1]);
-      return Number.isFinite(x) && html`<circle class=${name} cx=${x} cy=${y} r=${radius} />`;
-    };
-    return html`${arrows.data && !arrows.loading && html`<${Arrows} ends=${arrows.data.ends} toScreen=${toScreen} />`}
-      ${paths.data && html`<${Paths} data=${paths.data} toScreen=${toScreen} />`}
-      <g class="on-screen">
-        ${state.token && nearest.data && [...nearest.data.index.slice(0, NEIGHBOURS_RINGED)].map((index) => ring(index, 5, "neighbour"))}
-        ${state.token && sentence.data && [...sentence.data.query].map((index) => ring(index, 7, "query"))}
-      </g>`;
+  // What was computed for another layout would stand in the wrong place on this one.
+  const overlays = {
+    ...rings,
+    paths: paths.asked?.view === everyLayer ? paths.data : null,
+    typed: typed.asked?.view === drawn?.view ? typed.data : null,
+    arrows: arrows.loading ? null : arrows.data,
+    labels:
+      labels.data && placing(JSON.parse(labels.asked.view), info) === placing(shown.view, info) ? labels.data : null,
   };
-  const notes = [
-    arrows.error ??
-      (arrows.data &&
-        `Arrows start at ${arrows.data.source}: ${arrows.data.ends.length / 4} of ${arrows.data.total.toLocaleString()} are drawn.`),
-    state.paths && view && !linear && "Paths need the PCA layout, whose planes hold any token.",
-    paths.error,
-    answer.data?.outliers > 0 &&
-      `${counted(answer.data.outliers, "token")} with massive norms ${linear ? "left out of the fit, and perhaps outside the frame" : "left out"}.`,
-    saved,
-  ];
-  const draw = (/** @type {any} */ data, /** @type {number} */ width) =>
-    look &&
+  const extras = [typed, paths, arrows];
+  const notes = [...(shown?.marks.notes ?? []), ...extras.map((extra) => extra.note ?? extra.data?.note)];
+  const faults = [...extras, labels].map((extra) => extra.error);
+  const onLasso = (/** @type {number[][]} */ polygon) => {
+    select({ lasso: JSON.stringify({ view: shown.view, polygon }) });
+    setLassoing(false);
+  };
+  const draw = (/** @type {any} */ { places, marks, colours, view }, /** @type {number} */ width) =>
     html`<${Scatter}
-      key=${JSON.stringify(view.fit) + view.method}
-      run=${run}
-      data=${data}
-      look=${look}
-      marks=${marks.data.marks}
-      width=${width}
-      height=${Math.min(width, 560)}
-      footer=${FOOTER}
-      lassoing=${lassoing}
-      onPick=${pickToken}
-      onLasso=${(/** @type {number[][]} */ polygon) => (select({ lasso: JSON.stringify({ view, polygon }) }), setLassoing(false))}
-      legend=${html`<text class="caption" y="12">${caption(view, data)}</text><${ColourKey} colours=${colours.data} column=${colours.asked.column} width=${width} />`}
+        key=${placing(view, info)}
+        run=${run}
+        view=${placing(view, info)}
+        places=${places.places}
+        extent=${withRoomFor(places.extent, overlays)}
+        look=${look}
+        width=${width}
+        height=${Math.min(width, 560)}
+        lassoing=${lassoing}
+        onPick=${pick}
+        onLasso=${onLasso}
+        onZoom=${setZoom}
+      >
+        ${(/** @type {any} */ frame) => html`<${Overlays} ...${overlays} ...${frame} places=${places.places} marks=${marks.marks} layers=${info.layers} labelling=${labelling} />`}
+      <//>
+      <p class="caption"><b>${`${places.subject}: ${marks.counts}.`}</b> ${`${places.fit}.`}</p>
+      <${ColourKey} colours=${colours} column=${shown.column} unselected=${marks.chosen < marks.shown} width=${width} />
+      ${notes.map((note) => note && html`<p class="note">${note}</p>`)}
+      ${faults.map((fault) => fault && html`<p class="error" role="alert">${fault}</p>`)}`;
+
+  const hasLayers = pointsOf(props) !== "embeddings";
+  const hint = html`${hasLayers && html`<${LayerSlider} layers=${info.layers} layer=${layer} />`}
+  ${progress ?? paths.progress}`;
+  const { points, method, space, metric } = viewOf(props, layer);
+  const { where, find: search, lasso, fit, hide_special } = state;
+  const common = { points, space, metric, colour: column, where: conditions(where), search, lasso, fit, hide_special };
+  const overlaid = { paths: state.paths, arrows: state.arrows, no_labels: state.no_labels, zoom, typed: state.typed };
+  const options = { ...common, ...focusOptions(focus), ...overlaid, method, layer: hasLayers && layer };
+  const tools = html`<${Tools} ...${props} answer=${answer} lassoing=${lassoing} onLassoing=${setLassoing} />`;
+  const whole = { ...answer, loading: answer.loading || [labels, ...extras].some((extra) => extra.loading) };
+  return html`<${Card}
+      name="map"
+      title="Map"
+      answer=${whole}
+      tools=${tools}
+      hint=${hint}
+      figure=${{ table: "map", options }}
     >
-      ${(/** @type {any} */ toScreen) => overlays(data, toScreen)}
-    <//>`;
-  const slider = html`<label class="slider">
-      <span>${`Layer ${layer}`}</span>
-      <input
-        type="range"
-        aria-label="Layer"
-        max=${info.layers.length - 1}
-        value=${info.layers.indexOf(layer)}
-        onInput=${(/** @type {any} */ event) => select({ layer: info.layers[event.target.value] })}
-      />
-    </label>
-    ${answer.progress ?? paths.progress} ${notes.map((note) => note && html`<span class="note">${note}</span>`)}`;
-  const whole = {
-    ...answer,
-    error: answer.error ?? colours.error ?? marks.error,
-    loading: answer.loading || colours.loading || marks.loading,
-  };
-  return html`<${Card} name="map" title="Map" answer=${whole} tools=${tools} hint=${slider} chart="map-layer-${layer}"
-      >${draw}<//
-    >
+      ${draw}
+    <//>
     ${children}
-    <${Strip}
-      run=${run}
-      view=${everyLayer}
-      look=${look}
-      marks=${marks.data?.marks}
-      layers=${info.layers}
-      layer=${layer}
-    />`;
+    ${hasLayers && html`<${Strip} run=${run} shown=${shown} look=${look} layers=${info.layers} layer=${layer} options=${common} />`}`;
 }
 
-/** @type {(view: any, data: any) => string} */
-function caption(view, { placed, fitted, share }) {
-  const tokens =
-    placed < fitted
-      ? `an even sample of ${placed.toLocaleString()} of ${fitted.toLocaleString()}`
-      : fitted.toLocaleString();
-  const method =
-    { tsne: "t-SNE", umap: "UMAP" }[String(view.method)] ?? `PCA (${(100 * share).toFixed(1)}% of variance)`;
-  return `Layer ${view.layer}: ${method} of ${tokens} ${view.space ?? "raw"}${view.metric === "euclidean" ? "" : " unit"} vectors`;
-}
-
-/** @param {{colours: any, column: string, width: number}} props */
-function ColourKey({ colours, column, width }) {
-  if (colours.numbers)
-    return html`<${Legend} scale=${colours} label=${column} x=${12} y=${18} width=${Math.min(280, width - 30)} />`;
-  const keys = colours.names.map((/** @type {string} */ name, /** @type {number} */ rank) => ({
-    name: shorten(name || "(blank)", 16),
-    colour: CATEGORIES[rank],
-    dot: true,
-  }));
-  const others = colours.count - keys.length;
-  if (others) keys.push({ name: `and ${others.toLocaleString()} more`, dot: true });
-  const { entries } = layOutKeys(keys, { x: textWidth(column) + 14, y: 30, width }, 0);
-  return html`<text class="axis-title" y="30">${`${column}:`}</text>${entries}`;
-}
-
-/** @param {{ends: Float32Array, toScreen: (x: number, y: number) => number[]}} props */
-function Arrows({ ends, toScreen }) {
-  return Array.from({ length: ends.length / 4 }, (_, n) => {
-    const [[x0, y0], [x, y]] = [0, 2].map((end) => toScreen(ends[4 * n + end], ends[4 * n + end + 1]));
-    const [left, right] = [0.4, -0.4]
-      .map((turn) => Math.atan2(y0 - y, x0 - x) + turn)
-      .map((angle) => [x + 7 * Math.cos(angle), y + 7 * Math.sin(angle)]);
-    return html`<path class="arrow" d="M${x0},${y0}L${x},${y}M${left}L${x},${y}L${right}" />`;
-  });
-}
-
-/** @param {{data: any, toScreen: (x: number, y: number) => number[]}} props */
-function Paths({ data: { tokens, places }, toScreen }) {
-  return tokens.map((/** @type {string} */ token, /** @type {number} */ n) => {
-    const steps = Array.from(
-      { length: places.length / 2 / tokens.length },
-      (_, layer) => 2 * (layer * tokens.length + n),
-    ).map((at) => toScreen(places[at], places[at + 1]));
-    const [[x0, y0], [x, y]] = [steps[0], steps[steps.length - 1]];
-    return html`<g class="way"
-      ><polyline points=${steps.join(" ")} /><circle cx=${x0} cy=${y0} r="2.5" /><text
-        class="on-map caption"
-        x=${x + 3}
-        y=${y + 4}
-        >${token}</text
-      ></g
-    >`;
-  });
+/** @param {{layers: string[], layer: string}} props */
+function LayerSlider({ layers, layer }) {
+  return html`<label class="slider">
+    <span>${`Layer ${layer}`}</span>
+    <input
+      type="range"
+      aria-label="Layer"
+      max=${layers.length - 1}
+      value=${layers.indexOf(layer)}
+      onInput=${(/** @type {any} */ event) => select({ layer: layers[event.target.value] })}
+    />
+  </label>`;
 }

@@ -1,34 +1,99 @@
 import { records } from "../../api.js";
+import { Card, NoData } from "../../components/card.js";
 import { Filters } from "../../components/filters.js";
-import { CONTEXT_COLUMN, TableCard } from "../../components/table.js";
+import { Lazy } from "../../components/lazy.js";
+import { RowNumber } from "../../components/rows.js";
+import { CONTEXT_COLUMN, Table, textColumn } from "../../components/table.js";
 import { quoted, shorten } from "../../components/text.js";
-import { select } from "../../selection.js";
+import { useKeys } from "../../keys.js";
+import { clamp, select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
-import { pickToken } from "./state.js";
+import { focusOptions, layerAsked, pick, pointsOf } from "./state.js";
 
-const OTHERS = [
-  ["lang", "Other language"],
-  ["row", "Other rows"],
-  ["word", "Other words"],
+export const NEIGHBOURS_LISTED = 50;
+const THROUGH_LAYERS = 8;
+
+/** @type {(query: {token?: string, typed?: string}) => string[][]} The columns in which a neighbour can be asked to differ. */
+export const restrictions = ({ token, typed }) => [
+  ...(typed ? [] : [["lang", "Other language"]]),
+  ...(token && !typed ? [["row", "Other rows"]] : []),
+  ...(token ? [["word", "Other words"]] : []),
 ];
 
 /** @type {(entry: any) => void} */
 const openAttention = (entry) =>
   select({ panel: "attention", row: entry.row, token: entry.position, span: null, search: null, where: null });
 
+/** @type {import("../../components/table.js").Column[]} */
+const COLUMNS = [
+  { name: "token", width: "84px" },
+  { name: "distance", width: "58px" },
+  CONTEXT_COLUMN,
+  { ...textColumn("text"), title: "sentence", width: "minmax(0, 1fr)" },
+  {
+    name: "row",
+    title: "attention",
+    width: "62px",
+    draw: (entry) =>
+      html`<button
+        class="link"
+        title="Open this row's attention"
+        onClick=${(/** @type {Event} */ event) => (event.stopPropagation(), openAttention(entry))}
+      >
+        row <${RowNumber} row=${entry.row} />
+      </button>`,
+  },
+];
+
 /** @param {import("./state.js").Props} props */
 export function Neighbours(props) {
-  const { state, row, sentence, nearest } = props;
+  const { row, layer, focus, sentence, nearest } = props;
+  const own = sentence.data;
+  const positions = own ? own.tokens.map((/** @type {number} */ index) => index - own.first) : [];
+  const words = shorten(positions.map((/** @type {number} */ position) => own.labels[position]).join(" "), 30);
+  const analogy = (focus.minus ? ` − ${focus.minus}` : "") + (focus.plus ? ` + ${focus.plus}` : "");
+  const whole = focus.typed ? "the typed sentence" : `row ${row}`;
+  const title = focus.token ? `Neighbours of ${words}${analogy}` : `Sentences nearest to ${whole}`;
+  const tools = html`<button
+      class="link"
+      onClick=${() => select({ panel: "attention", span: null, search: null, where: null })}
+    >
+      Its attention
+    </button>
+    ${positions.length > 0 && html`<button class="link" onClick=${() => select({ panel: "contextuality", word: own.types[positions[0]] })}>Its word</button>`}`;
+  const ofTokens = nearest.data && "token" in nearest.data;
+  const table = html`<${Table}
+    name="neighbours"
+    answer=${nearest}
+    empty="Nothing meets these restrictions. Lift one of them."
+    columns=${COLUMNS.filter(({ name }) => name !== "text" || !ofTokens)}
+    height=${360}
+    onPick=${pick}
+  />`;
+  const options = { ...focusOptions(focus), layer: layerAsked(props, layer) };
+  // The controls stay when there is no table, since they are the way to another query.
+  return html`<${Card}
+    name="neighbours"
+    title=${title}
+    tools=${tools}
+    answer=${{ ...nearest, data: true, loading: nearest.loading || sentence.loading }}
+    figure=${{ table: "neighbours", options }}
+  >
+    ${() => html`<${Query} ...${props} positions=${positions} />${nearest.data ? table : html`<${NoData} answer=${nearest} />`}`}
+  <//>`;
+}
+
+/** @param {import("./state.js").Props & {positions: number[]}} props */
+function Query(props) {
+  const { state, focus, sentence, positions } = props;
   const other = state.other?.split(",") ?? [];
   const flip = (/** @type {string} */ name) =>
     select({ other: (other.includes(name) ? other.filter((one) => one !== name) : [...other, name]).join(",") });
-  const own = sentence.data;
-  const positions = own ? [...own.query].map((index) => index - own.first) : [];
-  const name = !state.token ? `row ${row}` : shorten(positions.map((position) => own.labels[position]).join(" "), 30);
   /** @type {(event: MouseEvent, position: number) => void} */
-  const pick = (event, position) => {
-    const ends = [Number(state.token), position].sort((a, b) => a - b);
-    select(event.shiftKey && state.token ? { token: ends[0], span: ends[1] } : { row, token: position, span: null });
+  const pickToken = (event, position) => {
+    const [first, last] = [Number(focus.token), position].sort((a, b) => a - b);
+    pick({ row: focus.row ?? "typed", ...(event.shiftKey && focus.token ? { position: first, last } : { position }) });
+    select({ points: null });
   };
   /** @type {(key: string, label: string) => any} */
   const term = (key, label) =>
@@ -40,84 +105,88 @@ export function Neighbours(props) {
         onChange=${(/** @type {any} */ event) => select({ [key]: event.target.value.trim() })}
       />
     </label>`;
-
-  const controls = html`<span>Click a point or a token. Shift-click a second token for the mean of a span.</span>
-    <span class="sentence">
-      ${own?.labels.map(
+  const hint = pointsOf(props) === "tokens" ? "Click a token, and Shift-click another for a span." : "Click a point.";
+  return html`<div class="query-row"><${RowPicker} ...${props} /><span class="hint">${hint}</span></div>
+    <div class="sentence">
+      ${sentence.data?.labels.map(
         (/** @type {string} */ label, /** @type {number} */ position) =>
           html`<span
             aria-current=${positions.includes(position)}
-            onClick=${(/** @type {MouseEvent} */ event) => pick(event, position)}
+            onClick=${(/** @type {MouseEvent} */ event) => pickToken(event, position)}
             >${label}</span
           >`,
       )}
-    </span>
-    <span class="chips">
-      <button aria-pressed=${!state.token} onClick=${() => select({ token: null, span: null })}>Whole row</button>
-      ${OTHERS.map(([column, label]) => html`<button aria-pressed=${other.includes(column)} onClick=${() => flip(column)}>${label}</button>`)}
-    </span>
+    </div>
+    <div class="chips">
+      <button aria-pressed=${!focus.token} onClick=${() => select({ token: null, span: null })}>Whole row</button>
+      ${restrictions(focus).map(([column, label]) => html`<button aria-pressed=${other.includes(column)} onClick=${() => flip(column)}>${label}</button>`)}
+    </div>
     <${Filters} ...${props} name="near" label="Only neighbours with" />
-    <span class="pair">${term("minus", "Analogy: minus")}${term("plus", "plus")}</span>`;
-  const tools = html`<button class="link" onClick=${() => openAttention({ row, position: state.token })}>
-      Its attention
-    </button>
-    ${state.token && own && html`<button class="link" onClick=${() => select({ panel: "contextuality", word: own.types[positions[0]] })}>Its word</button>`}`;
-  const analogy = (state.minus ? ` − ${state.minus}` : "") + (state.plus ? ` + ${state.plus}` : "");
-  const columns = [
-    { name: "token", width: "84px" },
-    { name: "distance", width: "58px" },
-    CONTEXT_COLUMN,
-    {
-      name: "row",
-      title: "attention",
-      width: "62px",
-      draw: (/** @type {any} */ entry) =>
-        html`<button
-          class="link"
-          title="Open this row's attention"
-          onClick=${(/** @type {Event} */ event) => (event.stopPropagation(), openAttention(entry))}
-        >
-          ${`row ${entry.row}`}
-        </button>`,
-    },
-  ];
-  return html`<${TableCard}
-    name="neighbours"
-    title="Neighbours of ${name}${analogy}"
-    hint=${controls}
-    tools=${tools}
-    answer=${nearest}
-    empty="No token meets these restrictions. Lift one of them."
-    columns=${columns}
-    height=${400}
-    onPick=${pickToken}
-  />`;
+    ${focus.token && html`<div class="pair">${term("minus", "Analogy: minus")}${term("plus", "plus")}</div>`}`;
+}
+
+/** @param {import("./state.js").Props} props */
+function RowPicker({ info, state, row, focus }) {
+  const last = info.manifest.rows - 1;
+  const go = (/** @type {number} */ to) => pick({ row: clamp(Math.round(to) || 0, 0, last) });
+  useKeys({ j: () => go(row + 1), k: () => go(row - 1) });
+  const toTyped = () => select({ row: "typed", token: null, span: null });
+  const typed =
+    state.typed && html`<button aria-pressed=${Boolean(focus.typed)} onClick=${toTyped}>Typed text</button>`;
+  if (focus.typed) return html`<span class="chips"><button onClick=${() => go(row)}>Rows</button>${typed}</span>`;
+  return html`<span class="chips row-picker">
+    <button aria-label="Previous row" disabled=${row === 0} onClick=${() => go(row - 1)}>‹</button>
+    <label
+      >Row
+      <input
+        type="number"
+        min="0"
+        max=${last}
+        value=${row}
+        onChange=${(/** @type {any} */ event) => go(event.target.valueAsNumber)}
+    /></label>
+    <button aria-label="Next row" disabled=${row === last} onClick=${() => go(row + 1)}>›</button>
+    ${typed}
+  </span>`;
 }
 
 /**
- * The nearest tokens at every layer, one column per layer. Those that were not there a layer before stand out.
- * @param {{table: any, layers: string[], layer: string}} props
+ * The nearest points at every layer, one column per layer. Those that were not there a layer before stand out.
+ * @param {import("./state.js").Props} props
  */
-export function ThroughLayers({ table, layers, layer }) {
-  const entries = records(table);
-  const columns = layers.map((name) => entries.filter((entry) => entry.layer === name));
-  return html`<div class="through">
-    ${columns.map(
-      (column, n) =>
-        html`<div aria-selected=${layers[n] === layer}>
-          <button class="hint" onClick=${() => select({ layer: layers[n] })}>${layers[n]}</button>
-          ${column.map((entry) => {
-            const arrived = n > 0 && !columns[n - 1].some(({ index }) => index === entry.index);
-            const title = `${entry.distance.toFixed(3)}: ${quoted(entry)}`;
-            return html`<button
-              class=${arrived ? "arrived" : ""}
-              title=${title}
-              onClick=${() => (pickToken(entry), select({ layer: entry.layer }))}
-            >
-              ${entry.token}
-            </button>`;
-          })}
-        </div>`,
-    )}
-  </div>`;
+export function ThroughLayers({ run, info: { layers }, layer, focus }) {
+  const everyLayer = { layer: "all", k: THROUGH_LAYERS };
+  /** @type {(entry: any, before: any[] | undefined) => any} */
+  const cell = (entry, before) =>
+    html`<button
+      class=${before?.every(({ index }) => index !== entry.index) ? "arrived" : ""}
+      title=${`${entry.distance.toFixed(3)}: ${"token" in entry ? quoted(entry) : entry.text}`}
+      onClick=${() => (pick(entry), select({ layer: entry.layer }))}
+    >
+      ${entry.token ?? `${entry.row}: ${entry.text}`}
+    </button>`;
+  const draw = (/** @type {any} */ table) => {
+    const entries = records(table);
+    const columns = layers.map((/** @type {string} */ name) => entries.filter((entry) => entry.layer === name));
+    return html`<div class="through">
+      ${columns.map(
+        (/** @type {any[]} */ column, /** @type {number} */ n) =>
+          html`<div aria-selected=${layers[n] === layer}>
+            <button class="hint" onClick=${() => select({ layer: layers[n] })}>${layers[n]}</button>
+            ${column.map((entry) => cell(entry, columns[n - 1]))}
+          </div>`,
+      )}
+    </div>`;
+  };
+  return html`<${Lazy}
+    route="neighbours/nearest"
+    name="through"
+    wide
+    title="Neighbours through the layers"
+    parameters=${{ run, ...focus, ...everyLayer }}
+    figure=${{ table: "neighbours", options: { ...focusOptions(focus), ...everyLayer } }}
+    hint="The same query at every layer. Those that are marked were not on the list a layer before."
+  >
+    ${draw}
+  <//>`;
 }

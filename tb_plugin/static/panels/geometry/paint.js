@@ -1,25 +1,23 @@
 // Points as pixels. A million of them take one pass over typed arrays.
-import { CATEGORIES, pixelOf, pixelScale } from "../../components/colours.js";
+import { pixelOf, pixelScale } from "../../components/colours.js";
 
 /** @typedef {{x: number, y: number, scale: number}} Camera the centre, and pixels to a unit */
 
 const GREY = 0x30909090;
-const PALETTE = Uint32Array.from({ length: 360 }, (_, rank) =>
-  pixelOf(CATEGORIES[rank] ?? `hsl(${(rank * 137.5) % 360}, 65%, ${[42, 55, 68][rank % 3]}%)`),
-);
 
 /**
- * Each token's pixel, and the order to draw them in: what is not chosen goes underneath, in grey. Within a layer the
+ * Each point's pixel, and the order to draw them in: what is not chosen goes underneath, in grey. Within a layer the
  * order hops through the corpus, so that no language or file lies on top of the others.
  * @type {(colours: any, marks: Int8Array) => {pixels: Uint32Array, order: Int32Array}}
  */
 export function style(colours, marks) {
   const count = marks.length;
   const shade = pixelScale({ low: colours.low, high: colours.high });
+  const palette = Uint32Array.from(colours.palette ?? [], pixelOf);
   const pixels = new Uint32Array(count);
   for (let token = 0; token < count; token++) {
     pixels[token] =
-      marks[token] < 2 ? GREY : colours.ranks ? PALETTE[colours.ranks[token] % 360] : shade(colours.numbers[token]);
+      marks[token] < 2 ? GREY : colours.ranks ? palette[colours.ranks[token]] : shade(colours.numbers[token]);
   }
   const order = new Int32Array(count);
   let used = 0;

@@ -1,5 +1,5 @@
 import { ask, records } from "../../api.js";
-import { quoted, shorten, textWidth } from "../../components/text.js";
+import { quoted, shorten } from "../../components/text.js";
 import { hideTip, showTip } from "../../components/tooltip.js";
 import { clamp } from "../../selection.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../../vendor/libraries.js";
@@ -7,42 +7,41 @@ import { dotRadius, framing, gather, rasterise } from "./paint.js";
 
 const GLIDE_MS = 450;
 const REST_MS = 120;
-const LABEL_CELL = [84, 44];
 const LASSO_CORNERS = 40;
 
 /**
- * The map. Points move on a canvas; once they rest, its picture and the labels join the SVG, which is what gets saved.
- * `children` draws more in the SVG, given a function from a place to its pixel.
- * @param {{run: string, data: any, look: {pixels: Uint32Array, order: Int32Array}, marks: Int8Array, width: number,
- *   height: number, footer: number, lassoing: boolean, onLasso: (polygon: number[][]) => void, onPick: (entry: any) => void,
- *   children: (toScreen: (x: number, y: number) => number[]) => any, legend: any}} props
+ * The map's points, on a canvas. `children` draws over them in SVG, given a function from a place to its pixel. Once
+ * they rest, `onZoom` gets the left, bottom, right and top of the part in sight, or null if that is the whole `extent`.
+ * @param {{run: string, view: string, places: Float32Array, extent: number[], look: {pixels: Uint32Array, order: Int32Array},
+ *   width: number, height: number, lassoing: boolean, onLasso: (polygon: number[][]) => void, onPick: (entry: any) => void,
+ *   onZoom: (zoom: number[] | null) => void,
+ *   children: (frame: {width: number, height: number, toScreen: (x: number, y: number) => number[]}) => any}} props
  */
 export function Scatter(props) {
-  const { run, data, look, marks, width, height, footer, lassoing, onLasso, onPick, children, legend } = props;
+  const { run, view, places, extent, look, width, height, lassoing, onLasso, onPick, onZoom, children } = props;
   const canvas = useRef(/** @type {any} */ (null));
   const [moved, setMoved] = useState(/** @type {import("./paint.js").Camera | null} */ (null));
-  const [rested, setRested] = useState(/** @type {{picture: string, labels: any[]} | null} */ (null));
+  const [rested, setRested] = useState(false);
   const [lasso, setLasso] = useState(/** @type {number[][]} */ ([]));
   const [gliding, setGliding] = useState(false);
-  const target = useMemo(() => gather(data.places, look.order), [data, look]);
+  const target = useMemo(() => gather(places, look.order), [places, look]);
   const colours = useMemo(() => Uint32Array.from(look.order, (token) => look.pixels[token]), [look]);
-  const camera = moved ?? framing(data.extent, width, height);
+  const camera = moved ?? framing(extent, width, height);
   const shown = useRef({ points: target, camera, look, top: /** @type {Int32Array} */ (new Int32Array()) });
   const drag = useRef(/** @type {{x: number, y: number, camera: typeof camera, far: boolean} | null} */ (null));
   const hovered = useRef(-1);
   const ratio = devicePixelRatio;
-  const labelsAll = data.placed < 150;
   const [w, h] = [Math.round(width * ratio), Math.round(height * ratio)];
 
   /** @type {(points: Float32Array, camera: import("./paint.js").Camera) => void} */
   const draw = (points, camera) => {
-    const zoom = camera.scale / framing(data.extent, width, height).scale;
+    const zoom = camera.scale / framing(extent, width, height).scale;
     const top = rasterise(
       points,
       { ...camera, scale: camera.scale * ratio },
       w,
       h,
-      ratio * dotRadius(data.placed / Math.max(1, zoom) ** 1.5),
+      ratio * dotRadius(look.order.length / Math.max(1, zoom) ** 1.5),
     );
     const image = new ImageData(w, h);
     const pixels = new Uint32Array(image.data.buffer);
@@ -66,24 +65,17 @@ export function Scatter(props) {
     }
     return best ? shown.current.look.order[best - 1] : -1;
   };
-  const describe = async (/** @type {number[]} */ index) =>
-    records(await ask("geometry/tokens", { run, index: JSON.stringify(index) }));
+  const describe = async (/** @type {number} */ index) =>
+    records(await ask("geometry/points", { run, view, index: `[${index}]` }))[0];
 
   useLayoutEffect(() => {
     const from = shown.current;
     let frame = 0;
     let timer = 0;
-    let current = true;
-    const rest = async () => {
-      // The topmost chosen point in each cell of a grid gets a label, so labels spread over the map and follow the zoom.
-      const cells = new Map();
-      const [cellWidth, cellHeight] = LABEL_CELL.map((size) => size * ratio * (labelsAll ? 0.25 : 1));
-      shown.current.top.forEach((point, at) => {
-        const cell = point && Math.floor((at % w) / cellWidth) + 1000 * Math.floor(at / w / cellHeight);
-        if (point && marks[look.order[point - 1]] === 2 && !(cells.get(cell) > point)) cells.set(cell, point);
-      });
-      const labels = await describe([...new Set(cells.values())].map((point) => look.order[point - 1])).catch(() => []);
-      if (current) setRested({ picture: canvas.current.toDataURL(), labels });
+    const rest = () => {
+      const corners = [toPlace([0, height]), toPlace([width, 0])];
+      onZoom(moved && corners.flat().map((value) => +value.toPrecision(7)));
+      setRested(true);
     };
     const glides = from.look === look && from.points !== target && !matchMedia("(prefers-reduced-motion)").matches;
     const began = performance.now();
@@ -104,10 +96,9 @@ export function Scatter(props) {
       draw(between, { x: mix("x"), y: mix("y"), scale: mix("scale") });
       frame = requestAnimationFrame(step);
     };
-    setRested(null);
+    setRested(false);
     step();
     return () => {
-      current = false;
       cancelAnimationFrame(frame);
       clearTimeout(timer);
     };
@@ -144,8 +135,10 @@ export function Scatter(props) {
       }
       const token = (hovered.current = start ? -1 : tokenNear(pixel[0], pixel[1], 6));
       if (token < 0) return hideTip();
-      const [entry] = await describe([token]);
-      if (hovered.current === token) showTip(event, `${entry.token}, row ${entry.row}\n${quoted(entry)}`);
+      const entry = await describe(token);
+      const ofToken = `${entry.token}, row ${entry.row}\n${quoted(entry)}`;
+      const text = "token" in entry ? ofToken : `Row ${entry.row}\n${shorten(entry.text, 300)}`;
+      if (hovered.current === token) showTip(event, text);
     },
     onPointerUp: async (/** @type {PointerEvent} */ event) => {
       const far = drag.current?.far;
@@ -156,7 +149,7 @@ export function Scatter(props) {
       if (far && corners.length > 2)
         onLasso(corners.map((corner) => toPlace(corner).map((value) => +value.toPrecision(5))));
       const token = far ? -1 : tokenNear(x, y, 6);
-      if (token >= 0) onPick((await describe([token]))[0]);
+      if (token >= 0) onPick(await describe(token));
     },
     onPointerLeave: () => {
       hovered.current = -1;
@@ -169,42 +162,19 @@ export function Scatter(props) {
     },
   };
 
-  const boxes = /** @type {number[][]} */ ([]);
-  const labels = rested?.labels.map((entry) => {
-    const text = shorten(entry.token, 12);
-    const [x, y] = toScreen(data.places[2 * entry.index], data.places[2 * entry.index + 1]);
-    const box = [x + 4, x + 6 + 1.1 * textWidth(text), y];
-    if (
-      box[1] > width ||
-      y < 12 ||
-      boxes.some(([left, right, at]) => left < box[1] && box[0] < right && Math.abs(at - y) < 13)
-    )
-      return null;
-    boxes.push(box);
-    return html`<text class="on-map" x=${x + 4} y=${y - 2}>${text}</text>`;
-  });
-  return html`<div class="scatter" data-rested=${Boolean(rested)}>
-    <canvas
-      ref=${canvas}
-      width=${w}
-      height=${h}
-      style=${{ width: `${width}px`, height: `${height}px`, opacity: rested ? 0 : 1 }}
-    />
-    <svg width=${width} height=${height + footer} role="img" aria-label="Map of the tokens">
-      <svg width=${width} height=${height}>
-        ${rested && html`<image class="cells" href=${rested.picture} width=${width} height=${height} />`} ${labels}
-        ${!gliding && children(toScreen)}
-        <polygon class="marked on-screen" points=${lasso.join(" ")} />
-        <rect
-          class="surface on-screen"
-          width=${width}
-          height=${height}
-          fill="transparent"
-          cursor=${lassoing ? "crosshair" : "grab"}
-          ...${pointer}
-        />
-      </svg>
-      <g transform="translate(0,${height})">${legend}</g>
+  return html`<div class="scatter" data-rested=${rested}>
+    <canvas ref=${canvas} width=${w} height=${h} style=${{ width: `${width}px`, height: `${height}px` }} />
+    <svg width=${width} height=${height} role="img" aria-label="Map">
+      ${!gliding && children({ width, height, toScreen })}
+      <polygon class="marked" points=${lasso.join(" ")} />
+      <rect
+        class="surface"
+        width=${width}
+        height=${height}
+        fill="transparent"
+        cursor=${lassoing ? "crosshair" : "grab"}
+        ...${pointer}
+      />
     </svg>
     <div class="chips zoom">
       <button aria-label="Zoom in" onClick=${() => zoomBy(2)}>+</button>

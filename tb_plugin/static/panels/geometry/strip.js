@@ -2,30 +2,31 @@ import { useApi } from "../../api.js";
 import { AxisTitle } from "../../components/axes.js";
 import { Card } from "../../components/card.js";
 import { picture } from "../../components/colours.js";
-import { select } from "../../selection.js";
 import { html, useMemo, useState } from "../../vendor/libraries.js";
 import { framing, gather, rasterise } from "./paint.js";
+import { showLayer } from "./state.js";
 
 /**
- * Every layer's map side by side, each from the same small sample.
- * @param {{run: string, view: string | null, look: any, marks: Int8Array, layers: string[], layer: string}} props
+ * Every layer's map side by side, each from the same small sample. `shown` is what the map shows.
+ * @param {{run: string, shown: any, look: any, layers: string[], layer: string, options: object}} props
  */
-export function Strip({ run, view, look, marks, layers, layer }) {
+export function Strip({ run, shown, look, layers, layer, options }) {
   const [seen, setSeen] = useState(false);
+  const view = shown && JSON.stringify({ ...shown.view, layer: layers.at(-1) });
   const answer = useApi("geometry/strip", view && seen ? { run, view } : null);
-  const hint =
-    answer.data &&
-    `PCA of ${answer.data.index.length.toLocaleString()} evenly spread tokens, each layer turned to match the next. Click one to open it.`;
+  const draw = (/** @type {any} */ data, /** @type {number} */ width) =>
+    JSON.parse(answer.asked.view).points === shown.view.points &&
+    html`<${Sketches} ...${{ data, width, look, layers, layer }} marks=${shown.marks.marks} />`;
   return html`<${Card}
     name="strip"
     wide
     title="Every layer"
-    hint=${hint}
-    answer=${answer}
-    chart="layers"
+    hint=${answer.data && `${answer.data.note} Click one to open it.`}
+    answer=${shown ? answer : { ...answer, note: "These follow the map." }}
+    figure=${{ table: "map_layers", options }}
     onSeen=${(/** @type {boolean} */ now) => now && setSeen(true)}
   >
-    ${(/** @type {any} */ data, /** @type {number} */ width) => look && html`<${Sketches} data=${data} width=${width} look=${look} marks=${marks} layers=${layers} layer=${layer} />`}
+    ${draw}
   <//>`;
 }
 
@@ -62,17 +63,11 @@ function Sketches({ data, width, look, marks, layers, layer }) {
         html`<g
           class="pick"
           transform="translate(${(n % columns) * side},${Math.floor(n / columns) * (side + 16) + 16})"
-          onClick=${() => select({ layer: name })}
+          onClick=${() => showLayer(name)}
         >
           <${AxisTitle} text=${name === "lookup" ? name : `layer ${name}`} x=${side / 2} y=${-3} />
           <image href=${pictures[n]} width=${side} height=${side} />
-          <rect
-            class=${name === layer ? "marked on-screen" : "grid"}
-            fill="none"
-            x="1"
-            width=${side - 3}
-            height=${side}
-          />
+          <rect class=${name === layer ? "marked" : "grid"} fill="none" x="1" width=${side - 3} height=${side} />
         </g>`,
     )}
   </svg>`;

@@ -6,13 +6,12 @@ import { Curves } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
 import { LayerCurves } from "../../components/layers.js";
 import { Lazy } from "../../components/lazy.js";
-import { select } from "../../selection.js";
+import { parsed } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
-import { ThroughLayers } from "./neighbours.js";
-import { columnsOf, pickToken } from "./state.js";
+import { columnsOf, pickAndShow, showLayer } from "./state.js";
 
-/** @param {import("./state.js").Props & {search: any}} props */
-export function Structure({ run, info, state, layer, row, search }) {
+/** @param {import("./state.js").Props} props */
+export function Structure({ run, info, state, layer, row }) {
   const { space, overlay } = state;
   /** @type {(column: string, chance: string, quantity: string, nameOf: (entry: any) => string) => Function} */
   function curves(column, chance, quantity, nameOf) {
@@ -32,21 +31,13 @@ export function Structure({ run, info, state, layer, row, search }) {
     (table?.source.find(Boolean) ? ` Phrases come from ${table.source.find(Boolean)}.` : "");
   const columns = [["", "the default columns"], ...columnsOf(info)];
 
+  const overlaid = parsed(overlay, /** @type {string[]} */ ([]));
+
   return html`<${Lazy}
-      route="neighbours/nearest"
-      name="through"
-      wide
-      chart=${false}
-      title="Neighbours through the layers"
-      parameters=${{ ...search, layer: "all", k: 8 }}
-      hint="The same query at every layer. Marked tokens were not on the list a layer before."
-    >
-      ${(/** @type {any} */ table) => html`<${ThroughLayers} table=${table} layers=${info.layers} layer=${layer} />`}
-    <//>
-    <${Lazy}
       route="neighbours/purity"
       title="Neighbour purity"
       parameters=${{ run, space, overlay, column: state.purity }}
+      figure=${{ table: "structure", options: { space, by: state.purity, overlay: overlaid } }}
       hint=${purityHint}
       tools=${html`<${Choice} label="Purity of" name="purity" options=${columns} />`}
     >
@@ -56,6 +47,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       route="neighbours/lengths"
       title="Row purity by length, layer ${layer}"
       parameters=${{ run, space, overlay }}
+      figure=${{ table: "lengths", options: { space, layer, overlay: overlaid } }}
       hint="Whether a token's neighbours come from its own row. A row of fewer than 11 tokens cannot fill the list."
     >
       ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Lengths} entries=${records(table).filter((entry) => entry.layer === layer)} width=${width} />`}
@@ -64,6 +56,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       route="neighbours/retrieval"
       title="Translation retrieval"
       parameters=${{ run, overlay }}
+      figure=${{ table: "retrieval", options: { measure: centred ? "accuracy_centred" : "accuracy", overlay: overlaid } }}
       hint="How often a sentence's nearest sentence in the other language is its translation."
       tools=${html`<${Chips} label="Sentence vectors" value=${centred ? "centred" : "raw"} options=${["raw", "centred"]} name="retrieval" />`}
     >
@@ -74,6 +67,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       name="parallel"
       title="Parallel translations"
       parameters=${{ run, overlay }}
+      figure=${{ table: "retrieval", options: { measure: "parallel", overlay: overlaid } }}
       hint="Mean cosine between the offsets from sentences to their translations. Chance pairs them with other sentences."
     >
       ${curves("parallel", "parallel_chance", "cosine between offsets", pair)}
@@ -82,6 +76,7 @@ export function Structure({ run, info, state, layer, row, search }) {
       route="neighbours/alignment"
       title="Row ${row} and its translation"
       parameters=${{ run, row, layer, space }}
+      figure=${{ table: "alignment", options: { row, layer, space } }}
       hint="Cosine between their tokens. Dots mark tokens that are each other's best match."
     >
       ${(/** @type {any} */ { table, rows, columns, mutual }, /** @type {number} */ width, /** @type {any} */ asked) =>
@@ -97,13 +92,14 @@ export function Structure({ run, info, state, layer, row, search }) {
           quantity="cosine at layer ${asked.layer}"
           width=${width}
           height=${420}
-          onPick=${(/** @type {number} */ y) => pickToken({ row: table.row[0], position: table.position[y * columns.length] })}
+          onPick=${(/** @type {number} */ y) => pickAndShow({ row: table.row[0], position: table.position[y * columns.length] })}
         />`}
     <//>
     <${Lazy}
       route="neighbours/cka"
       title="Layer against layer"
       parameters=${{ run }}
+      figure=${{ table: "cka", options: {} }}
       hint=${(/** @type {any} */ table) => `Linear CKA${table ? ` over ${table.tokens[0].toLocaleString()} tokens` : ""}: 1 where two layers arrange the tokens alike.`}
     >
       ${(/** @type {any} */ table, /** @type {number} */ width) =>
@@ -117,13 +113,14 @@ export function Structure({ run, info, state, layer, row, search }) {
           quantity="CKA"
           width=${width}
           height=${380}
-          onPick=${(/** @type {number} */ y) => select({ layer: info.layers[y] })}
+          onPick=${(/** @type {number} */ y) => showLayer(info.layers[y])}
         />`}
     <//>
     <${Lazy}
       route="neighbours/variance"
       title="Variance between languages"
       parameters=${{ run, overlay }}
+      figure=${{ table: "languages", options: { overlay: overlaid } }}
       hint="The share of the tokens' variance that the languages' means account for."
     >
       ${curves("share", "chance", "share of variance", () => "languages")}
