@@ -45,6 +45,8 @@ def stored_corpus(store: Store, row: int, tokenize: Callable[[Excerpt], Tokenize
     # The run does not say whether its corpus gave the words, at whose edges pieces were then cut. Nor whether a column
     # of roles is a conversation's, whose template takes the place of the tokenizer's special tokens.
     candidates = [replace(whole, words=_words(store, parts, offsets_of(list(map(len, texts))))), whole]
+    if in_words(tokens)[tokens["segment"].to_numpy() == 1].any():  # given words would leave a second text with none
+        candidates.reverse()
     if ROLE in tokens.column_names:
         candidates.insert(0, replace(whole, rows=whole.rows.append_column(TURNS, pa.array(["[]"]))))
     for corpus in candidates:

@@ -15,7 +15,7 @@ const REMEMBERED = 60;
 /** @type {{data: any, error: string | null, note: string | null}} */
 export const NOTHING = { data: null, error: null, note: null };
 // The routes whose answers do not depend on whether massive tokens are counted.
-const UNMEASURED = /^(shell|live|attention|predictions|syntax|ablation)\//;
+const UNMEASURED = /^(shell|live|attention|predictions|surprisal|syntax|ablation)\//;
 /** @type {Map<string, Promise<any>>} */
 const answers = new Map();
 /** @type {Set<() => void>} */

@@ -35,6 +35,8 @@ def complete(tiny, tmp_path_factory):
     unspaced = treebank.write_japanese(folder / "ja.conllu", treebank.japanese_words(20))
     tb_export.export(tiny("bert"), unspaced, logdir, "unspaced", checkpoint=False)
     tb_export.export(tiny("t5"), [{"text": "the bank", "text_pair": "a river bank"}], logdir, "t5", checkpoint=False)
+    causal = save_model("gpt2", folder / "causal", hf.AutoModelForCausalLM)
+    tb_export.export(causal, ["the river bank", "a loan"], logdir, "causal", checkpoint=False)
     texts = [" ".join(word[0] for word in tree) for tree in trees]
     small = {"context": 40, "targets": 16, "windows": 4, "ablations": "shuffle-words"}
     tb_export.ablate(tiny("gpt2"), texts, logdir, "ablation", **small)

@@ -31,6 +31,8 @@ PARAMETERS = {
 OWN_PARAMETERS = {
     "geometry/typed": {"typed": "series/step-000000"},
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
+    "surprisal/tokens": {"run": "causal"},
+    "surprisal/rows": {"run": "causal"},
     "predictions/spans": {"run": "tagger"},
     "predictions/answers": {"run": "questions"},
     "predictions/answer_scores": {"run": "questions"},

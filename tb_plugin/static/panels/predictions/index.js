@@ -1,22 +1,51 @@
 import { Notice } from "../../components/card.js";
+import { RowList } from "../../components/rows.js";
+import { TypedCard } from "../../components/typed.js";
 import { html } from "../../vendor/libraries.js";
 import { TASK_KEYS, TaskCards, TaskSidebar } from "./classifier.js";
+import { LensCards } from "./lens.js";
+import { Perplexities, Surprisal } from "./surprisal.js";
 
-const EXPORT_ONE = "tb-export --model distilbert/distilbert-base-uncased-finetuned-sst-2-english corpus.tsv";
-const NO_PREDICTIONS = "This run has no predictions. Export a model that has a classification head, such as:";
-const runKeys = TASK_KEYS;
+const EXPORT_ONE = "tb-export --model gpt2 corpus.tsv";
+const NO_PREDICTIONS = "This run has no predictions. Export a classifier, or a masked or causal language model:";
+const runKeys = [...TASK_KEYS, "masks", "piece"];
+
+/**
+ * Whether a checkpoint really has its language head is known only once it is loaded, and the lens then says so.
+ * @type {(info: any) => boolean}
+ */
+const isLanguageModel = ({ manifest }) => !manifest.predictions && !manifest.embedding && !manifest.model.stack;
 
 /** @param {import("../../shell.js").PanelProps} props */
-const Sidebar = (props) => html`<${TaskSidebar} ...${props} />`;
-
-/** @param {import("../../shell.js").PanelProps} props */
-function Main(props) {
-  if (props.info.manifest.predictions) return html`<${TaskCards} ...${props} />`;
-  return html`<${Notice} name="no-predictions" text=${NO_PREDICTIONS} command=${EXPORT_ONE} />`;
+function Sidebar(props) {
+  if (!isLanguageModel(props.info)) return html`<${TaskSidebar} ...${props} />`;
+  return html`<${RowList} ...${props} />
+    <p class="hint keys">← → position, ↑ ↓ layer, j k row, / search</p>`;
 }
 
 /** @param {import("../../shell.js").PanelProps} props */
-const applies = ({ info }) => info.manifest.predictions;
+function Main(props) {
+  const { info } = props;
+  if (info.manifest.predictions) return html`<${TypedCard} ...${props} /><${TaskCards} ...${props} />`;
+  if (!isLanguageModel(info))
+    return html`<${Notice} name="no-predictions" text=${NO_PREDICTIONS} command=${EXPORT_ONE} />`;
+  const hasSurprisal = info.columns.includes("next_token") && info.columns.includes("surprisal");
+  return html`${hasSurprisal && html`<${Surprisal} ...${props} />`}
+    <${LensCards} ...${props} />
+    ${hasSurprisal && html`<${Perplexities} ...${props} />`}`;
+}
+
+/** @param {import("../../shell.js").PanelProps} props */
+const applies = ({ info }) => info.manifest.predictions || isLanguageModel(info);
 
 /** @type {import("../../shell.js").Panel} */
-export const panel = { id: "predictions", title: "Predictions", order: 4.1, Sidebar, Main, applies, runKeys };
+export const panel = {
+  id: "predictions",
+  title: "Predictions",
+  order: 4.1,
+  Sidebar,
+  Main,
+  applies,
+  takesText: true,
+  runKeys,
+};
