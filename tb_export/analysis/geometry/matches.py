@@ -1,5 +1,6 @@
 """The tokens that the map's search box finds."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,7 @@ class Matches:
         return entries
 
 
+@functools.lru_cache(2)
 def find_matches(store: Store, text: str) -> Matches:
     """In any case: the tokens under the text wherever a row has it, and those whose label or word contains it."""
     if len(text) > _LONGEST_SEARCH:
@@ -46,6 +48,8 @@ def find_matches(store: Store, text: str) -> Matches:
     found |= in_word
     word_starts = group_starts(store.token_rows, *(store.tokens[name].to_numpy() for name in ("segment", "word_index")))
     continues = in_word & ~word_starts & ~store.tokens["special"].to_numpy()
+    if len(text) == 1:  # it cannot span words, and is in nearly every row
+        return Matches(found, continues)
     for segment, column in enumerate(("text", "text_pair")):
         index, first, last = _under_occurrences(store, segment, store.rows[column], text)
         found[index] = True

@@ -125,6 +125,7 @@ export function MapCard(props) {
         width=${width}
         height=${Math.min(width, 560)}
         lassoing=${lassoing}
+        waiting=${labels.loading}
         onPick=${pick}
         onLasso=${onLasso}
         onZoom=${setZoom}
@@ -145,7 +146,7 @@ export function MapCard(props) {
   const overlaid = { paths: state.paths, arrows: state.arrows, no_labels: state.no_labels, zoom, typed: state.typed };
   const options = { ...common, ...focusOptions(focus), ...overlaid, method, layer: hasLayers && layer };
   const tools = html`<${Tools} ...${props} answer=${answer} lassoing=${lassoing} onLassoing=${setLassoing} />`;
-  const whole = { ...answer, loading: answer.loading || [labels, ...extras].some((extra) => extra.loading) };
+  const whole = { ...answer, loading: answer.loading || extras.some((extra) => extra.loading) };
   return html`<${Card}
       name="map"
       title="Map"

@@ -12,13 +12,14 @@ const LASSO_CORNERS = 40;
 /**
  * The map's points, on a canvas. `children` draws over them in SVG, given a function from a place to its pixel. Once
  * they rest, `onZoom` gets the left, bottom, right and top of the part in sight, or null if that is the whole `extent`.
+ * `waiting` says that some of what `children` draws has yet to arrive.
  * @param {{run: string, view: string, places: Float32Array, extent: number[], look: {pixels: Uint32Array, order: Int32Array},
  *   width: number, height: number, lassoing: boolean, onLasso: (polygon: number[][]) => void, onPick: (entry: any) => void,
- *   onZoom: (zoom: number[] | null) => void,
+ *   waiting: boolean, onZoom: (zoom: number[] | null) => void,
  *   children: (frame: {width: number, height: number, toScreen: (x: number, y: number) => number[]}) => any}} props
  */
 export function Scatter(props) {
-  const { run, view, places, extent, look, width, height, lassoing, onLasso, onPick, onZoom, children } = props;
+  const { run, view, places, extent, look, width, height, lassoing, waiting, onLasso, onPick, onZoom, children } = props;
   const canvas = useRef(/** @type {any} */ (null));
   const [moved, setMoved] = useState(/** @type {import("./paint.js").Camera | null} */ (null));
   const [rested, setRested] = useState(false);
@@ -162,7 +163,7 @@ export function Scatter(props) {
     },
   };
 
-  return html`<div class="scatter" data-rested=${rested}>
+  return html`<div class="scatter" data-rested=${rested && !waiting}>
     <canvas ref=${canvas} width=${w} height=${h} style=${{ width: `${width}px`, height: `${height}px` }} />
     <svg width=${width} height=${height} role="img" aria-label="Map">
       ${!gliding && children({ width, height, toScreen })}
