@@ -24,7 +24,7 @@ from tb_export.store.cache import Arrays
 # Not the nearest, so that a translation or a few copies do not hide an outlier (Ramaswamy et al. 2000).
 OUTLIER_NEIGHBOUR = 5
 _SAMPLE = 2000
-_PRINCIPAL_AXES = 64
+_PRINCIPAL_AXES = 128
 _DISTANCES_AT_A_TIME = 2**23
 
 # For a block of sentences, the sentence that each is measured against, and their squared distance.
@@ -111,13 +111,17 @@ def _best(bound: Floats, partners: Partners, sign: int, count: int, progress: Pr
     """The sentences whose squared distance times `sign` is least. `bound` never makes one look worse than it is."""
     scores = np.full(len(bound), np.inf)
     partner = np.zeros(len(bound), np.int64)
-    parts = list(blocks(np.argsort(sign * bound, kind="stable"), _block_size(len(bound))))
-    for done, block in enumerate(parts):
-        if sign * bound[block[0]] >= np.partition(scores, count - 1)[count - 1]:
-            break
-        progress("Measuring the candidates", done, len(parts))
-        partner[block], squared = partners(block)
-        scores[block] = sign * squared
+    size = _block_size(len(bound))
+    order = np.argsort(sign * bound, kind="stable")
+    done = 0
+    while done < len(order) and sign * bound[order[done]] < np.partition(scores, count - 1)[count - 1]:
+        # In the corpus's order, a block of early sentences needs comparing with few others.
+        candidates = np.sort(order[done : done + max(size, done // 2)])
+        for block in blocks(candidates, size):
+            progress("Measuring the candidates", done, len(order))
+            partner[block], squared = partners(block)
+            scores[block] = sign * squared
+            done += len(block)
     index = np.sort(np.argsort(scores, kind="stable")[:count])
     return {"index": index, "partner": partner[index]}
 
