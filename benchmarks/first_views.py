@@ -29,7 +29,7 @@ STEPS = {
     "attention": [("body", "j", None)] * 3,
     "contextuality": [("body", "ArrowUp", None)] * 3,
     "geometry": [("body", "ArrowUp", None)] * 3,
-    "compare": LAYERS + LINES[:1],
+    "compare": [("role=combobox[name='Layer of the words and rows']", None, layer) for layer in "321"] + LINES[:1],
     "probes": LAYERS,
     "training": [("input[type=range]", None, "0")],
 }

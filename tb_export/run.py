@@ -271,6 +271,7 @@ class Run:
         standardised: bool = False,
         min_contexts: int = MIN_CONTEXTS,
         *,
+        by: str | None = None,
         include_massive: bool = False,
     ) -> pa.Table:
         """Each word type's contextuality at one layer, the most context-dependent first.
@@ -279,6 +280,7 @@ class Run:
             layer: A stored layer. Default: the last.
             standardised: First give every dimension mean 0 and variance 1.
             min_contexts: The fewest different rows that a word type must occur in.
+            by: Measure each value of this column on its own. It becomes the table's first column.
             include_massive: Also count the massive tokens.
 
         Returns:
@@ -286,7 +288,8 @@ class Run:
             `self_similarity`, `mev`, `mev_centred` and `mev_truncated_svd`, each also `_adjusted`, as in
             `contextuality`.
         """
-        return words_table(self.store.including_massive(include_massive), Settings(standardised, min_contexts), layer)
+        store = self.store.including_massive(include_massive)
+        return words_table(store, Settings(standardised, min_contexts), layer, by)
 
     def dimensions(self, top: int = 5, *, include_massive: bool = False) -> pa.Table:
         """The dimensions that add most to each layer's anisotropy (Timkey and van Schijndel 2021).
@@ -706,18 +709,23 @@ class Run:
         """The series that this snapshot belongs to, by step."""
         return [Run(path) for path in series_of(self.store)]
 
-    def steps(self, *, include_massive: bool = False) -> pa.Table:
+    def steps(
+        self, label_column: str | None = None, label_map: str | LabelMap | None = None, *, include_massive: bool = False
+    ) -> pa.Table:
         """How the model changed over the snapshots of this run's series.
 
         Args:
+            label_column: The column of gold labels. Default: the export's.
+            label_map: The model's label for each of that column's values, as in `confusion`.
             include_massive: Also count the massive tokens.
 
         Returns:
             For each `step` and `layer`: `anisotropy`, `self_similarity_adjusted`, `intra_similarity_adjusted` and
             `mev_adjusted`, as in `contextuality`; the mean `attention_entropy`; and the model's `accuracy` and mean
-            `confidence`, with `accuracy_low` and `accuracy_high` if it was scored on a sample.
+            `confidence`, with `accuracy_low` and `accuracy_high` if it was scored on a sample. If a classifier has no
+            accuracy, `note` says why.
         """
-        return steps_table(open_series(self.store, include_massive))
+        return steps_table(open_series(self.store, include_massive), label_column, label_map)
 
     def summary(self) -> str:
         """What the command line prints after an export."""

@@ -26,6 +26,10 @@ class Catalogue:
         flags = getattr(context, "flags", None)
         self.live = Live(flags) if flags and flags.transformer_live else None
 
+    @property
+    def logdir(self) -> Path:
+        return Path(self._context.logdir).expanduser()
+
     def obstacle(self) -> str | None:
         """Why no run can be listed, however many there are."""
         if not self._context.logdir:
@@ -47,7 +51,7 @@ class Catalogue:
         """
         if self.obstacle():
             return {}
-        logdir = Path(self._context.logdir).expanduser()
+        logdir = self.logdir
         names = sorted(
             run.run_name for run in self._context.data_provider.list_runs(RequestContext(), experiment_id="")
         )

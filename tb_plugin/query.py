@@ -76,7 +76,7 @@ class Query:
             except ExportError as error:
                 if not tables:
                     raise
-                table = pa.table({"problem": [f"{name}: {error}"]})
+                table = pa.table({"problem": [f"{name}: {error.in_tab or error}"]})
             tables.append(table.add_column(0, "run_name", pa.repeat(name, len(table))))
         return pa.concat_tables(tables, promote_options="default")
 

@@ -4,6 +4,7 @@ import gc
 import logging
 import math
 import os
+import shlex
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 import transformers
 
+from tb_export.analysis.comparing.training import decisions
 from tb_export.base.progress import ignore_progress
 from tb_export.base.wording import visible
 from tb_export.corpus import Corpus, CorpusSource, read_corpus
@@ -20,9 +22,11 @@ from tb_export.options.export import ExportOptions
 from tb_export.store.groups import is_free, new_group, snapshot_name
 from tb_export.store.names import check_local, default_name, numbered
 from tb_export.store.provenance import options_from
+from tb_export.store.reader import Store
 from tb_export.store.staging import check_destination
 
 _SNAPSHOTS = 10
+_log = logging.getLogger(__name__)
 
 
 class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
@@ -30,7 +34,8 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
 
     Args:
         corpus: The text to measure, in any form that `export` takes. It is read once, here.
-        logdir: The folder that receives the series. Default: OUTPUT_DIR/runs, where the Trainer logs.
+        logdir: The folder that receives the series. Default: OUTPUT_DIR/runs, where the Trainer logs. The callback
+            then says so when the training begins.
         name: The series' name. Default: snapshots-CORPUS, with a number if that is taken.
         tokenizer: A name, a folder or a loaded tokenizer. Default: the Trainer's `processing_class`, or else the
             model's own.
@@ -83,6 +88,12 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
         self._options = replace(self._options, logdir=logdir, name=name)
         self._last_step = None
         self._snapshot(state, trainer)  # a mistake in the options stops the training now, before it has cost anything
+        # At the level of a warning, which is the lowest that Python shows unless logging was set up.
+        if self._logdir is None:
+            command = shlex.join(["tensorboard", "--logdir", str(logdir)])
+            _log.warning(visible(f"tb-export writes its snapshots to {logdir / name}. Open them with: {command}"))
+        if self.paths and (note := decisions(Store(self.paths[-1]))[1]):
+            _log.warning(visible(f"tb-export: {note}"))
 
     def on_step_end(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
         if state.global_step % (self._every or math.ceil(state.max_steps / _SNAPSHOTS)) == 0:
@@ -110,7 +121,7 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
         try:
             warnings.warn(message, stacklevel=2)
         except UserWarning:  # the program turns warnings into errors
-            logging.getLogger(__name__).warning(message)
+            _log.warning(message)
 
     def _snapshot(self, state: Any, trainer: dict[str, Any]) -> None:
         step = state.global_step

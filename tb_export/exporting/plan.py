@@ -13,7 +13,7 @@ from tb_export.base.sampling import even_sample, sentence_groups
 from tb_export.base.wording import size_text
 from tb_export.corpus import Corpus
 from tb_export.errors import CorpusError, ExportError, ModelError
-from tb_export.exporting.checkpoints import find_checkpoints, tokenizer_of
+from tb_export.exporting.checkpoints import checkpoint_notes, find_checkpoints, tokenizer_of
 from tb_export.exporting.excerpts import Excerpt
 from tb_export.exporting.predictor import Predictor, plan_predictor
 from tb_export.exporting.process_group import ALONE, ProcessGroup
@@ -170,7 +170,7 @@ def plan_export(
         if checkpoints:
             source = replace(source, name=folder.name)
         progress("Tokenising", 0, 0)
-        plans += plan_stacks(source, whole, options, device)
+        plans += plan_stacks(source, whole.noted(*checkpoint_notes(model)), options, device)
     return plans
 
 

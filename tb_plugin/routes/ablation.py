@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.ablation.descriptions import DESCRIPTIONS
+from tb_export.analysis.ablation.descriptions import DESCRIPTIONS, label_of
 from tb_export.analysis.ablation.result import Ablation
 from tb_export.store.ablation import Folder
 from tb_plugin.catalogue import UnknownRunError
@@ -18,7 +18,13 @@ def results(query: Query) -> list[str]:
 
 def about(query: Query) -> dict[str, Any]:
     result = _open(query)
-    return {"record": result.record, "models": result.models, "lines": result.description(), "meanings": DESCRIPTIONS}
+    return {
+        "record": result.record,
+        "models": result.models,
+        "lines": result.description(),
+        "meanings": DESCRIPTIONS,
+        "labels": {name: label_of(name) for name in result.record.ablations},
+    }
 
 
 def information(query: Query) -> pa.Table:

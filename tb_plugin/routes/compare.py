@@ -1,6 +1,8 @@
 """The compare panel. `against` is run a, and `run` is run b."""
 
+import contextlib
 import functools
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -8,7 +10,10 @@ import pyarrow as pa
 from tb_export.analysis.attention.maps import peak
 from tb_export.analysis.attention.switches import Switches, checkboxes_for
 from tb_export.analysis.comparing.comparison import Comparison
-from tb_export.errors import ExportError
+from tb_export.errors import ExportError, NotApplicableError
+from tb_export.store.layout import Layout
+from tb_export.store.manifest import read_manifest
+from tb_export.store.reader import Store
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
@@ -21,18 +26,45 @@ def partners(query: Query) -> list[str]:
     return query.catalogue.of_corpus(query.store.manifest.corpus.sha256)
 
 
+def partner(query: Query) -> dict[str, str | None]:
+    """The run to offer as a: the likeliest that has other weights, or else any of this corpus."""
+    folders = query.catalogue.folders()
+    own = query.text("run")
+    names = [name for name in partners(query) if name != own]
+    names.sort(key=lambda name: _unlikeliness(query.store, folders[name].resolve()))
+    for name in names:
+        with contextlib.suppress(ExportError):
+            if not _open(query.open(name), query.store).same_weights:
+                return {"name": name}
+    return {"name": names[0] if names else None}
+
+
+def _unlikeliness(store: Store, folder: Path) -> tuple[int, ...]:
+    """The series' first snapshot comes first, or its last if none is earlier. Then come models of this architecture."""
+    own, other = store.manifest, read_manifest(Layout(folder))
+    step = other.snapshot.step if other.snapshot else 0
+    if own.snapshot and other.snapshot and folder.parent == store.layout.root.parent:
+        return (0, step) if step < own.snapshot.step else (1, -step)
+    shapes = {(model.type, model.depth, model.heads) for model in (own.model, other.model)}
+    return 2, len(shapes), bool(other.snapshot), own.model == other.model, -step
+
+
 def overview(query: Query) -> dict[str, Any]:
     comparison = _comparison(query)
+    stores = comparison.a, comparison.b
+    heads: dict[str, Any]
     try:
-        heads = {"firstRow": comparison.attention_rows()[0, 1]}
-    except ExportError as error:
+        heads = {"rows": comparison.attention_rows()[:, 1]}
+    except NotApplicableError as error:
         heads = {"noHeads": str(error)}
     return heads | {
         "description": comparison.description(),
+        "models": [store.manifest.model.name for store in stores],
         "related": comparison.related,
+        "same": comparison.same_weights,
         "layers": list(map(str, comparison.pairs)),
         "pairs": {str(b): str(a) for b, a in comparison.pairs.items()},
-        "blocks": min(store.manifest.attention_layers for store in (comparison.a, comparison.b)),
+        "blocks": min(store.manifest.attention_layers for store in stores),
         "switches": [box for box in checkboxes_for(query.store.manifest) if box.name in _SWITCHES],
     }
 
@@ -54,7 +86,7 @@ def rows(query: Query) -> pa.Table:
 
 
 def heads(query: Query) -> pa.Table:
-    return _comparison(query).heads()
+    return _comparison(query).heads(query.flag("cross"))
 
 
 def maps(query: Query) -> dict[str, Any]:
@@ -63,6 +95,8 @@ def maps(query: Query) -> dict[str, Any]:
     return {
         "labels": found.b.labels,
         "keys": found.b.keys,
+        "positions": found.b.positions,
+        "key_positions": found.b.key_positions,
         "boundary": found.b.boundary,
         "a": found.a.values,
         "b": found.b.values,
@@ -85,4 +119,4 @@ def _comparison(query: Query) -> Comparison:
     return _open(query.open(query.text("against")), query.store)
 
 
-ROUTES = [partners, overview, cka, layers, words, rows, heads, maps, contextuality, structure]
+ROUTES = [partners, partner, overview, cka, layers, words, rows, heads, maps, contextuality, structure]

@@ -18,15 +18,21 @@ def curves(query: Query) -> pa.Table:
 
 
 def words(query: Query) -> pa.Table:
-    return contextuality.words_table(query.store, _settings(query), query.text("layer"))
+    return contextuality.words_table(query.store, _settings(query), query.text("layer"), query.optional("by"))
 
 
 def word(query: Query) -> pa.Table:
-    return contextuality.word_curve(query.store, _settings(query), query.number("word"))
+    token_id = query.number("word")
+    return query.across_runs(
+        lambda store: contextuality.word_curve(store, _settings(query), token_id, query.optional("by"))
+    )
 
 
 def occurrences(query: Query) -> dict[str, Any]:
-    return compare_occurrences(query.store, query.number("word"), query.text("layer"), query.flag("standardised"))
+    by = query.optional("by")
+    group = (by, query.optional("value") or "") if by else None
+    word = query.number("word")
+    return compare_occurrences(query.store, word, query.text("layer"), query.flag("standardised"), group)
 
 
 def dimensions(query: Query) -> pa.Table:

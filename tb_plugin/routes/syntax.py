@@ -5,7 +5,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.attention.syntax import arcs_table, coverage, syntax_table
+from tb_export.analysis.attention.syntax import arcs_table, coverage, rows_with, syntax_table
+from tb_export.base.arrays import Ints
 from tb_plugin.query import Query
 
 
@@ -20,6 +21,10 @@ def heads(query: Query) -> pa.Table:
     return table.take(pc.sort_indices(order, [("layer", "ascending"), ("head", "ascending")]))
 
 
+def rows(query: Query) -> Ints:
+    return rows_with(query.store, query.text("relation"))
+
+
 def arcs(query: Query) -> dict[str, Any]:
     place = query.number("row"), query.text("layer"), query.number("head")
     words, values, table = arcs_table(query.store, *place, query.text("direction"))
@@ -30,4 +35,4 @@ def _in_direction(query: Query, table: pa.Table) -> pa.Table:
     return table.filter(pc.equal(table["direction"], query.text("direction")))
 
 
-ROUTES = [best, heads, arcs]
+ROUTES = [best, heads, rows, arcs]

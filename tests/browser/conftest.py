@@ -32,6 +32,12 @@ def page(browser):
 
 
 @pytest.fixture
+def laptop(page):
+    """A window in which most of a panel is below the fold."""
+    page.set_viewport_size({"width": 1280, "height": 800})
+
+
+@pytest.fixture
 def serve(page):
     """A TensorBoard for one test. The page leaves before it stops, or a late request would fail and be logged."""
 

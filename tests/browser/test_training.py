@@ -62,7 +62,6 @@ def test_the_difference_view(page, site):
     expect(panels.card("no-heads")).to_contain_text("do not descend from the same weights")
     panels.choose("Compared with (A)", "t5/encoder")
     expect(panels.card("pair")).to_contain_text("runs of different texts")
-    page.errors[:] = [error for error in page.errors if "400" not in error]
 
 
 def test_a_cell_of_the_confusion_matrix_lists_its_rows_and_opens_their_attention(page, site):
@@ -110,8 +109,7 @@ def test_the_step_slider_keeps_the_view_and_moves_through_the_snapshots(page, si
         expect(slider).to_have_attribute("aria-valuetext", str(step))
         maps = runs[step].attention(3, 2)[3]
         np.testing.assert_allclose(panels.shades("head"), np.sqrt(maps / maps.max()), atol=SHADE)
-        slider.press("ArrowLeft")
-        panels.settle()
+        panels.press(",")
 
     panels.click("Training", "tab")
     anisotropy = [runs[step].contextuality()["anisotropy"][-1].as_py() for step in STEPS]

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tb_export
 from tb_export.analysis.contextuality import curves as contextuality
-from tests.support.models import ENGLISH, save_classifier
+from tests.support.models import ENGLISH, save_classifier, save_model
 
 CORPUS = [{"text": text, "label": str(n % 2)} for n, text in enumerate(ENGLISH)]
 
@@ -79,6 +79,26 @@ def test_training_is_the_same_with_the_callback_and_without(folder, tmp_path, se
     assert [line["accuracy"] for line in runs[0].steps().to_pylist() if line["layer"] == "3"] == accuracies
 
 
+def test_the_callback_says_where_it_writes_and_why_there_is_no_accuracy(folder, tmp_path, caplog):
+    corpus = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(ENGLISH)]
+    callback = tb_export.ExportCallback(corpus)
+    train(folder, tmp_path, [callback], max_steps=1)
+    assert f"tensorboard --logdir {tmp_path / 'runs'}" in caplog.text
+    assert caplog.text.count("No accuracy. Which of the model's labels") == 1
+
+    run = tb_export.open_run(callback.paths[-1])
+    assert "Say so with `label_map`" in run.steps()["note"][0].as_py()
+    last = run.steps(label_map="a=no,b=yes").to_pylist()[-1]
+    right = [prediction == ("no", "yes")[n % 2] for n, prediction in enumerate(run.rows["prediction"].to_pylist())]
+    assert (last["accuracy"], last["note"]) == (np.mean(right), None)
+
+
+def test_a_model_that_answers_questions_has_snapshots_without_accuracy(tmp_path):
+    model = save_model("bert", tmp_path / "model", hf.AutoModelForQuestionAnswering)
+    run = tb_export.export(model, [{"question": "Where?", "context": text} for text in ENGLISH], tmp_path, step=0)
+    assert run.steps().select(["accuracy", "note"]).to_pylist()[-1] == {"accuracy": None, "note": None}
+
+
 def test_a_snapshot_in_any_loop_leaves_everything_as_it_was(folder, tmp_path):
     model = hf.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.bfloat16).train()
     model.bert.embeddings.eval().requires_grad_(False)
@@ -127,7 +147,9 @@ def test_a_folder_of_checkpoints_gives_the_callbacks_series(folder, tmp_path):
     for run, path in zip(last.snapshots(), callback.paths[1:], strict=True):
         np.testing.assert_allclose(run.embeddings(3), tb_export.open_run(path).embeddings(3), atol=1e-5)
     trainer.save_model()
-    assert tb_export.export(tmp_path / "out", CORPUS, tmp_path / "runs", checkpoint=False).step is None
+    final = tb_export.export(tmp_path / "out", CORPUS, tmp_path / "runs", checkpoint=False)
+    assert final.step is None and "not the 2 checkpoints in its folder" in final.summary()
+    assert "checkpoints in its folder" not in last.summary()
     assert tb_export.export(tmp_path / "out" / "checkpoint-*", CORPUS, tmp_path / "runs").step == 10
 
     resumed, again = (tb_export.ExportCallback(CORPUS, every=5) for _ in range(2))

@@ -54,10 +54,9 @@ def test_only_runs_of_the_logdir_are_opened(served, ask, route):
         ("attention/thumbnails", "size", [0, -3]),
         ("attention/thumbnails", "run", ["no-maps", "damaged"]),
         ("contextuality/words", "layer", [4, "../../outside/store/vectors-1"]),
-        ("contextuality/word", "word", [-1, 2, 10**6]),
-        ("contextuality/occurrences", "word", [2, 10**6]),
+        ("contextuality/word", "word", [-1]),
         ("contextuality/occurrences", "layer", [4]),
-        ("contextuality/curves", "by", ["nothing", "token"]),
+        ("contextuality/curves", "by", ["nothing"]),
         ("contextuality/curves", "overlay", ["bert", "[1]"]),
         ("shell/rows", "page", [-1]),
         ("shell/rows", "where", ["[]", '{"lang": "en"}', '{"nothing": ["a"]}']),
@@ -70,6 +69,19 @@ def test_a_bad_parameter_gets_400_and_a_sentence(ask, route, name, values):
     for value in values:
         status, message = ask(route, **{name: value})
         assert (status, message[-1:]) == (400, b"."), value
+
+
+@pytest.mark.parametrize(
+    ("route", "changes", "reason"),
+    [
+        ("contextuality/word", {"word": 2}, "so it has no curve."),
+        ("contextuality/occurrences", {"word": 10**6}, "so there is nothing to compare."),
+        ("contextuality/curves", {"by": "token"}, "Under “Split by” in the sidebar, choose a column with at most 50."),
+    ],
+)
+def test_what_does_not_apply_gets_its_reason(ask, route, changes, reason):
+    status, message = ask(route, **changes)
+    assert status == 200 and message.decode().endswith(reason)
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,12 @@ class Panels:
         expect(self.card(card).get_by_text("CSV", exact=True).first).to_be_visible(timeout=60_000)
         self.settle()
 
+    def expect_in_view(self, card):
+        """Nearly all of the card, or of the window's worth of it, comes into sight without anybody scrolling."""
+        self.settle()
+        room = self.frame.locator("main").bounding_box()["height"]
+        expect(self.card(card)).to_be_in_viewport(ratio=0.95 * min(1, room / self.card(card).bounding_box()["height"]))
+
     def click(self, text, role="button"):
         self.frame.get_by_role(role, name=text, exact=True).click()
         self.settle()

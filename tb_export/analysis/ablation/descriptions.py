@@ -22,3 +22,13 @@ DESCRIPTIONS = {
     "common-words": f"Only the commonest words, which make up {COMMON_SHARE:.0%} of the corpus",
     "rare-words": f"Only the rarest words, which make up {1 - COMMON_SHARE:.0%} of the corpus",
 }
+
+
+def keeps_only(name: str) -> bool:
+    """Whether an ablation is named for the words that it keeps. A reader would take them for the ones removed."""
+    return DESCRIPTIONS[name].startswith("Only ")
+
+
+def label_of(name: str) -> str:
+    """For an axis."""
+    return f"only {name}" if keeps_only(name) else name

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tb_export.analysis.ablation.descriptions import keeps_only
 from tb_export.analysis.tables import grid_columns, make_table, notes
 from tb_export.base.arrays import Floats
 from tb_export.base.wording import counted
@@ -51,6 +52,8 @@ class Ablation:
             *(MODELS[model] for model in self.models or [FIXED]),
             *record.notes,
         ]
+        if keeping := list(filter(keeps_only, record.ablations)):
+            lines.append(f"Named for the only words that are kept, while the rest are deleted: {', '.join(keeping)}.")
         for reason in dict.fromkeys(record.skipped.values()):
             names = [name for name, own in record.skipped.items() if own == reason]
             lines.append(f"Not run: {', '.join(names)}. {'Each' if len(names) > 1 else 'It'} {reason}.")

@@ -99,10 +99,7 @@ def syntax_table(store: Store, relation: str | None = None, top: int | None = 1)
     rows = _scored_rows(store)
     if top is not None and top < 1:
         raise RunError(f"top is {top}. Give 1 or more, or None for every head.")
-    counts = store.cache.get("syntax", (), lambda: _count(store, rows))
-    names = counts["relations"].tolist()
-    if relation is not None and relation not in names:
-        raise RunError(f"This run has no relation {relation!r}. Its relations are {', '.join(names)}.")
+    counts = _counts(store, relation)
     ranked = np.argsort(-counts["hits"], axis=-1, kind="stable")[..., :top]
     kind, direction, rank = np.indices(ranked.shape).reshape(3, -1)
     head = ranked.ravel()
@@ -125,10 +122,29 @@ def syntax_table(store: Store, relation: str | None = None, top: int | None = 1)
     return table if relation is None else table.filter(pc.equal(table["relation"], relation))
 
 
+def rows_with(store: Store, relation: str) -> Ints:
+    """The scored rows that have an arc of this relation."""
+    counts = _counts(store, relation)
+    return _scored_rows(store)[counts["occurs"][counts["relations"].tolist().index(relation)]]
+
+
+def _counts(store: Store, relation: str | None) -> Arrays:
+    counts = store.cache.get("syntax-counts", (), lambda: _count(store, _scored_rows(store)))
+    names = counts["relations"].tolist()
+    if relation is not None and relation not in names:
+        raise RunError(f"This run has no relation {relation!r}. Its relations are {', '.join(names)}.")
+    return counts
+
+
 def coverage(store: Store) -> str:
-    """Which rows the scores come from."""
-    scored = len(_scored_rows(store))
-    total = store.manifest.rows
+    """Which rows the scores come from, and which arcs are out of the model's reach."""
+    scored = _sample_text(len(_scored_rows(store)), store.manifest.rows)
+    if RowAttention(store, int(rows_with(store, EVERY_RELATION)[0]), Switches()).causal:
+        return f"{scored} This model cannot attend to later words, so such arcs are found only in the other direction."
+    return scored
+
+
+def _sample_text(scored: int, total: int) -> str:
     if scored == total:
         return f"Scored on all {total:,} rows." if total > 1 else "Scored on the run's one row."
     return (
@@ -224,7 +240,10 @@ def _count(store: Store, rows: Ints) -> Arrays:
     offsets = np.bincount(trees.relation * span + trees.reach - nearest, minlength=len(hits) * span).reshape(-1, span)
     order = np.lexsort((trees.relations, -offsets.sum(1)))[: np.count_nonzero(offsets.any(1))]
     hits, offsets = (np.concatenate([counts.sum(0, keepdims=True), counts[order]]) for counts in (hits, offsets))
+    occurs = np.zeros((len(trees.relations), len(rows)), bool)
+    occurs[trees.relation, np.repeat(np.arange(len(rows)), np.diff(trees.arc_offsets))] = True
     return {
+        "occurs": np.vstack([occurs.any(0), occurs[order]]),  # (relation, row)
         "relations": np.array([EVERY_RELATION, *np.array(trees.relations)[order]]),
         "arcs": offsets.sum(1),
         "hits": hits,  # (relation, direction, head)

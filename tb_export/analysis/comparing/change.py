@@ -66,6 +66,14 @@ def same_axes(a: Reader, b: Reader, count: int) -> bool:
     return bool(first @ second >= 0.2 * np.linalg.norm(first) * np.linalg.norm(second))
 
 
+def relative_gap(a: Reader, b: Reader, count: int) -> float:
+    """The distance between the two runs' vectors, as a share of their distance from their mean, on a sample."""
+    sample = even_pick(np.arange(count), QUERIES)
+    first, second = a(sample), b(sample)
+    spread = float(np.linalg.norm(first - first.mean(0)))
+    return float(np.linalg.norm(first - second)) / spread if spread else np.inf
+
+
 def attention_moved(a: list[np.ndarray], b: list[np.ndarray]) -> Floats:
     """(layer, head): total variation distance between rows' (layer, head, query, key) maps, summed over all queries."""
     first, second = (np.concatenate([maps.reshape(-1, maps[0, 0].size) for maps in side], 1) for side in (a, b))

@@ -33,6 +33,8 @@ _CURVES = (*contextuality.MEASURES[:4], *(f"{name}_adjusted" for name in context
 # Cells of attention that a core is handed at a time.
 _SHARE = 2**22
 _UNRELATED = "the models do not descend from the same weights"
+# The largest relative gap that rounding alone leaves between two exports of one model, by --precision and --store.
+_ROUNDING = {"float32": 5e-5, "tf32": 5e-3, "float16": 5e-3, "bfloat16": 3e-2}
 _Curves = dict[tuple[str, str], float | None]  # by measure and layer
 
 
@@ -71,6 +73,15 @@ class Comparison:
         return bool(one_series) or change.same_axes(*self._readers(shared[0], shared[0]))
 
     @cached_property
+    def same_weights(self) -> bool:
+        """Whether the vectors at the highest layer that both runs keep are equal, to within rounding."""
+        if not (self.related and self.pairs):
+            return False
+        layer = list(self.pairs)[-1]
+        types = [store.manifest.options[name] for store in (self.a, self.b) for name in ("precision", "store")]
+        return change.relative_gap(*self._readers(layer, layer)) <= max(_ROUNDING[name] for name in types)
+
+    @cached_property
     def pairs(self) -> dict[Layer, Layer]:
         """For each of b's layers, a's at the same depth, or at the nearest relative depth if the models' differ."""
         depth_a, depth_b = self.a.manifest.model.depth, self.b.manifest.model.depth
@@ -78,12 +89,17 @@ class Comparison:
         return {b: a for b, a in wanted.items() if a in self.a.layers}
 
     def description(self) -> str:
-        """What the runs are compared on, and whether their models are related."""
+        """What the runs are compared on, and whether their models are the same, related or unrelated."""
         units = f"{self.b.manifest.options['unit']}s that both runs share"
         if self.alignment.rows is None:
             units = "words aligned by their spans, since the tokens differ"
         sentences = [f"Compared on {len(self.alignment):,} {units}."]
-        if self.related:
+        if self.same_weights:
+            sentences.append(
+                f"The runs have the same weights, as far as their vectors show: at layer {list(self.pairs)[-1]} these "
+                "are equal to within rounding."
+            )
+        elif self.related:
             sentences.append("The models descend from the same weights.")
         else:
             sentences.append("The models are unrelated, so their heads and dimensions are not compared one by one.")
@@ -181,8 +197,11 @@ class Comparison:
         columns["text"] = joined_texts(self.b.rows.select(["text", "text_pair"]).take(rows))
         return make_table(columns).sort_by([("change", "descending")])
 
-    def heads(self) -> pa.Table:
+    def heads(self, cross: bool = False) -> pa.Table:
         """How much each head changed, the most changed first. The models must be related and read the same tokens.
+
+        Args:
+            cross: Rank a decoder's heads by `cross_change`.
 
         Returns:
             For each `layer` and `head`: its `rank`; `change`, the share of a token's attention that went elsewhere;
@@ -191,7 +210,7 @@ class Comparison:
         rows = self.attention_rows()
         depth = min(self.a.manifest.attention_layers, self.b.manifest.attention_layers)
         kinds = {"change": Store.attention}
-        if CROSS in self.b.manifest.extras:
+        if cross or CROSS in self.b.manifest.extras:
             kinds["cross_change"] = Store.cross_attention
 
         def moved(some: Ints) -> Any:
@@ -205,7 +224,8 @@ class Comparison:
         values = self._cached("heads", lambda: sum(in_parallel(moved, blocks(rows, share))) / lengths.sum())
         columns = grid_columns(layer=list(map(str, range(1, depth + 1))), head=range(1, values.shape[2] + 1))
         columns |= {name: changes.ravel() for name, changes in zip(kinds, values, strict=True)}
-        table = make_table(columns | {"rows": np.full(values[0].size, len(rows))}).sort_by([("change", "descending")])
+        table = make_table(columns | {"rows": np.full(values[0].size, len(rows))})
+        table = table.sort_by([("cross_change" if cross else "change", "descending")])
         return table.add_column(0, "rank", pa.array(np.arange(1, len(table) + 1)))
 
     def attention_rows(self) -> Ints:
@@ -239,7 +259,9 @@ class Comparison:
         """
         rows = self.attention_rows()
         if row not in rows[:, 1]:
-            raise RunError(f"Row {row} does not have its maps in both runs. Choose one that has, such as {rows[0, 1]}.")
+            raise NotApplicableError(
+                f"Row {row} does not have its maps in both runs. Choose one that has, such as {rows[0, 1]}."
+            )
         places = zip((self.a, self.b), rows[rows[:, 1] == row][0].tolist(), strict=True)
         a, b = (RowAttention(store, own, Switches(**switches)).map(layer, head) for store, own in places)
         return Maps(a, b, b.values - a.values)

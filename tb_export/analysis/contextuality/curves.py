@@ -1,5 +1,6 @@
 """Contextuality by layer, by word and by dimension, as tables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,9 @@ from tb_export.analysis.contextuality.mev import VARIANTS
 from tb_export.analysis.contextuality.occurrences import MIN_CONTEXTS, find_occurrences
 from tb_export.analysis.tables import grid_columns, make_table, notes
 from tb_export.analysis.vectors.spaces import Space
-from tb_export.base.arrays import Floats
+from tb_export.base.arrays import Floats, Ints
 from tb_export.base.threads import in_parallel
-from tb_export.errors import RunError
+from tb_export.errors import NotApplicableError
 from tb_export.schema.layers import Layer
 from tb_export.store.cache import Arrays
 from tb_export.store.reader import Store
@@ -72,17 +73,27 @@ def _baselines(result: Arrays) -> dict[str, Floats]:
     return dict(zip(MEASURES[1:], [anisotropy, anisotropy, *result["baselines"].T], strict=True))
 
 
-def curves_table(store: Store, settings: Settings, by: str | None = None, spread: bool = False) -> pa.Table:
-    """One row per layer, or per value of the column `by` and layer."""
+def _split(store: Store, settings: Settings, by: str | None, table_of: Callable[[Arrays], pa.Table]) -> pa.Table:
+    """The run's table, or that of each value of the column `by`, one under another with the value in front."""
     if by is None:
-        return _curves(store, measure(store, settings), settings, spread)
+        return table_of(measure(store, settings))
     index, values = token_codes(store, by)
     present = [values[code] for code in np.unique(index[store.ordinary])] or values[:1]
     if len(present) > MOST_GROUPS:
-        raise RunError(f"{by} has {len(present):,} values. Split by a column with at most {MOST_GROUPS}.")
-    tables = [_curves(store, measure(store, settings, (by, value)), settings, spread) for value in present]
+        problem = f"{by} has {len(present):,} values."
+        raise NotApplicableError(
+            f"{problem} Split by a column with at most {MOST_GROUPS}.",
+            in_tab=f"{problem} Under “Split by” in the sidebar, choose a column with at most {MOST_GROUPS}.",
+        )
+    tables = [table_of(measure(store, settings, (by, value))) for value in present]
     name = f"corpus_{by}" if by in tables[0].column_names else by
-    return pa.concat_tables(tables).add_column(0, name, pa.array(np.repeat(present, len(store.layers)).tolist()))
+    column = pa.array(present).take(np.repeat(np.arange(len(present)), list(map(len, tables))))
+    return pa.concat_tables(tables).add_column(0, name, column)
+
+
+def curves_table(store: Store, settings: Settings, by: str | None = None, spread: bool = False) -> pa.Table:
+    """One row per layer, or per value of the column `by` and layer."""
+    return _split(store, settings, by, lambda result: _curves(store, result, settings, spread))
 
 
 def _curves(store: Store, result: Arrays, settings: Settings, spread: bool) -> pa.Table:
@@ -110,30 +121,40 @@ def _curves(store: Store, result: Arrays, settings: Settings, spread: bool) -> p
     return make_table(columns | sizes | {"note": notes(count, reasons)})
 
 
-def words_table(store: Store, settings: Settings, layer: Layer | str | None = None) -> pa.Table:
-    """One row per word type at one layer, by default the last, the most context-dependent first."""
-    result = measure(store, settings)
+def words_table(store: Store, settings: Settings, layer: Layer | str | None = None, by: str | None = None) -> pa.Table:
+    """One row per word type and value of `by` at one layer, by default the last, the most context-dependent first."""
     place = -1 if layer is None else store.layers.index(store.layer(layer))
-    columns = {name: store.tokens[name].take(result["examples"]) for name in ("token", "token_id")}
-    columns["layer"] = pa.repeat(str(store.layers[place]), len(result["examples"]))
-    columns |= {"occurrences": result["counts"], "rows": result["type_rows"]}
-    return make_table(columns | _type_columns(result, place, slice(None))).sort_by("self_similarity")
+
+    def table_of(result: Arrays) -> pa.Table:
+        columns = {name: store.tokens[name].take(result["examples"]) for name in ("token", "token_id")}
+        columns["layer"] = pa.repeat(str(store.layers[place]), len(result["examples"]))
+        columns |= {"occurrences": result["counts"], "rows": result["type_rows"]}
+        return make_table(columns | _type_columns(result, place, slice(None)))
+
+    return _split(store, settings, by, table_of).sort_by("self_similarity")
 
 
-def word_curve(store: Store, settings: Settings, token_id: int) -> pa.Table:
-    """One word type's measures, with one row per layer."""
-    result = measure(store, settings)
-    place = np.flatnonzero(store.tokens["token_id"].to_numpy()[result["examples"]] == token_id)
-    if not len(place):
-        raise RunError(f"This token occurs in fewer than {settings.min_contexts} different rows, so it has no curve.")
-    token = store.tokens["token"].take(result["examples"][place].repeat(len(store.layers)))
-    return make_table(
-        {"token": token, "layer": list(store.manifest.widths)} | _type_columns(result, slice(None), int(place[0]))
-    )
+def word_curve(store: Store, settings: Settings, token_id: int, by: str | None = None) -> pa.Table:
+    """One word type's measures, with one row per layer, and per value of `by` in whose rows it is frequent enough."""
+    ids = store.tokens["token_id"].to_numpy()
+
+    def table_of(result: Arrays) -> pa.Table:
+        place = np.flatnonzero(ids[result["examples"]] == token_id)  # one, or none
+        token = store.tokens["token"].take(result["examples"][place].repeat(len(store.layers)))
+        layers = pa.array(list(store.manifest.widths))[: len(token)]
+        return make_table({"token": token, "layer": layers} | _type_columns(result, slice(len(token)), place))
+
+    table = _split(store, settings, by, table_of)
+    if not len(table):
+        raise NotApplicableError(
+            f"This token occurs in fewer than {settings.min_contexts} different rows, so it has no curve."
+        )
+    return table
 
 
-def _type_columns(result: Arrays, layers: int | slice, types: int | slice) -> dict[str, Floats]:
-    values = dict(zip(("self_similarity", *VARIANTS), result["types"][layers, types].T, strict=True))
+def _type_columns(result: Arrays, layers: int | slice, types: Ints | slice) -> dict[str, Floats]:
+    names = ("self_similarity", *VARIANTS)
+    values = dict(zip(names, result["types"][layers, types].reshape(-1, len(names)).T, strict=True))
     return values | {f"{name}_adjusted": values[name] - _baselines(result)[name][layers] for name in values}
 
 

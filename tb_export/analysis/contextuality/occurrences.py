@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from tb_export.analysis.columns import tokens_where
 from tb_export.analysis.contexts import context_table
 from tb_export.analysis.vectors.reading import normalise
 from tb_export.analysis.vectors.spaces import Space
 from tb_export.base.arrays import Flags, Ints, group_starts, offsets_at, offsets_of
 from tb_export.base.sampling import even_pick
 from tb_export.base.threads import limit_blas_threads
-from tb_export.errors import RunError
+from tb_export.errors import NotApplicableError
 from tb_export.schema.layers import Layer
 from tb_export.store.reader import Store
 
@@ -49,15 +50,25 @@ def find_occurrences(store: Store, chosen: Flags | None = None, min_contexts: in
     )
 
 
-def compare_occurrences(store: Store, token_id: int, layer: Layer | str, standardise: bool) -> dict[str, Any]:
-    """Their `total`; a `table` of an even sample, with similar ones next to each other; and the sample's `cosines`."""
+def compare_occurrences(
+    store: Store, token_id: int, layer: Layer | str, standardise: bool, group: tuple[str, str] | None = None
+) -> dict[str, Any]:
+    """Their `total`; a `table` of an even sample, with similar ones next to each other; and the sample's `cosines`.
+
+    `group` is a column and one of its values, whose tokens are then taken as a corpus of their own.
+    """
     from scipy.cluster import hierarchy  # slow to import, and needed only here
 
-    index = find_occurrences(store, store.tokens["token_id"].to_numpy() == token_id).index
+    chosen = tokens_where(store, dict([group] if group else []))
+    index = find_occurrences(store, chosen & (store.tokens["token_id"].to_numpy() == token_id)).index
     if len(index) < 2:
-        raise RunError("This token does not occur twice as an ordinary token, so there is nothing to compare.")
+        raise NotApplicableError(
+            "This token does not occur twice as an ordinary token, so there is nothing to compare."
+        )
     shown = even_pick(index, MOST_SHOWN)
-    space = Space(store, layer, "standardised", find_occurrences(store).index) if standardise else Space(store, layer)
+    space = Space(store, layer)
+    if standardise:
+        space = Space(store, layer, "standardised", find_occurrences(store, chosen).index)
     units = normalise(space.read(shown))
     with limit_blas_threads():
         cosines = (units @ units.T).clip(-1, 1)

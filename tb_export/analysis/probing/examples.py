@@ -54,7 +54,8 @@ def column_examples(store: Store, target: str) -> Examples:
     """Rows for a column of the rows, and words for a column of the tokens. Blank labels are left out."""
     if target not in (*store.rows.column_names, *store.tokens.column_names):
         choices = ", ".join([*probe_columns(store), SEGMENTATION])
-        raise RunError(f"This run has no column {target!r}. Choose a --target from {choices}.")
+        problem = f"This run has no column {target!r}."
+        raise RunError(f"{problem} Choose a --target from {choices}.", in_tab=problem)
     codes, values = token_codes(store, target)
     of_rows = target in store.rows.column_names
     unit = "row" if of_rows else "word"
@@ -69,9 +70,13 @@ def column_examples(store: Store, target: str) -> Examples:
     names = [values[code] for code in used]
     row = store.token_rows[heads]
     if not 1 < len(names) <= min(MOST_LABELS, len(heads) // 2):
-        raise NotApplicableError(
+        problem = (
             f"The column {target!r} has {counted(len(names), 'value')} in {counted(len(heads), unit)}. A "
-            f"probe needs from 2 to {MOST_LABELS} classes that recur. Choose another --target, or export more rows."
+            f"probe needs from 2 to {MOST_LABELS} classes that recur."
+        )
+        raise NotApplicableError(
+            f"{problem} Choose another --target, or export more rows.",
+            in_tab=f"{problem} Choose another “Target” in the sidebar, or export more rows.",
         )
 
     notes = []
@@ -129,9 +134,11 @@ def split_examples(store: Store, examples: Examples, options: ProbeOptions) -> S
             "count as one. Export more sentences."
         )
     if len(np.unique(examples.label[train])) < 2:
+        label = examples.names[examples.label[train[0]]]
+        problem = f"Every training {examples.unit} has the label {label!r}, so there is nothing to learn."
         raise NotApplicableError(
-            f"Every training {examples.unit} has the label {examples.names[examples.label[train[0]]]!r}, so there is "
-            "nothing to learn. Choose another --target, --train-lang or --split."
+            f"{problem} Choose another --target, --train-lang or --split.",
+            in_tab=f"{problem} Choose another “Target” in the sidebar, or another language to train on.",
         )
     if unseen := np.sum(~np.isin(examples.label[test], examples.label[train])):
         notes.append(f"A label that training never saw counts as wrong, in {counted(unseen, f'test {examples.unit}')}.")

@@ -98,7 +98,7 @@ REPORTS = {
         "Each word type's self-similarity and MEV at one layer",
         Run.words,
         _draw_words,
-        ("layer", "standardised", "include_massive"),
+        ("layer", "by", "standardised", "include_massive"),
         brief=("token", "layer", "occurrences", "self_similarity", "self_similarity_adjusted", "mev", "mev_adjusted"),
     ),
     "dimensions": Report(

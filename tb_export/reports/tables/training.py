@@ -15,7 +15,9 @@ def _draw_steps(chart: Chart, table: pa.Table) -> None:
     layer = str(chart.run.store.layer(chart.options["layer"] or chart.run.layers[-1]))
     table = where(table, "layer", layer)
     steps = numbers(table, "step")
-    names = [name for name in table.column_names[2:] if filled(table, name) and not name.endswith(("_low", "_high"))]
+    names = [
+        name for name in table.column_names[2:] if filled(table, name) and not name.endswith(("_low", "_high", "note"))
+    ]
     plots = chart.plots(f"{chart.run.path.absolute().parent.name}, layer {layer}", (3.3, 2.9), len(names))
     for axes, name in zip(plots, names, strict=True):
         axes.plot(steps, numbers(table, name), "o-", markersize=3)
@@ -30,6 +32,6 @@ REPORTS = {
         "Contextuality, attention entropy and accuracy over a training's snapshots",
         partial(at_layer, Run.steps),
         _draw_steps,
-        ("layer", "include_massive"),
+        ("layer", "include_massive", "label_column", "label_map"),
     ),
 }

@@ -5,7 +5,7 @@ import { clamp, parsed, select } from "../selection.js";
 import { html } from "../vendor/libraries.js";
 import { CATEGORIES } from "./colours.js";
 import { Switch } from "./controls.js";
-import { Curves, valuesOf } from "./curves.js";
+import { Curves, GREY, valuesOf } from "./curves.js";
 
 /** @type {(layer: string) => number} */
 export const level = (layer) => (layer === "lookup" ? -1 : Number(layer));
@@ -15,30 +15,41 @@ export function selectedLayer({ info, state }) {
   return info.layers.includes(state.layer) ? state.layer : info.layers.at(-1);
 }
 
-/** @param {import("../shell.js").PanelProps} props */
-export function useLayerKeys(props) {
+/** @type {(layer: string) => void} */
+const selectLayer = (layer) => select({ layer });
+
+/** @type {(props: import("../shell.js").PanelProps, layer?: string, onPick?: (layer: string) => void) => void} */
+export function useLayerKeys(props, layer = selectedLayer(props), onPick = selectLayer) {
   const { layers } = props.info;
-  const step = (/** @type {number} */ by) =>
-    select({ layer: layers[clamp(layers.indexOf(selectedLayer(props)) + by, 0, layers.length - 1)] });
+  const step = (/** @type {number} */ by) => onPick(layers[clamp(layers.indexOf(layer) + by, 0, layers.length - 1)]);
   useKeys({ ArrowUp: () => step(-1), ArrowDown: () => step(1) });
 }
 
 /** @type {(layers: string[]) => import("./curves.js").Axis} */
 export const layerAxis = (layers) => ({ title: "layer", ticks: layers.map((layer) => [level(layer), layer]) });
 
+/** @type {(state: import("../selection.js").State) => string[]} */
+export const overlaid = (state) => parsed(state.overlay, /** @type {string[]} */ ([]));
+
 /**
- * The other runs to draw beside this one.
+ * The other runs to draw beside this one. One that has gone from the logdir is listed for as long as it is ticked.
  * @param {import("../shell.js").PanelProps} props
  */
 export function Overlay({ run, runs, state }) {
-  const chosen = parsed(state.overlay, /** @type {string[]} */ ([]));
-  const others = runs.filter((name) => name !== run);
-  /** @type {(name: string, on: boolean) => void} */
-  const flip = (name, on) =>
-    select({ overlay: JSON.stringify(others.filter((other) => (other === name ? on : chosen.includes(other)))) });
+  const chosen = overlaid(state);
+  const others = [...new Set([...runs, ...chosen])].filter((name) => name !== run);
+  /** @param {string} name */
+  const box = (name) => {
+    const flip = (/** @type {boolean} */ on) => {
+      const next = others.filter((other) => (other === name ? on : chosen.includes(other)));
+      select({ overlay: next.length > 0 && JSON.stringify(next) });
+    };
+    const label = runs.includes(name) ? name : `${name} (no longer here)`;
+    return html`<${Switch} key=${name} label=${label} on=${chosen.includes(name)} onChange=${flip} />`;
+  };
   return html`<section class="overlay">
     <h3>Overlay runs</h3>
-    ${others.map((name) => html`<${Switch} label=${name} on=${chosen.includes(name)} onChange=${(/** @type {boolean} */ on) => flip(name, on)} />`)}
+    ${others.map(box)}
     ${!others.length && html`<p class="hint">Export another model into this logdir to compare it here.</p>`}
   </section>`;
 }
@@ -46,9 +57,50 @@ export function Overlay({ run, runs, state }) {
 /**
  * A curve of one column. Where `name` is a function, there is one for each name that it gives the entries, and entries
  * with no name are left out. `band` holds the suffixes of the columns of its two edges. `reference` is drawn dashed.
- * @typedef {{column: string, name: string | ((entry: any) => string), band?: string[], dashed?: boolean,
- *   colour?: string, reference?: {column: string, name: string}}} Curve
+ * `look` gives an entry's colour and dashes in place of the next free colour, and `note` is written under the chart.
+ * @typedef {{colour: string, dash?: string, keys?: import("./curves.js").Key[]}} Look
+ * @typedef {{name: string | ((entry: any) => string), look?: (entry: any) => Look, note?: string}} Naming
+ * @typedef {Naming & {column: string, band?: string[], dashed?: boolean, colour?: string,
+ *   reference?: {column: string, name: string}}} Curve
  */
+
+export const DASHES = ["none", "7 4", "2 3", "11 3 2 3", "16 5", "7 3 2 3 2 3"];
+
+/** @type {(index: number) => Look} Once the colours are used up, they come again with dashes. */
+function nthLook(index) {
+  const round = Math.floor(index / CATEGORIES.length) % DASHES.length;
+  return { colour: CATEGORIES[index % CATEGORIES.length], dash: round ? DASHES[round] : undefined };
+}
+
+/**
+ * One curve for each run and each part of a split, which `partOf` names. With several runs, colour is for the run and
+ * dashes are for the part. A single run has the colours free for its parts.
+ * @type {(all: any[], partOf: (entry: any) => string) => Naming}
+ */
+export function byRunAndPart(all, partOf) {
+  const entries = all.filter((entry) => !entry.problem && partOf(entry));
+  const runs = distinct(entries, "run_name");
+  const parts = [...new Set(entries.map(partOf))];
+  if (runs.length < 2) return { name: partOf, look: (entry) => nthLook(Math.max(0, parts.indexOf(partOf(entry)))) };
+
+  const size = (/** @type {string} */ part) => entries.find((entry) => partOf(entry) === part).tokens ?? 0;
+  const drawn = parts.length > DASHES.length ? parts.toSorted((a, b) => size(b) - size(a)) : parts;
+  const dashOf = (/** @type {any} */ entry) => DASHES[drawn.indexOf(partOf(entry))];
+  const most = `Dashes tell ${DASHES.length} curves apart, so only the largest ${DASHES.length} of ${parts.length} are drawn.`;
+  return {
+    name: (entry) => (dashOf(entry) ? `${entry.run_name}, ${partOf(entry)}` : ""),
+    look: (entry) => {
+      const { colour } = nthLook(runs.indexOf(entry.run_name));
+      const dash = dashOf(entry);
+      const keys = [
+        { name: entry.run_name, colour },
+        { name: partOf(entry), colour: GREY, dash },
+      ];
+      return { colour, dash, keys };
+    },
+    note: parts.length > DASHES.length ? `${most} Untick the overlays to see them all.` : undefined,
+  };
+}
 
 // The lookup layer keeps one place, whatever the model's depth.
 const LOOKUP_DEPTH = -0.1;
@@ -59,10 +111,11 @@ const DEPTH_AXIS = {
 
 /**
  * Models of different depths are drawn by relative depth. Given `layer`, it is marked and a click selects another.
- * @param {{entries: any[], curves: Curve[], quantity: string, width: number, layer?: string, height?: number}} props
+ * @param {{entries: any[], curves: Curve[], quantity: string, width: number, layer?: string, height?: number,
+ *   onPick?: (layer: string) => void}} props
  */
 export function LayerCurves(props) {
-  const { entries: all, curves, layer, ...chart } = props;
+  const { entries: all, curves, layer, onPick = selectLayer, ...chart } = props;
   const entries = all.filter((entry) => !entry.problem);
   const relative = distinct(entries, "model_depth").length > 1;
   const layers = distinct(entries, "layer").sort((a, b) => level(a) - level(b));
@@ -76,18 +129,27 @@ export function LayerCurves(props) {
     own.map((entry) => ({ x: place(entry), label: `layer ${entry.layer}`, ...valuesOf(entry, column, band) }));
 
   const series = [];
-  const notes = new Set();
+  const gaps = [];
   let used = 0;
-  for (const { column, name: nameOf, band, dashed, reference, colour: given } of curves) {
+  for (const { column, name: nameOf, band, dashed, reference, colour, look: lookOf } of curves) {
     for (const [name, own] of Map.groupBy(entries, typeof nameOf === "string" ? () => nameOf : nameOf)) {
       if (!name) continue;
-      const colour = given ?? CATEGORIES[used++ % CATEGORIES.length];
-      series.push({ name, colour, dashed, points: points(own, column, band) });
-      if (reference) series.push({ name: reference.name, colour, dashed: true, points: points(own, reference.column) });
-      for (const entry of own) if (entry.note && Number.isNaN(entry[column])) notes.add(`Gaps: ${entry.note}.`);
+      const look = lookOf?.(own[0]) ?? (colour ? { colour } : nthLook(used++));
+      series.push({ name, dashed, ...look, points: points(own, column, band) });
+      if (reference) {
+        series.push({ name: reference.name, colour: look.colour, dashed: true, points: points(own, reference.column) });
+      }
+      for (const entry of own) if (entry.note && Number.isNaN(entry[column])) gaps.push({ name, reason: entry.note });
     }
   }
-  const pick = (/** @type {string} */ label) => select({ layer: label.split(" ")[1] });
+  const notes = [
+    ...curves.flatMap(({ note }) => note ?? []),
+    ...[...Map.groupBy(gaps, ({ reason }) => reason)].map(
+      ([reason, own]) => `Gaps in ${distinct(own, "name").join("; ")}: ${reason}.`,
+    ),
+    ...all.flatMap((entry) => entry.problem ?? []),
+  ];
+  const pick = (/** @type {string} */ label) => onPick(label.split(" ")[1]);
   const axis = relative ? DEPTH_AXIS : layerAxis(layers);
   return html`<${Curves}
       ...${chart}
@@ -96,5 +158,5 @@ export function LayerCurves(props) {
       marked="layer ${layer}"
       onPick=${"layer" in props ? pick : undefined}
     />
-    ${[...notes, ...all.flatMap((entry) => entry.problem ?? [])].map((text) => html`<p class="hint">${text}</p>`)}`;
+    ${notes.map((text) => html`<p class="hint">${text}</p>`)}`;
 }

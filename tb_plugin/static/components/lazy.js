@@ -4,10 +4,10 @@ import { usePolled } from "./polled.js";
 
 /**
  * A card whose answer is slow, and so is asked for only while the card is in sight.
- * @param {{route: string, name?: string, parameters: any, hint: string | ((data: any) => string), chart?: boolean,
+ * @param {{route: string, name?: string, parameters: any, hint: string | ((data: any) => string),
  *   children: (data: any, width: number, asked: any) => any}} props
  */
-export function Lazy({ route, name = route.split("/")[1], parameters, hint, chart = true, children, ...card }) {
+export function Lazy({ route, name = route.split("/")[1], parameters, hint, children, ...card }) {
   const [seen, setSeen] = useState(false);
   const [wanted, setWanted] = useState(null);
   if (seen && JSON.stringify(wanted) !== JSON.stringify(parameters)) setWanted(parameters);
@@ -16,7 +16,6 @@ export function Lazy({ route, name = route.split("/")[1], parameters, hint, char
     ...${card}
     name=${name}
     answer=${answer}
-    chart=${chart && name}
     csv=${name}
     onSeen=${setSeen}
     hint=${answer.progress ?? (typeof hint === "string" ? hint : hint(answer.data))}

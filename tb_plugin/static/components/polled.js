@@ -20,5 +20,5 @@ export function usePolled(route, parameters) {
     html`<label class="hint"
       >${`${pending[0]} `}<progress max=${pending[2] || 1} ...${pending[2] ? { value: pending[1] } : {}}
     /></label>`;
-  return pending ? { ...finished.current, loading: true, progress } : { ...answer, progress };
+  return pending ? { ...finished.current, error: null, note: null, loading: true, progress } : { ...answer, progress };
 }

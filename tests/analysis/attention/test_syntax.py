@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from tb_export import cli
-from tb_export.analysis.attention.syntax import arcs_table, coverage
+from tb_export.analysis.attention.syntax import arcs_table, coverage, rows_with
 from tb_export.errors import NotApplicableError, RunError
 from tests.support import treebank
 from tests.support.models import Direct
@@ -118,3 +118,14 @@ def test_a_contraction_has_the_arcs_of_both_its_words(export, tmp_path):
     scored = {(line["relation"], line["arcs"]) for line in run.syntax().to_pylist()}
     assert scored == {("all", 3), ("case", 1), ("amod", 1), ("nmod", 1)}
     assert len(arcs_table(run.store, 1, 1, 1, "head_to_dependent")[2]) == 0
+
+
+def test_the_rows_with_a_relation_are_the_treebanks(export, corpus):
+    run = export(corpus, attention_budget=5e-5)
+    expected = [row for row in run.attention_rows if any(word[3] == "advmod" for word in TREES[row])]
+    assert rows_with(run.store, "advmod").tolist() == expected and 0 < len(expected) < len(run.attention_rows) < 25
+
+
+def test_a_causal_models_scores_come_with_their_limit(export, corpus):
+    said = ["cannot attend to later words" in coverage(export(corpus, family).store) for family in ("bert", "gpt2")]
+    assert said == [False, True]

@@ -139,3 +139,16 @@ def test_the_command(runs, export, tmp_path, capsys):
         assert "B: changed" in (tmp_path / "chart.svg").read_text()
     assert cli.run([*pair[:2], str(export(TEXTS[1:]).path)]) == 2
     assert "runs of different texts" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{"batch_tokens": 1}, {"store": "float16"}, {"unit": "word"}, {"layers": "0,2"}])
+def test_another_export_of_a_model_is_said_to_have_the_same_weights(runs, export, options):
+    again = export(TEXTS, **options)
+    assert "have the same weights" in tb_export.compare(runs["bert"], again).description()
+    for other in ("changed", "stranger", "gpt2"):
+        assert "have the same weights" not in tb_export.compare(runs[other], again).description()
+
+
+def test_only_a_decoders_heads_can_be_ranked_by_cross_attention(runs):
+    with pytest.raises(NotApplicableError, match="Only a decoder"):
+        tb_export.compare(runs["bert"], runs["changed"]).heads(cross=True)

@@ -269,3 +269,22 @@ def test_the_first_eigenvector_is_found_however_near_the_second(seed, size, gap,
     np.testing.assert_allclose(found[:, 0], [scale, 0], rtol=2e-6)
     if gap >= 1e-2:
         assert abs(vectors[0, :, 0] @ axes[:, 0]) == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("standardised", [False, True])
+def test_the_words_of_a_split_are_those_of_each_part_exported_alone(export, standardised):
+    corpus = [{"text": f"{text} {n}", "half": "ab"[n]} for n in (0, 1) for text in ENGLISH[4 * n :]]
+    whole = export([*corpus, {"text": "bank", "half": "too small"}])
+    split = whole.words(2, standardised, by="half").to_pylist()
+    assert [line["self_similarity"] for line in split] == sorted(line["self_similarity"] for line in split)
+    for half in "ab":
+        alone = export([row for row in corpus if row["half"] == half]).words(2, standardised).to_pylist()
+        own = {line["token"]: line for line in split if line["half"] == half}
+        assert own == {line["token"]: pytest.approx(line | {"half": half}, abs=1e-4) for line in alone}
+        line = own["the"]
+        curve = word_curve(whole.store, Settings(standardised), line["token_id"], "half").to_pylist()
+        assert [at["mev_adjusted"] for at in curve if (at["half"], at["layer"]) == (half, "2")] == [
+            line["mev_adjusted"]
+        ]
+        alike = compare_occurrences(whole.store, line["token_id"], 2, standardised, ("half", half))
+        assert np.mean(alike["table"]["mean_cosine"]) == pytest.approx(line["self_similarity"], abs=1e-5)

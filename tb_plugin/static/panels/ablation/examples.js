@@ -1,6 +1,6 @@
 // What the model read, window by window.
 import { records, useApi } from "../../api.js";
-import { Card } from "../../components/card.js";
+import { Card, scrollToCard } from "../../components/card.js";
 import { Table } from "../../components/table.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
@@ -11,11 +11,15 @@ const TEXTS = [
   ["targets", "Targets, which follow unchanged"],
 ];
 
-/** @param {{result: string, ablation: string, meaning: string, chosen: number}} props */
-export function Examples({ result, ablation, meaning, chosen }) {
+/** @param {{result: string, ablation: string, label: string, meaning: string, chosen: number}} props */
+export function Examples({ result, ablation, label, meaning, chosen }) {
   const answer = useApi("ablation/examples", { result, ablation });
   const draw = (/** @type {any} */ table) => {
     const entry = records(table)[chosen] ?? records(table)[0];
+    const open = (/** @type {any} */ one) => {
+      select({ window: one.window });
+      scrollToCard("examples");
+    };
     const losses = Object.keys(table).filter((name) => /_(mid|long)$/.test(name));
     const columns = [
       { name: "window", width: "56px" },
@@ -35,7 +39,7 @@ export function Examples({ result, ablation, meaning, chosen }) {
         columns=${columns}
         height=${170}
         isSelected=${(/** @type {any} */ one) => one.window === entry.window}
-        onPick=${(/** @type {any} */ one) => select({ window: one.window })}
+        onPick=${open}
       />
       <div class="pair" style="gap: 24px">
         ${TEXTS.map(
@@ -52,7 +56,7 @@ export function Examples({ result, ablation, meaning, chosen }) {
   return html`<${Card}
     name="examples"
     wide
-    title="Contexts under ${ablation}"
+    title="Contexts: ${label}"
     hint="${meaning}. Click a window to read it."
     answer=${answer}
     >${draw}<//

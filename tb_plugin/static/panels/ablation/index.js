@@ -1,15 +1,11 @@
 import { ask, records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Choice } from "../../components/controls.js";
+import { useReveal } from "../../components/reveal.js";
 import { html } from "../../vendor/libraries.js";
 import { Bars } from "./bars.js";
 import { Examples } from "./examples.js";
 import { Movement } from "./movement.js";
-
-const RANGES = [
-  ["mid", "mid: the first half of the targets"],
-  ["long", "long: the second half"],
-];
 
 /**
  * The result that is chosen, and the ablation within it.
@@ -26,12 +22,16 @@ function useResult(state) {
 
 /** @param {import("../../shell.js").PanelProps} props */
 function Sidebar({ state }) {
-  const { results, result, about, ablation, range } = useResult(state);
+  const { results, result, about, ablation } = useResult(state);
   if (!result) return null;
   return html`<section>
       <${Choice} label="Result" name="result" value=${result} options=${results.data} />
-      <${Choice} label="Ablation" name="ablation" value=${ablation} options=${about.data?.record.ablations ?? []} />
-      <${Choice} label="Range of the movement" name="range" value=${range} options=${RANGES} />
+      <${Choice}
+        label="Ablation"
+        name="ablation"
+        value=${ablation}
+        options=${Object.entries(about.data?.labels ?? {})}
+      />
     </section>
     <section>${about.data?.lines.map((/** @type {string} */ line) => html`<p class="hint">${line}</p>`)}</section>`;
 }
@@ -41,6 +41,7 @@ function Main({ state }) {
   const { results, about, ablation, range } = useResult(state);
   const result = about.data && about.asked.result;
   const information = useApi("ablation/information", about.data?.models.length ? { result } : null);
+  useReveal(state.ablation, ["examples", "distance"]);
   if (!about.data) {
     const remedy = "Damage a model's context with the same --logdir, then press reload:";
     return html`<${Card}
@@ -55,7 +56,7 @@ function Main({ state }) {
     <//>`;
   }
 
-  const { record, models, meanings } = about.data;
+  const { record, models, meanings, labels } = about.data;
   const half = Math.floor(record.targets / 2);
   const reaches = [
     ["mid", `the first ${half} tokens after the context`],
@@ -63,24 +64,30 @@ function Main({ state }) {
   ];
   const caveat = models.includes("trained")
     ? "The fixed model's bars also hold unfamiliar input; the trained copies have learned to read theirs."
-    : "One fixed model: this mixes lost information with unfamiliar input, and can pass 1. Add --train to tell them apart.";
+    : "One fixed model: this mixes lost information with unfamiliar input, and can pass 1. tb-export ablate --train tells them apart.";
   /** @param {string[]} reach its name, and the tokens that it covers */
   const card = ([reach, tokens]) => {
     const draw = (/** @type {any} */ table, /** @type {number} */ width) =>
-      html`<${Bars} all=${records(table)} range=${reach} meanings=${meanings} chosen=${ablation} width=${width} />`;
+      html`<${Bars} all=${records(table)} range=${reach} about=${about.data} chosen=${ablation} width=${width} />`;
     return html`<${Card}
       name=${reach}
       title="Information lost at ${reach} range"
       hint="Over ${tokens}: 0 is as good as the untouched context, and 1 as bad as no context. ${caveat} Click a bar for its contexts."
       answer=${information}
       csv="ablation"
-      chart="ablation-${reach}"
+      figure=${{ table: "ablation", run: result, options: { range: reach } }}
       >${draw}<//
     >`;
   };
-  const movement = html`<${Movement} result=${result} ablation=${ablation} range=${range} />`;
+  const movement = html`<${Movement} result=${result} ablation=${ablation} labels=${labels} range=${range} />`;
   return html`${models.length ? reaches.map(card) : movement}
-    <${Examples} result=${result} ablation=${ablation} meaning=${meanings[ablation]} chosen=${Number(state.window)} />
+    <${Examples}
+      result=${result}
+      ablation=${ablation}
+      label=${labels[ablation]}
+      meaning=${meanings[ablation]}
+      chosen=${Number(state.window)}
+    />
     ${models.length > 0 && movement}`;
 }
 

@@ -1,14 +1,17 @@
 // How far the untouched targets' vectors move at each layer.
 import { distinct, records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
+import { Chips } from "../../components/controls.js";
 import { INTERVAL } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
 import { LayerCurves } from "../../components/layers.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 
-/** @param {{result: string, ablation: string, range: string}} props */
-export function Movement({ result, ablation, range }) {
+const RANGES = ["mid", "long"].map((range) => [range, `${range} range`]);
+
+/** @param {{result: string, ablation: string, labels: Record<string, string>, range: string}} props */
+export function Movement({ result, ablation, labels, range }) {
   const answer = useApi("ablation/movement", { result });
   const entries = answer.data ? records(answer.data).filter((entry) => entry.range === range) : [];
   const [names, layers] = ["ablation", "layer"].map((column) => distinct(entries, column));
@@ -17,7 +20,7 @@ export function Movement({ result, ablation, range }) {
     const shares = entries.map((entry) => entry.share);
     return html`<${Heatmap}
       values=${shares}
-      rows=${names}
+      rows=${names.map((name) => labels[name])}
       longest=${30}
       columns=${layers}
       rowTitle="ablation"
@@ -27,29 +30,30 @@ export function Movement({ result, ablation, range }) {
       width=${width}
       height=${330}
       marked=${{ row: names.indexOf(ablation) }}
-      describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${names[row]}, layer ${layers[column]}`}
+      describe=${(/** @type {number} */ row, /** @type {number} */ column) => `${labels[names[row]]}, layer ${layers[column]}`}
       onPick=${(/** @type {number} */ row) => select({ ablation: names[row] })}
     />`;
   };
   const shown = [...new Set([ablation, "empty"])].flatMap((name) => entries.filter((entry) => entry.ablation === name));
-  const curves = [{ column: "distance", band: INTERVAL, name: (/** @type {any} */ entry) => entry.ablation }];
+  const curves = [{ column: "distance", band: INTERVAL, name: (/** @type {any} */ entry) => labels[entry.ablation] }];
   const drawOne = (/** @type {any} */ _, /** @type {number} */ width) =>
     html`<${LayerCurves} entries=${shown} curves=${curves} quantity="cosine distance" width=${width} height=${330} />`;
   return html`<${Card}
       name="movement"
-      title="How far the targets move, at ${range} range"
+      title="How far the targets move"
+      tools=${html`<${Chips} label="Range of the movement" name="range" value=${range} options=${RANGES} />`}
       hint="In one fixed model, which mixes lost information with unfamiliar input. Grey: no context reaches that layer."
       csv="movement"
       answer=${answer}
-      chart="movement"
+      figure=${{ table: "movement", run: result, options: { range } }}
       >${drawAll}<//
     >
     <${Card}
       name="distance"
-      title="Movement under ${ablation}"
+      title="Movement at ${range} range: ${labels[ablation]}"
       hint="1 minus the cosine between a target's vectors under the untouched and the damaged context, with 95% intervals."
       answer=${answer}
-      chart="distance"
+      figure=${{ table: "movement", run: result, options: { range, ablation } }}
       >${drawOne}<//
     >`;
 }

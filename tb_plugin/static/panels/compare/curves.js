@@ -3,7 +3,7 @@ import { distinct, records } from "../../api.js";
 import { Chips } from "../../components/controls.js";
 import { LayerCurves } from "../../components/layers.js";
 import { Lazy } from "../../components/lazy.js";
-import { html } from "../../vendor/libraries.js";
+import { html, useState } from "../../vendor/libraries.js";
 
 /** @type {Record<string, string[]>} title and hint */
 const ROUTES = {
@@ -17,10 +17,12 @@ export function BothCurves({ pair, route, info, state }) {
   const [title, hint] = ROUTES[route];
   const isPurity = route === "structure";
   const nameOf = (/** @type {string} */ name) => (isPurity ? name.replaceAll("_", " ") : info.measures[name].quantity);
+  const [shown, setShown] = useState("");
   const draw = (/** @type {any} */ table, /** @type {number} */ width) => {
     const measures = distinct(records(table), "measure");
-    if (!measures.length) return html`<p class="hint">No measure is defined in both runs. Export a larger corpus.</p>`;
+    if (!measures.length) return html`<p class="note">No measure is defined in both runs. Export a larger corpus.</p>`;
     const measure = measures.find((name) => name === state[`compare_${route}`]) ?? measures[0];
+    if (measure !== shown) setShown(measure);
     const options = measures.map((name) => [name, nameOf(name)]);
     return html`<${Chips} label=${title} name="compare_${route}" value=${measure} options=${options} />
       <${LayerCurves}
@@ -28,8 +30,10 @@ export function BothCurves({ pair, route, info, state }) {
         curves=${CURVES}
         quantity=${isPurity ? `purity of ${nameOf(measure)}` : nameOf(measure)}
         width=${width}
-        layer=${state.layer}
       />`;
   };
-  return html`<${Lazy} route="compare/${route}" parameters=${pair} title=${title} hint=${hint}>${draw}<//>`;
+  const figure = { table: `compare_${route}`, options: { against: pair.against, measure: shown } };
+  return html`<${Lazy} route="compare/${route}" figure=${figure} parameters=${pair} title=${title} hint=${hint}
+    >${draw}<//
+  >`;
 }

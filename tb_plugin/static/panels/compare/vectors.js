@@ -6,24 +6,38 @@ import { QUARTILES } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
 import { LayerCurves } from "../../components/layers.js";
 import { usePolled } from "../../components/polled.js";
+import { ROW_COLUMN } from "../../components/rows.js";
 import { TableCard, textColumn } from "../../components/table.js";
 import { select } from "../../selection.js";
 import { html, useRef } from "../../vendor/libraries.js";
 
 const OCCURRENCES = ["1", "3", "10"].map((count) => [count, `${count}+ times`]);
 const ROW_COLUMNS = [
-  { name: "row", width: "44px" },
-  { name: "change", width: "60px" },
-  { name: "prediction_a", title: "A says", width: "84px" },
-  { name: "prediction_b", title: "B says", width: "84px" },
+  { name: "change", width: "52px" },
+  { name: "prediction_a", title: "A says", width: "72px" },
+  { name: "prediction_b", title: "B says", width: "72px" },
   textColumn("text"),
 ];
+
+/**
+ * The column of row numbers. Where a click opens the row in both runs, it marks those with maps in both.
+ * @type {(shared: Int32Array | undefined, total: number) => import("../../components/table.js").Column}
+ */
+function rowColumn(shared, total) {
+  if (!shared || shared.length === total) return ROW_COLUMN;
+  const draw = (/** @type {any} */ { row }) =>
+    shared.includes(row)
+      ? html`<span class="has-maps" title="Row ${row} has attention maps in both runs.">${row}</span>`
+      : html`<span class="no-maps" title="Row ${row} does not have attention maps in both runs.">${row}</span>`;
+  return { ...ROW_COLUMN, draw };
+}
 
 /**
  * The cards in `children`, and the slow curves, start only once the top of the page has been drawn.
  * @param {import("../../shell.js").PanelProps & {pair: any, layer: string, overview: any, children: any}} props
  */
-export function Vectors({ pair, layer, overview: { related, pairs }, info, state, children }) {
+export function Vectors({ pair, layer, overview, info, state, children }) {
+  const { related, pairs } = overview;
   const least = state.least ?? "1";
   const cka = useApi("compare/cka", pair);
   const words = useApi("compare/words", layer ? { ...pair, layer, least } : null);
@@ -39,9 +53,11 @@ export function Vectors({ pair, layer, overview: { related, pairs }, info, state
     data: layers.data ? records(layers.data) : early,
   };
   const open = (/** @type {any} */ entry) => {
-    select({ row: entry.row, token: null, ...(!related && { panel: "attention" }) });
+    select({ row: entry.row, token: null, ...(!overview.rows && { panel: "attention" }) });
     scrollToCard("difference");
   };
+  const row = rowColumn(overview.rows, info.manifest.rows);
+  const against = { against: pair.against };
   const meaning = related
     ? "Change is 1 − cosine between a token's two vectors."
     : "Change is 1 − the correlation of a token's cosines to the same other tokens in A and in B.";
@@ -57,7 +73,8 @@ export function Vectors({ pair, layer, overview: { related, pairs }, info, state
       scale=${{ low: 0, high: 1 }}
       quantity="CKA"
       width=${width}
-      height=${270}
+      height=${250}
+      marked=${{ row: ofA.indexOf(pairs[layer]), column: ofB.indexOf(layer) }}
       onPick=${(/** @type {number} */ _, /** @type {number} */ column) => select({ layer: ofB[column] })}
     />`;
   };
@@ -68,48 +85,55 @@ export function Vectors({ pair, layer, overview: { related, pairs }, info, state
       curves=${measures.map((column) => ({ column, name: info.measures[column].quantity, band: QUARTILES }))}
       quantity="A against B"
       width=${width}
-      height=${310}
+      height=${270}
       layer=${layer}
     />`;
-  const listing = { height: 260, onPick: open };
+  const opens = overview.rows ? "its attention in both runs" : "its attention in B";
+  // Each chart that chooses a layer has a list beside it that shows the choice.
   return html`<${Card}
-      name="cka"
-      title="Every layer against every layer"
-      hint="CKA is 1 where two layers arrange the tokens alike, whatever their axes."
-      answer=${cka}
-      chart="cka"
-      >${drawCka}<//
-    >
-    <${Card}
       name="layers"
       title="Layer by layer"
-      hint=${`CKA and the share of neighbours kept are 1 where the models agree.${related ? " The band holds the middle half of the tokens." : ""}`}
+      hint=${`CKA and the share of neighbours kept are 1 where the models agree.${related ? " Moved is 0 there, and its band holds the middle half of the tokens." : ""}`}
       tools=${layers.progress}
       answer=${curves}
-      chart="layers"
+      figure=${{ table: "compare_layers", options: against }}
       >${drawLayers}<//
     >
     ${
       layer &&
       html`<${TableCard}
-          ...${listing}
-          name="words"
-          title="Words that changed most at layer ${layer}"
-          hint=${`${meaning} Click a word to open its most changed row.`}
-          tools=${html`<${Chips} label="Occurrences" name="least" value=${least} options=${OCCURRENCES} />`}
-          answer=${words}
-          columns=${[{ name: "word" }, { name: "change" }, { name: "occurrences" }]}
-          search="word"
-        />
-        <${TableCard}
-          ...${listing}
-          name="rows"
-          title="Rows that changed most at layer ${layer}"
-          hint="The mean over a row's tokens. Click one to open its attention."
-          answer=${rows}
-          columns=${ROW_COLUMNS}
-          search="text"
-        />`
+        onPick=${open}
+        name="words"
+        title="Words that changed most at layer ${words.asked?.layer}"
+        hint=${html`${meaning} Click a word to open its most changed row.
+          <${Chips} label="Occurrences" name="least" value=${least} options=${OCCURRENCES} />`}
+        empty="No word occurs this often."
+        answer=${words}
+        columns=${[{ name: "word" }, { name: "change" }, { name: "occurrences" }, row]}
+        search="word"
+        height=${230}
+      />`
+    }
+    <${Card}
+      name="cka"
+      title="Every layer against every layer"
+      hint="CKA is 1 where two layers arrange the tokens alike, whatever their axes."
+      answer=${cka}
+      figure=${{ table: "compare_cka", options: against }}
+      >${drawCka}<//
+    >
+    ${
+      layer &&
+      html`<${TableCard}
+        onPick=${open}
+        name="rows"
+        title="Rows that changed most at layer ${rows.asked?.layer}"
+        hint="The mean over a row's tokens. Click one to open ${opens}."
+        answer=${rows}
+        columns=${[row, ...ROW_COLUMNS]}
+        search="text"
+        height=${300}
+      />`
     }
     ${drawn.current && children}`;
 }

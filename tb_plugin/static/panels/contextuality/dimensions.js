@@ -17,10 +17,7 @@ const [LESSER, REST] = ["#8a8a8a", "#8a8a8a44"];
  */
 export function Dimensions({ run, standardised }) {
   const answer = useApi("contextuality/dimensions", { run });
-  const flip = () => {
-    select({ standardised: !standardised });
-    document.querySelector("main")?.scrollTo({ top: 0, behavior: "smooth" });
-  };
+  const flip = () => select({ standardised: !standardised });
   const tools = html`<div class="chips">
     <button aria-pressed=${standardised} onClick=${flip}>Show the curves after standardising</button>
   </div>`;
@@ -31,8 +28,8 @@ export function Dimensions({ run, standardised }) {
     answer=${answer}
     tools=${tools}
     csv="dimensions"
-    chart="rogue-dimensions"
-    hint="Each layer's raw anisotropy, with the five dimensions that add most. Where one fills the bar, cosine mostly measures that dimension."
+    figure=${{ table: "dimensions", options: {} }}
+    hint="Each layer's raw anisotropy over the whole run, with the five dimensions that add most. Where one fills the bar, cosine mostly measures that dimension."
   >
     ${(/** @type {any} */ table, /** @type {number} */ width) => html`<${Bars} entries=${records(table)} width=${width} />`}
   <//>`;
@@ -42,7 +39,7 @@ export function Dimensions({ run, standardised }) {
 function Bars({ entries: all, width }) {
   const entries = all.filter((entry) => Number.isFinite(entry.contribution));
   if (!entries.length)
-    return html`<p class="hint">Anisotropy needs two different rows. Run tb-export on a larger corpus.</p>`;
+    return html`<p class="note">Anisotropy needs two different rows. Run tb-export on a larger corpus.</p>`;
   const layers = distinct(entries, "layer");
   const ranked = entries.toSorted((a, b) => b.contribution - a.contribution);
   const strongest = distinct(ranked, "dimension").slice(0, NAMED);

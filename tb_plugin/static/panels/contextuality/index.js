@@ -2,10 +2,12 @@ import { records, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Choice, Switch } from "../../components/controls.js";
 import { QUARTILES } from "../../components/curves.js";
-import { LayerCurves, Overlay, selectedLayer, useLayerKeys } from "../../components/layers.js";
+import { LayerCurves, Overlay, byRunAndPart, overlaid, selectedLayer, useLayerKeys } from "../../components/layers.js";
+import { useReveal } from "../../components/reveal.js";
 import { html } from "../../vendor/libraries.js";
 import { Dimensions } from "./dimensions.js";
 import { Norms } from "./norms.js";
+import { partOf, splitOf } from "./split.js";
 import { Words } from "./words.js";
 
 /** @param {import("../../shell.js").PanelProps} props */
@@ -13,7 +15,12 @@ function Sidebar(props) {
   const { info, state } = props;
   return html`<section>
       <${Choice} label="Layer" name="layer" value=${selectedLayer(props)} options=${info.layers} />
-      <${Choice} label="Split by" name="by" options=${[["", "nothing"], ...info.columns]} />
+      <${Choice}
+        label="Split by"
+        name="by"
+        value=${splitOf(props) ?? ""}
+        options=${[["", "nothing"], ...info.columns]}
+      />
       <${Choice}
         label="MEV variant"
         name="mev"
@@ -38,25 +45,26 @@ function Main(props) {
   const mev = Object.hasOwn(info.mevVariants, state.mev) ? state.mev : "mev";
   /** @type {(measure: string) => string} */
   const columnOf = (measure) => (state.adjusted === "1" && measure !== "anisotropy" ? `${measure}_adjusted` : measure);
-  const answer = useApi("contextuality/curves", { run, standardised, by: state.by, overlay: state.overlay });
+  const by = splitOf(props);
+  const answer = useApi("contextuality/curves", { run, standardised, by, overlay: state.overlay });
   useLayerKeys(props);
+  useReveal(layer, ["words", "occurrences"]);
+  useReveal(mev, [mev, "words"]);
+  useReveal(`${by} ${state.adjusted} ${state.no_spread}`, ["self_similarity", "intra_similarity", "words"]);
+  useReveal(`${state.overlay} ${standardised}`, ["self_similarity", "intra_similarity"]);
 
   const { asked } = answer;
   const entries = answer.data ? records(answer.data) : [];
-  const group = Object.hasOwn(answer.data ?? {}, `corpus_${asked.by}`) ? `corpus_${asked.by}` : asked.by;
-  const severalRuns = entries.some((entry) => entry.run_name !== run);
-  /** @type {(entry: any) => string} */
-  const nameOf = (entry) =>
-    [(severalRuns || !asked.by) && entry.run_name, asked.by && `${asked.by} = ${entry[group]}`]
-      .filter(Boolean)
-      .join(", ");
+  /** @type {import("../../components/layers.js").Naming} */
+  const naming = asked.by ? byRunAndPart(entries, partOf(asked.by)) : { name: (entry) => entry.run_name };
   const band = state.no_spread === "1" ? undefined : QUARTILES;
   /** @param {string} measure */
   const card = (measure) => {
     const { title, hint, spread_over } = info.measures[measure];
     const column = columnOf(measure);
     const quantity = info.measures[column].quantity + (asked.standardised ? ", standardised" : "");
-    const curves = [{ column, band, name: nameOf }];
+    const curves = [{ column, band, ...naming }];
+    const options = { measure: column, by, standardised, no_spread: !band, overlay: overlaid(state) };
     const draw = (/** @type {any} */ _, /** @type {number} */ width) =>
       html`<${LayerCurves} entries=${entries} curves=${curves} quantity=${quantity} width=${width} layer=${layer} />`;
     return html`<${Card}
@@ -64,7 +72,7 @@ function Main(props) {
       title=${title}
       hint=${band ? `${hint} Band: the middle half of ${spread_over}.` : hint}
       answer=${answer}
-      chart=${column}
+      figure=${{ table: "contextuality", options }}
       csv="contextuality"
       >${draw}<//
     >`;
@@ -74,6 +82,7 @@ function Main(props) {
       ...${props}
       layer=${layer}
       standardised=${standardised}
+      naming=${asked.by === by ? naming : null}
       measures=${["self_similarity", mev].map(columnOf)}
     />
     <${Dimensions} run=${run} standardised=${standardised} />
@@ -88,6 +97,6 @@ export const panel = {
   Sidebar,
   Main,
   measuresVectors: true,
-  runKeys: ["word"],
+  runKeys: ["word", "word_in"],
   columnKeys: ["by"],
 };

@@ -1,14 +1,16 @@
 import { records, useApi } from "../../api.js";
+import { NoData } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { LayerCurves } from "../../components/layers.js";
 import { Lazy } from "../../components/lazy.js";
+import { ROW_COLUMN } from "../../components/rows.js";
 import { CONTEXT_COLUMN, Table } from "../../components/table.js";
 import { counted } from "../../components/text.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 
 const COLUMNS = [
-  { name: "row", width: "48px" },
+  ROW_COLUMN,
   { name: "position", width: "64px" },
   { name: "layer", title: "peak layer", width: "76px" },
   { name: "ratio", title: "× median", width: "72px" },
@@ -35,6 +37,7 @@ export function Norms({ run, info }) {
   return html`<${Lazy}
     route="contextuality/norms"
     parameters=${{ run }}
+    figure=${{ table: "norms", options: {} }}
     wide
     title="Norms by layer"
     hint=${`The largest norm, as a multiple of the layer's median. A token of the text is massive if it passes 3 at any layer. ${found}`}
@@ -45,10 +48,7 @@ export function Norms({ run, info }) {
 /** @param {{run: string, total: number}} props */
 function Listing({ run, total }) {
   const answer = useApi("contextuality/massive", { run });
-  if (!answer.data)
-    return html`<p class=${answer.error ? "error" : "hint"} aria-busy=${answer.loading}>
-      ${answer.error ?? "Computing…"}
-    </p>`;
+  if (!answer.data) return html`<div aria-busy=${answer.loading}><${NoData} answer=${answer} /></div>`;
   const listed = answer.data.row.length;
   const open = (/** @type {any} */ entry) => select({ panel: "attention", row: entry.row, token: entry.position });
   return html`<p class="hint">

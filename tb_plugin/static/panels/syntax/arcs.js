@@ -5,7 +5,7 @@ import { Card } from "../../components/card.js";
 import { CATEGORIES } from "../../components/colours.js";
 import { shorten, show, textWidth } from "../../components/text.js";
 import { clamp } from "../../selection.js";
-import { html, useState } from "../../vendor/libraries.js";
+import { html, useEffect, useRef, useState } from "../../vendor/libraries.js";
 
 const [FOUND, ATTENTION, MISSED] = [CATEGORIES[2], CATEGORIES[4], CATEGORIES[5]];
 const KEYS = [
@@ -13,7 +13,7 @@ const KEYS = [
   { name: "gold arc that it misses", colour: MISSED, dashed: true },
   { name: "attention: the stronger, the bolder", colour: ATTENTION },
 ];
-const TOP = 34;
+const TOP = 14;
 const LEVEL = 17;
 const DEEPEST = 110;
 // Weaker attention than this cannot be seen.
@@ -54,10 +54,21 @@ function places(labels, arcs, width) {
   return { x: x.map((place) => place * stretch), total: edge * stretch };
 }
 
-/** @param {{answer: import("../../api.js").Answer}} props */
-export function Arcs({ answer }) {
+/**
+ * `options` are those of the figure, and `remarks` are sentences about this head and row.
+ * @param {{answer: import("../../api.js").Answer, options: object, tools: any, remarks: string[]}} props
+ */
+export function Arcs({ answer, options, tools, remarks }) {
   const [focus, setFocus] = useState(-1);
   const { layer, head, row, relation } = answer.asked ?? {};
+  // A long sentence scrolls sideways, and the relation's first arc may lie beyond the edge.
+  const scroller = useRef(/** @type {HTMLElement | null} */ (null));
+  useEffect(() => {
+    const box = scroller.current;
+    const arc = /** @type {SVGGElement | null} */ (box?.querySelector(`[data-relation="${CSS.escape(relation)}"]`));
+    const { x = 0, width = 0 } = arc?.getBBox() ?? {};
+    box?.scrollTo({ left: x + width < box.clientWidth ? 0 : x + width / 2 - box.clientWidth / 2 });
+  }, [row, relation]);
 
   const draw = (/** @type {any} */ { words, values, table }, /** @type {number} */ width) => {
     /** @type {string[]} */
@@ -115,36 +126,34 @@ export function Arcs({ answer }) {
         </g>`;
       }),
     );
-    return html`<div class="scrolls">
-      <svg
-        width=${Math.max(total, 640)}
-        height=${middle + DEEPEST + 14}
-        role="img"
-        aria-label="Gold arcs over attention"
-      >
-        ${layOutKeys(KEYS, { x: 0, y: 12, width: Infinity }).entries} ${gold} ${attention}
-        ${labels.map(
-          (label, word) =>
-            html`<text
-              class="pick row-label"
-              x=${x[word]}
-              y=${middle}
-              text-anchor="middle"
-              onPointerEnter=${() => setFocus(word)}
-              onPointerLeave=${() => setFocus(-1)}
-              >${label}</text
-            >`,
-        )}
-      </svg>
-    </div>`;
+    const legend = layOutKeys(KEYS, { x: 0, y: 12, width });
+    return html`<svg width=${width} height=${legend.bottom + 6}>${legend.entries}</svg>
+      <div class="scrolls" ref=${scroller}>
+        <svg width=${total} height=${middle + DEEPEST + 14} role="img" aria-label="Gold arcs over attention">
+          ${gold} ${attention}
+          ${labels.map(
+            (label, word) =>
+              html`<text
+                class="pick row-label"
+                x=${x[word]}
+                y=${middle}
+                text-anchor="middle"
+                onPointerEnter=${() => setFocus(word)}
+                onPointerLeave=${() => setFocus(-1)}
+                >${label}</text
+              >`,
+          )}
+        </svg>
+      </div>`;
   };
   return html`<${Card}
     name="arcs"
     wide
     title=${layer ? `Head ${layer}-${head} on row ${row}` : "One head"}
-    hint="Arrows go from the word that attends to the word attended to. Point at a word to see only its own."
+    hint="${remarks.join(" ")} Arrows go from the word that attends. Point at a word to see only its own."
+    tools=${tools}
     answer=${answer}
-    chart="arcs"
+    figure=${{ table: "arcs", options }}
     >${draw}<//
   >`;
 }
