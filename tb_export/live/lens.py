@@ -101,7 +101,7 @@ def lens_table(head: LanguageHead, tokenizer: Any, read: LensInput, k: int, toke
         logits = head.logits(block, is_last)
         if token_id is None:
             ids = logits.topk(min(k, logits.shape[1])).indices
-            ranks = torch.arange(1, ids.shape[1] + 1).expand_as(ids)
+            ranks = torch.arange(1, ids.shape[1] + 1, device=ids.device).expand_as(ids)
         else:
             ids = torch.full((len(logits), 1), token_id, device=logits.device)
             ranks = 1 + (logits > logits.gather(1, ids)).sum(1, keepdim=True)

@@ -113,6 +113,12 @@ def _model_of(run: Run, weights: Any) -> tuple[Any, dict[str, Any]]:
     return facts.name, options | {"revision": facts.revision}
 
 
+def _count_updates(source: Source) -> int:
+    """Of a caller's own model. Some of its weights are shared and others copied, so training would leave a mixture."""
+    weights = source.origin.parameters() if isinstance(source.origin, torch.nn.Module) else ()
+    return sum(weight._version for weight in weights if not weight.is_inference())
+
+
 def _two_stacks(name: str) -> NotApplicableError:
     return NotApplicableError(f"{name} is an encoder-decoder, which cannot be kept loaded. Export the text instead.")
 
@@ -125,6 +131,7 @@ class LiveModel:
             raise _two_stacks(source.name)
         self._source = source
         self._run = run
+        self._updates = _count_updates(source)
         self._folder = folder
         self._lock = threading.RLock()
         self._device = choose_device(options.device)
@@ -275,6 +282,8 @@ class LiveModel:
 
     @contextlib.contextmanager
     def _computing(self) -> Iterator[None]:
+        if _count_updates(self._source) != self._updates:
+            raise ModelError(f"The weights of {self._source.name} have changed since load_model. Load it again.")
         tf32 = self._options.precision == "tf32"
         with self._lock, memory_advice(self._calibration, "running"), computing_on(self._device, tf32):
             yield

@@ -1,5 +1,6 @@
 """What a live model reads: a typed text, or a run's stored row exactly as it was tokenised."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -44,29 +45,35 @@ def stored_corpus(store: Store, row: int, tokenize: Callable[[Excerpt], Tokenize
     compared = ["token", "start", "end"] if store.manifest.options["unit"] == "word" else ["token_id"]
     # The run does not say whether its corpus gave the words, at whose edges pieces were then cut. Nor whether a column
     # of roles is a conversation's, whose template takes the place of the tokenizer's special tokens.
-    candidates = [replace(whole, words=_words(store, parts, offsets_of(list(map(len, texts))))), whole]
-    if in_words(tokens)[tokens["segment"].to_numpy() == 1].any():  # given words would leave a second text with none
-        candidates.reverse()
+    placed = _first_texts(store, parts, offsets_of(list(map(len, texts))))
+    candidates = [whole, replace(whole, words=_words(placed))]
     if ROLE in tokens.column_names:
-        candidates.insert(0, replace(whole, rows=whole.rows.append_column(TURNS, pa.array(["[]"]))))
-    for corpus in candidates:
-        if tokenize(corpus).tokens.select(compared).equals(tokens.select(compared)):
-            return corpus
+        turns = json.dumps(list(zip(*placed.select(["start", "end", ROLE]).to_pydict().values(), strict=True)))
+        candidates.insert(0, replace(whole, rows=whole.rows.append_column(TURNS, pa.array([turns]))))
+    for names in ([*compared, "word_index"], compared):  # an earlier release may have found other words
+        for corpus in candidates:
+            if tokenize(corpus).tokens.select(names).equals(tokens.select(names)):
+                return corpus
     raise ModelError(
         f"This tokenizer does not give the tokens that row {row} of {store.layout.root.name} holds. "
         "Name the model and the --tokenizer that the run was exported with."
     )
 
 
-def _words(store: Store, parts: Ints, origins: Ints) -> pa.Table | None:
-    """The words of these rows' first texts, as spans of those texts laid end to end."""
+def _first_texts(store: Store, parts: Ints, origins: Ints) -> pa.Table:
+    """The tokens in the words of these rows' first texts, with their spans in those texts laid end to end."""
     tokens = store.tokens[store.token_offsets[parts[0]] : store.token_offsets[parts[-1] + 1]]
     tokens = tokens.filter(in_words(tokens) & (tokens["segment"].to_numpy() == 0))
+    origin = origins[tokens["row"].to_numpy() - parts[0]]
+    for name in ("start", "end"):
+        tokens = tokens.set_column(tokens.column_names.index(name), name, pa.array(origin + tokens[name].to_numpy()))
+    return tokens
+
+
+def _words(tokens: pa.Table) -> pa.Table | None:
     if not len(tokens):
         return None
-    origin = origins[tokens["row"].to_numpy() - parts[0]]
     firsts = np.flatnonzero(word_firsts(tokens))
-    start = (origin + tokens["start"].to_numpy())[firsts]
-    end = np.maximum.reduceat(origin + tokens["end"].to_numpy(), firsts)
-    spans = {"row": np.zeros_like(start), "start": start, "end": end}
+    start = tokens["start"].to_numpy()[firsts]
+    spans = {"row": np.zeros_like(start), "start": start, "end": np.maximum.reduceat(tokens["end"].to_numpy(), firsts)}
     return pa.table({name: pa.array(values, pa.int32()) for name, values in spans.items()})

@@ -36,13 +36,16 @@ def torchrun(*arguments, wrapper=(), program=("-m", "tb_export")):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-def test_two_processes_write_the_run_that_one_does(export, tiny, tmp_path):
+def test_two_processes_write_the_run_that_one_does(tiny_lm, tmp_path):
     corpus = tmp_path / "corpus.txt"
     corpus.write_text("\n".join([*SENTENCES, *(f"{text} again" for text in ENGLISH), SENTENCES[0]]), "utf-8")
-    result = torchrun("--model", tiny("bert"), corpus, "--logdir", tmp_path / "shared", "--batch-tokens", "1")
+    model = tiny_lm("gpt2")
+    result = torchrun("--model", model, corpus, "--logdir", tmp_path / "shared", "--batch-tokens", "1")
     assert result.returncode == 0 and result.stdout.count("Open it") == 1, result.stderr
     (folder,) = (tmp_path / "shared").iterdir()
-    assert_same_run(tb_export.open_run(folder), export(corpus, batch_tokens=1, device="cpu"))
+    plain = tb_export.export(model, corpus, tmp_path / "plain", batch_tokens=1, device="cpu", checkpoint=False)
+    assert "surprisal" in plain.tokens.column_names
+    assert_same_run(tb_export.open_run(folder), plain)
 
 
 def writes_in(trace, folder):

@@ -60,6 +60,18 @@ def test_a_word_has_the_sum_over_its_pieces(export_lm):
     np.testing.assert_allclose(words.rows["perplexity"], pieces.rows["perplexity"], rtol=1e-4)
 
 
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_the_head_multiplies_in_float32_whatever_the_precision(export_lm, tiny_lm, family):
+    run = export_lm(ENGLISH[:1], family, precision="bfloat16")
+    head = hf.AutoModelForCausalLM.from_pretrained(tiny_lm(family)).lm_head.weight.detach()
+    head = head if family == "gpt2" else head.bfloat16().float()  # a shared table loses no bit
+    logits = torch.tensor(run.embeddings(3)[:-1]) @ head.T
+    nats = torch.nn.functional.cross_entropy(
+        logits, torch.tensor(run.tokens["token_id"].to_pylist()[1:]), reduction="none"
+    )
+    np.testing.assert_allclose(run.tokens["surprisal"][1:], nats / math.log(2), atol=1e-3)
+
+
 def test_logits_are_held_for_a_block_of_tokens_at_a_time(export_lm, monkeypatch):
     logits, sizes = LanguageHead.logits, []
 

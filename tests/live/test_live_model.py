@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import huggingface_hub
 import numpy as np
 import pytest
+import torch
 import transformers as hf
 
 import tb_export
@@ -21,7 +22,7 @@ QUIET = {"checkpoint": False}
 
 def assert_same_row(live, run, row=0):
     span = slice(*run.store.token_offsets[row : row + 2])
-    names = ["token", "start", "end", "segment", "special", "word"]
+    names = ["token", "start", "end", "segment", "special", "word", "word_index"]
     assert live.tokens.select(names).equals(run.tokens[span].select(names))
     assert live.layers == run.layers
     for layer in run.layers:
@@ -71,6 +72,7 @@ CUT = """1\tWe\t_\tPRON\t_\t_\t4\tnsubj\t_\t_
 """
 
 
+@pytest.mark.filterwarnings("ignore:This model cannot read")
 @pytest.mark.parametrize("unit", ["token", "word"])
 @pytest.mark.parametrize("family", ["bert", "xlnet", "gpt2"])
 def test_a_stored_row_is_tokenised_as_it_was(export, tiny, tmp_path, family, unit):
@@ -88,7 +90,9 @@ def test_a_stored_conversation_keeps_its_template(tiny, tmp_path):
     rows = [{"messages": [{"role": "user", "content": ENGLISH[0]}, {"role": "assistant", "content": ENGLISH[1]}]}]
     run = tb_export.export(tiny("bert"), rows, tmp_path, tokenizer=tokenizer, **QUIET)
     assert run.tokens["token"][0].as_py() != "[CLS]"
-    assert_same_row(tb_export.load_model(run, tokenizer, weights=tiny("bert")).rerun(0), run)
+    again = tb_export.load_model(run, tokenizer, weights=tiny("bert")).rerun(0)
+    assert_same_row(again, run)
+    assert again.tokens["role"] == run.tokens["role"]
 
 
 def test_a_question_is_answered_as_in_an_export(tmp_path):
@@ -121,6 +125,16 @@ def test_another_model_or_tokenizer_is_refused(export, tiny, tmp_path):
         tb_export.load_model(run, tiny("roberta"), weights=tiny("bert"))
     with pytest.raises(WeightsNeededError, match="weights="):
         tb_export.load_model(run)
+
+
+def test_a_loaded_model_that_trains_on_must_be_loaded_again(tiny_lm):
+    trained = hf.AutoModelForCausalLM.from_pretrained(tiny_lm("gpt2"))
+    model = tb_export.load_model(trained)
+    assert model.run(ENGLISH[0]).rows["perplexity"][0].as_py() > 1
+    trained(torch.arange(5)[None], labels=torch.arange(5)[None]).loss.backward()
+    torch.optim.AdamW(trained.parameters()).step()
+    with pytest.raises(tb_export.ModelError, match="have changed since"):
+        model.predict(ENGLISH[0])
 
 
 def test_text_that_is_blank_or_too_long_is_refused(tiny, tmp_path):

@@ -58,6 +58,20 @@ def test_the_second_device_gives_what_the_cpu_does_and_the_first_is_never_opened
     assert_runs_agree(run, export(PAIRS, family, device="cpu", **options))
 
 
+@pytest.mark.parametrize(("family", "mask"), [("gpt2", ()), ("bert", 2), ("xlnet", 2)])
+def test_a_live_model_and_its_language_head_give_what_the_cpu_does(tiny_lm, family, mask):
+    found, expected = (tb_export.load_model(tiny_lm(family), device=device) for device in (GPU, "cpu"))
+    for call in (
+        lambda model: model.predict(ENGLISH[0], mask=mask),
+        lambda model: model.follow(9, ENGLISH[0], mask=mask),
+    ):
+        np.testing.assert_allclose(call(found)["probability"], call(expected)["probability"], atol=1e-5)
+    if family == "gpt2":
+        surprisals = (model.run(ENGLISH[0]).tokens["surprisal"] for model in (found, expected))
+        np.testing.assert_allclose(*surprisals, atol=1e-3)
+    assert backend.opened == {1}
+
+
 def test_each_rank_takes_its_own_device():
     assert [str(choose_device("standin", rank)) for rank in (1, 3)] == [GPU, GPU] and backend.opened == {1}
     with pytest.raises(tb_export.ExportError, match=r"no `device` standin:2: the last one .* is standin:1"):
