@@ -42,6 +42,10 @@ CALLS = [
     "run.find('w77')",
     "run.neighbours(5, 2, where={'lang': 'bb'})",
     "run.layout(2)",
+    "run.sentence_neighbours(5, 2)",
+    "run.sentence_layout(2)",
+    "run.near_duplicates(2)",
+    "run.outlying_sentences(2)",
     "run.structure()",
     "run.purity_by_length()",
     "run.language_variance()",
@@ -70,6 +74,7 @@ PARAMETERS = {
 }
 OWN_PARAMETERS = {
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
+    "geometry/typed": {"typed": "base"},
     "geometry/arrows": {"selection": "{}"},
     **{f"training/{name}": {"run": "series/step-000001"} for name in ("curves", "drift")},
 }
@@ -107,7 +112,7 @@ def plugin_routes(bench: Workbench) -> Timings:
     """One server answers them in turn, so a route may find what an earlier one cached."""
     row = tb_export.open_run(bench.logdir / "tuned").attention_rows[0]
     with tensorboard(bench.fresh()) as url:
-        for route in sorted(every_route(), key=lambda route: not route.startswith("shell/")):
+        for route in sorted(every_route(live=False), key=lambda route: not route.startswith("shell/")):
             parameters = urllib.parse.urlencode(PARAMETERS | {"row": row} | OWN_PARAMETERS.get(route, {}))
             for time in ("", " again"):
                 yield route, time, timed(ask_until_answered, f"{url}data/plugin/transformer/api/{route}?{parameters}")

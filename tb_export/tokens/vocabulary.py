@@ -34,7 +34,9 @@ def listed_as_special(tokenizer: Any) -> set[int]:
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, framed: bool = True) -> None:
+        """Unless `framed`, the tokenizer adds no special tokens around a text."""
+        self.framed = framed
         self.tokenizer = tokenizer
         self.unknown_id: int | None = tokenizer.unk_token_id
         self._start_ids = {tokenizer.cls_token_id, tokenizer.bos_token_id}
@@ -55,7 +57,7 @@ class Vocabulary:
         backend = getattr(tokenizer, "backend_tokenizer", None)
         self.normalizer: Any = None if backend is None else backend.normalizer
 
-        sample = tokenizer("a", return_special_tokens_mask=True)
+        sample = tokenizer("a", add_special_tokens=framed, return_special_tokens_mask=True)
         text = np.flatnonzero(np.array(sample["special_tokens_mask"]) == 0)
         pieces = tokenizer.convert_ids_to_tokens(sample["input_ids"])
         self._opening, self._closing = pieces[: text[0]], pieces[text[-1] + 1 :]
@@ -96,6 +98,14 @@ class Vocabulary:
 
     def label(self, token_id: int) -> str:
         return self._entry(token_id)[0]
+
+    def predicted_labels(self, ids: Ints) -> list[str]:
+        """For pieces that stand in no text. Bytes keep their spelling, and an id past the tokenizer's is a number."""
+        labels = []
+        for token_id, piece in zip(ids.tolist(), self.tokenizer.convert_ids_to_tokens(ids.tolist()), strict=True):
+            label = f"<{token_id}>" if piece is None else self.label(token_id)
+            labels.append(piece if "\ufffd" in label else label)
+        return labels
 
     def _read_entry(self, token_id: int) -> tuple[str, int, bool, bool, bool, bool]:
         """Its label, and the fields of ENTRY."""

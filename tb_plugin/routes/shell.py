@@ -21,8 +21,9 @@ _TEXT_SHOWN = 160
 
 
 def panels(query: Query) -> list[str]:
-    """The path of each panel's script, and of its style sheet if it has one."""
-    files = (*STATIC.glob("panels/*/index.js"), *STATIC.glob("panels/*/style.css"))
+    """The path of each panel's script, and of the style sheets of panels and components."""
+    patterns = ("panels/*/index.js", "panels/*/style.css", "components/*.css")
+    files = [file for pattern in patterns for file in STATIC.glob(pattern)]
     return sorted(file.relative_to(STATIC).as_posix() for file in files)
 
 
@@ -47,6 +48,7 @@ def run(query: Query) -> dict[str, Any]:
         "columns": column_names(store),
         "massive": store.massive.sum(),
         "rowsWithMaps": len(kept),
+        "hasMaps": store.attention_offsets >= 0 if 0 < len(kept) < store.manifest.rows else None,
         "firstRow": kept[0] if len(kept) else 0,
         "switches": checkboxes_for(store.manifest),
         "measures": titles.TITLES,
@@ -75,7 +77,6 @@ def rows(query: Query) -> dict[str, Any]:
         "row": page,
         "lang": table["lang"].to_pylist(),
         "text": pc.utf8_slice_codeunits(text, 0, _TEXT_SHOWN).to_pylist(),
-        "hasMaps": store.attention_offsets[page] >= 0,
     }
 
 

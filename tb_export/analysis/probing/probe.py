@@ -13,8 +13,8 @@ import pyarrow as pa
 from tb_export.analysis.contexts import context_columns, contexts, joined_texts
 from tb_export.analysis.probing.examples import column_examples, split_examples
 from tb_export.analysis.probing.logistic import NotConvergedError, fit_predict
-from tb_export.analysis.probing.scoring import Tally, resamples
 from tb_export.analysis.probing.segmentation import segmentation_examples, spell
+from tb_export.analysis.scoring import Tally, resamples
 from tb_export.analysis.tables import confusion_counts, confusion_table, make_table, notes
 from tb_export.analysis.vectors.pooling import span_means
 from tb_export.base.arrays import Floats, Ints, group_starts
@@ -112,8 +112,7 @@ class Probe:
         tally = self._span_tally(self._fit(layer)["predicted"]).summed()
         names = [kind or "span" for kind in scheme.kinds] if scheme else self.examples.names
         columns = {"label": ["word"] if self.target == SEGMENTATION else names, "layer": [str(layer)] * len(names)}
-        counts = {"support": tally.gold.astype(int), "predicted": tally.predicted.astype(int)}
-        table = make_table(columns | counts | {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1})
+        table = make_table(columns | tally.columns)
         return table.filter(np.isfinite(tally.f1)).sort_by([("support", "descending")])
 
     def confusion(self, layer: Layer | str | None = None) -> pa.Table:
