@@ -15,7 +15,7 @@ from tb_export.base.wording import size_text
 from tb_export.errors import RunError
 from tb_export.exporting.plan import Plan
 from tb_export.exporting.predictor import Predictor
-from tb_export.projector.metadata import sentence_metadata, token_metadata
+from tb_export.projector.files import view_metadata
 from tb_export.projector.views import View
 from tb_export.schema.attention_sums import bin_shape
 from tb_export.schema.kinds import Kind
@@ -174,10 +174,6 @@ def _projector_size(plan: Plan, store: Store) -> int:
 
 def _metadata_size(plan: Plan, store: Store, view: View) -> int:
     """For one layer. The file is made and measured, because a column that every token repeats can outweigh all else."""
-    if view.points == "tokens":
-        metadata = token_metadata(store, members(store.token_offsets, view.rows))
-    else:
-        metadata = sentence_metadata(store, view.rows)
-    content = metadata.content([max(plan.layers, key=lambda layer: len(str(layer)))])
+    content = view_metadata(store, view).content([max(plan.layers, key=lambda layer: len(str(layer)))])
     points = view.shape[0] // len(view.layers)
     return len(content) + points * _decision_slack(plan.predictor)

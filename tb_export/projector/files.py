@@ -34,7 +34,7 @@ def write_projector(store: Store, views: list[View], checkpoint: CheckpointWrite
     with Flusher() as flusher, saving as files:
         # The layers' tensors share their points.
         alike = {(view.points, view.rows.tobytes()): view for view in views}
-        metadata = {points: _metadata(store, view) for points, view in alike.items()}
+        metadata = {points: view_metadata(store, view) for points, view in alike.items()}
 
         def write_view(place: int) -> None:
             view, source = views[place], sources[place]
@@ -91,7 +91,7 @@ def _source(store: Store, view: View) -> TensorSource:
     return TensorSource(view.name, files, ordinary, store.token_rows[ordinary])
 
 
-def _metadata(store: Store, view: View) -> Metadata:
+def view_metadata(store: Store, view: View) -> Metadata:
     if view.points != "tokens":
         return sentence_metadata(store, view.rows)
     return token_metadata(store, members(store.token_offsets, view.rows))
