@@ -1,7 +1,8 @@
 """tb-export report."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -17,6 +18,9 @@ def report(
     table: str | None = None,
     output: Path | None = None,
     options: Annotated[ReportOptions, Parameter(name="*", negative=())] = ReportOptions(),
+    tokenizer: str | None = None,
+    download: Annotated[bool, Parameter(negative=())] = False,
+    trust_remote_code: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
     """Print a run's tables, or write them and their charts to files.
 
@@ -25,6 +29,9 @@ def report(
         table: contextuality (the default), words, dimensions, heads, attention, structure, retrieval and more.
             --table list describes them all.
         output: A .csv, .json, .svg or .png file for one table, or an .xlsx file for all of them.
+        tokenizer: For lens: the tokenizer's name or folder, if the export was given one.
+        download: For lens: fetch the run's model from Hugging Face if it is not on this machine.
+        trust_remote_code: For lens: run Python code that comes with the model.
     """
     from tb_export.reports.catalogue import REPORTS, find_report, refuse_unused
     from tb_export.reports.files import DEFAULT_TABLE, write_report
@@ -37,6 +44,13 @@ def report(
     if run is None:
         raise RunError("Name the folder of a run or of an ablation: tb-export report RUN.")
     subject, table = open_subject(run, table)
+    if table == "lens":
+        from tb_export.live.model import load_model
+
+        permissions: dict[str, Any] = {"download": download, "trust_remote_code": trust_remote_code}
+        options = replace(options, model=load_model(subject, tokenizer, weights=options.model, **permissions))
+    elif tokenizer or download or trust_remote_code:
+        raise RunError("--tokenizer, --download and --trust-remote-code apply only to --table lens. Leave them out.")
     if output is not None:
         write_report(subject, table, options, output)
     else:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
@@ -46,6 +47,21 @@ class ReportOptions(ProbeOptions):
 
     unusual: bool = False
     """For attention: show the difference from the head's corpus mean."""
+
+    text: str | None = None
+    """For lens: a text to read in place of a row, in which a mask such as [MASK] may be typed."""
+
+    text_pair: str | None = None
+    """For lens: the second sentence of that text."""
+
+    mask: tuple[int | str, ...] = ()
+    """For lens: a position or a word to mask. Repeat it for several."""
+
+    positions: str | None = None
+    """For lens: one position or a range, such as 0-19. Default: all."""
+
+    model: Any = None
+    """For lens: the folder of the run's model, if it came from one. In Python, what `load_model` gives for the run."""
 
     target: str | None = None
     """For probe, probe_labels, probe_confusion and probe_errors: a column, or segmentation."""

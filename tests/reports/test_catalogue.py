@@ -36,7 +36,8 @@ def test_the_list_describes_each_table_in_a_line(capsys):
     assert listed["cka"] == "Linear CKA between every two layers"
 
 
-@pytest.mark.parametrize("name", [name for name in REPORTS if name != "massive"])  # these runs have no massive token
+# These runs have no massive token, and no language model.
+@pytest.mark.parametrize("name", [name for name in REPORTS if name not in ("massive", "lens")])
 def test_each_chart_names_its_run_and_has_plain_numbers(texts, name):
     run = {"steps": "series", "cross_attention": "decoder"}.get(name, HOMES.get(name, "step-000001"))
     drawn = texts(name)

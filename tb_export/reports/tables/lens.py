@@ -1,0 +1,99 @@
+"""The logit lens. Its caller gives it a loaded model, so that no report ever loads one inside TensorBoard."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tb_export.errors import NotApplicableError, RunError
+from tb_export.reports.charts import Chart
+from tb_export.reports.drawing import numbers
+from tb_export.reports.report import Report, distinct, where
+from tb_export.run import Run
+
+# A cell must hold a token, so a longer text goes on in another plot below.
+_POSITIONS_IN_A_PLOT = 10
+_MOST_POSITIONS = 100
+_LONGEST_TOKEN = 11
+_AXIS_TITLES = {"causal": "the token that is read, and whose successor is predicted"}
+
+
+def lens_table(
+    run: Run,
+    model: Any,
+    row: int | None,
+    text: str | None,
+    text_pair: str | None,
+    mask: Sequence[int | str],
+    positions: str | None,
+) -> pa.Table:
+    """The columns of `LiveModel.predict`, with the `input` token at each position."""
+    if not hasattr(model, "predict"):
+        raise NotApplicableError(
+            "The lens needs the run's model. In Python, pass model=tb_export.load_model(run). Otherwise ask for this "
+            "table alone, as in: tb-export report --table lens RUN"
+        )
+    subject = {"text": text, "text_pair": text_pair, "row": 0 if row is None and text is None else row, "mask": mask}
+    tokens = model.tokens(**subject)
+    table = model.predict(**subject, positions=_span(positions))
+    read = [model.mask_token if token["masked"] else token["token"] for token in tokens.to_pylist()]
+    table = table.add_column(2, "input", pa.array(read).take(table["position"]))
+    return table.replace_schema_metadata({"language": model.language})
+
+
+def _span(positions: str | None) -> list[int] | None:
+    if positions is None:
+        return None
+    ends = re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", positions)
+    if not (ends and int(ends[1]) <= int(ends[2] or ends[1])):
+        raise RunError(f"--positions is {positions!r}. Give one position or a range, such as 6 or 0-19.")
+    return list(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+
+
+def draw_lens(chart: Chart, table: pa.Table) -> None:
+    best = where(table, "rank", 1)
+    layers = distinct(best, "layer")
+    count = len(best) // len(layers)
+    if count > _MOST_POSITIONS:
+        raise RunError(f"A chart has room for {_MOST_POSITIONS} of these {count} tokens. Choose some with --positions.")
+    probabilities = numbers(best, "probability").reshape(len(layers), count)
+    tokens = best["token"].to_pylist()
+    inputs = [f"{line['input']} ({line['position']})" for line in best[:count].to_pylist()]
+    plots = math.ceil(count / _POSITIONS_IN_A_PLOT)
+    width = math.ceil(count / plots)
+    size = max(3.3, 1.15 + 0.56 * width), 0.7 + 0.22 * len(layers)
+    grid = chart.plots("Logit lens: the likeliest token at each layer", size, plots, columns=1)
+    for axes, first in zip(grid, range(0, count, width), strict=True):
+        shown = range(first, min(first + width, count))
+        edges = np.arange(first, shown.stop + 1) - 0.5, np.arange(len(layers) + 1) - 0.5
+        cells = axes.pcolormesh(*edges, probabilities[:, shown], vmin=0, vmax=1, cmap="viridis")
+        for place in range(len(layers)):
+            for position in shown:
+                probability = probabilities[place, position]
+                style = {"ha": "center", "color": "black" if probability > 0.55 else "white", "fontsize": 5.5}
+                axes.text(position, place, _short(tokens[place * count + position]), va="bottom", **style)
+                axes.text(position, place + 0.06, f"{probability:.2f}", va="top", **style)
+        axes.set(xlim=(first - 0.5, first + width - 0.5), ylim=(len(layers) - 0.5, -0.5), ylabel="layer")
+        axes.set_yticks(range(len(layers)), layers)
+        axes.set_xticks(shown, inputs[first : shown.stop], rotation=30, ha="right", rotation_mode="anchor")
+        axes.spines[:].set_visible(False)
+    language = table.schema.metadata[b"language"].decode()
+    grid[-1].set_xlabel(_AXIS_TITLES.get(language, "the token that is read, and predicted"))
+    chart.figure.colorbar(cells, ax=grid, label="probability", aspect=25 * plots, pad=0.02)
+
+
+def _short(token: str) -> str:
+    return token if len(token) <= _LONGEST_TOKEN else token[: _LONGEST_TOKEN - 1] + "…"
+
+
+REPORTS = {
+    "lens": Report(
+        "The logit lens: a language model's five likeliest tokens at each layer and position",
+        lens_table,
+        draw_lens,
+        ("model", "row", "text", "text_pair", "mask", "positions"),
+    ),
+}
