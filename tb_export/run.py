@@ -1,9 +1,10 @@
 """A finished run, as Python users see it."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +43,9 @@ from tb_export.schema.layers import Layer
 from tb_export.store.groups import open_series, other_stack, series_of
 from tb_export.store.manifest import Manifest, Stack
 from tb_export.store.reader import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Run:
@@ -726,6 +730,24 @@ class Run:
             accuracy, `note` says why.
         """
         return steps_table(open_series(self.store, include_massive), label_column, label_map)
+
+    def plot(self, table: str, **options: Any) -> "Figure":
+        """Draw the figure that `tb-export report` writes, and that a panel saves.
+
+        Args:
+            table: Its name, such as "attention". `tb-export report --table list` lists them.
+            options: Those of `tb-export report`, such as `row=3`, `width=3.3` or `title=""`. `against` and `overlay`
+                take runs or their folders.
+
+        Returns:
+            A matplotlib Figure, which pyplot does not manage. It shows itself in a notebook, and has `savefig`.
+        """
+        from tb_export.reports.figures import draw_figure, read_options
+
+        figure = draw_figure(self, table, read_options(options))
+        for problem in figure.problems:
+            warnings.warn(problem, stacklevel=2)
+        return figure
 
     def summary(self) -> str:
         """What the command line prints after an export."""

@@ -1,8 +1,8 @@
 """api/NAME/FUNCTION calls FUNCTION from the ROUTES of routes/NAME.py, or from its WRITES if only the tab may ask it.
 
-A route takes a `Query` and returns a table, or anything made of JSON values, arrays and tables. With `format=csv`, the
-table, or the one under the key "table", comes as a download. What does not apply to a run is no failure: the reason
-comes as text, with the header X-TB-Export-Note.
+A route takes a `Query` and returns a table, anything made of JSON values, arrays and tables, or a file as a Response.
+With a `format`, the table, or the one under the key "table", comes as a download. What does not apply to a run is no
+failure: the reason comes as text, with the header X-TB-Export-Note.
 """
 
 import importlib
@@ -15,9 +15,9 @@ from werkzeug import Request, Response
 
 from tb_export import errors
 from tb_export.errors import ExportError, NotApplicableError
-from tb_export.reports.spreadsheets import csv_bytes
 from tb_plugin import routes, wire
 from tb_plugin.catalogue import Catalogue, UnknownRunError
+from tb_plugin.downloads import table_download
 from tb_plugin.query import Query
 
 
@@ -40,14 +40,16 @@ class Api:
         query = Query(request.values, self._catalogue)
         try:
             result = route(query)
+            table = result.get("table") if isinstance(result, dict) else result
+            if query.is_download and isinstance(table, pa.Table):
+                result = table_download(table, query)
         except ExportError as error:
             message = error.in_tab or str(error)
             if isinstance(error, NotApplicableError) and not query.is_download:
                 return Response(message, headers={"Cache-Control": "no-store", "X-TB-Export-Note": "1"})
             return Response(message, 404 if isinstance(error, UnknownRunError) else 400)
-        table = result.get("table") if isinstance(result, dict) else result
-        if query.is_download and isinstance(table, pa.Table):
-            return Response(csv_bytes(table), mimetype="text/csv", headers={"Content-Disposition": "attachment"})
+        if isinstance(result, Response):
+            return result
         # The panels remember answers, and forget them when a run's name comes to mean another run.
         headers = {"Cache-Control": "no-store", "X-TB-Export-Runs": json.dumps(query.opened)}
         return Response(wire.encode(result), mimetype="application/octet-stream", headers=headers)

@@ -39,7 +39,7 @@ class Query:
 
     @property
     def is_download(self) -> bool:
-        return self.optional("format") == "csv"
+        return self.optional("format") is not None
 
     @property
     def most_entries(self) -> int | None:

@@ -33,7 +33,7 @@ def compare(
         a: The folder of the run to start from, such as the model before fine-tuning.
         b: The folder of the other run.
         table: One whole table. Default: the layers, and the heads, words and rows that changed most.
-        output: A .csv, .json, .xlsx, .svg or .png file for the table, or for the layers if none is named.
+        output: A file, in any format of tb-export report, for the table, or for the layers if none is named.
         layer: For words, rows and attention. Default: the last.
         row: For attention, numbered as in B. Default: the first that has maps in both.
         head: For attention, counted from 1. Default: the mean over heads.
@@ -49,7 +49,7 @@ def compare(
     refuse_unused([table or "layers"] if table or output else _OVERVIEW, options, prefix="compare_")
     print_messages(open_comparison(a, run, include_massive=include_massive).description())
     if output is not None:
-        write_report(run, f"compare_{table or 'layers'}", options, output)
+        print_messages(*write_report(run, f"compare_{table or 'layers'}", options, output))
     elif table is not None:
         print_table(find_report(f"compare_{table}").table(run, options))
     else:

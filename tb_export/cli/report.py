@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from tb_export.cli.terminal import print_lines, print_table
+from tb_export.cli.terminal import print_lines, print_messages, print_table
 from tb_export.errors import RunError
 from tb_export.options.report import ReportOptions
 
@@ -22,13 +22,14 @@ def report(
     download: Annotated[bool, Parameter(negative=())] = False,
     trust_remote_code: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
-    """Print a run's tables, or write them and their charts to files.
+    """Print a run's tables, or write them and their figures to files.
 
     Args:
         run: The folder of a run, of a training's series, or of an ablation.
         table: contextuality (the default), words, dimensions, heads, attention, structure, retrieval and more.
             --table list describes them all.
-        output: A .csv, .json, .svg or .png file for one table, or an .xlsx file for all of them.
+        output: A .pdf, .svg or .png file for a table's figure; a .csv, .json, .parquet, .tex or .md file for the
+            table; or an .xlsx file for all of them.
         tokenizer: For lens: the tokenizer's name or folder, if the export was given one.
         download: For lens: fetch the run's model from Hugging Face if it is not on this machine.
         trust_remote_code: For lens: run Python code that comes with the model.
@@ -52,7 +53,7 @@ def report(
     elif tokenizer or download or trust_remote_code:
         raise RunError("--tokenizer, --download and --trust-remote-code apply only to --table lens. Leave them out.")
     if output is not None:
-        write_report(subject, table, options, output)
+        print_messages(*write_report(subject, table, options, output))
     else:
         refuse_unused([table or DEFAULT_TABLE], options)
         chosen = find_report(table or DEFAULT_TABLE)

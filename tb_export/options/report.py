@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from tb_export.errors import ExportError
 from tb_export.options.geometry import SpaceName
 from tb_export.options.probe import ProbeOptions
+
+# Of a figure, in inches.
+NARROWEST = 2
+WIDEST = 48
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +21,7 @@ class ReportOptions(ProbeOptions):
     """For words (default: the last), attention, heads and steps (default: all), a probe's details (the best), etc."""
 
     by: str | None = None
-    """For contextuality: measure each value of this column on its own. For structure: the one column to score."""
+    """For contextuality and words: measure each value of this column on its own. For structure: the column to score."""
 
     standardised: bool = False
     """For contextuality and words: first give every dimension mean 0 and variance 1."""
@@ -31,7 +36,7 @@ class ReportOptions(ProbeOptions):
     """For attention and alignment. Default: the first row that has maps, or a translation."""
 
     head: int | None = None
-    """For attention and heads, counted from 1. Default: every head in a table, and their mean in a chart."""
+    """For attention and heads, counted from 1. Default: every head in a table, and their mean in a figure."""
 
     hide_special: bool = False
     """For attention: leave out special tokens, and renormalise."""
@@ -41,6 +46,9 @@ class ReportOptions(ProbeOptions):
 
     words: bool = False
     """For attention: merge pieces into words."""
+
+    mean: bool = False
+    """For attention: the mean over heads, in place of any one."""
 
     rollout: bool = False
     """For attention: follow it back to the input through every layer so far."""
@@ -63,11 +71,35 @@ class ReportOptions(ProbeOptions):
     model: Any = None
     """For lens: the folder of the run's model, if it came from one. In Python, what `load_model` gives for the run."""
 
+    gradients: bool = False
+    """For attention: multiply it by its gradient, in a run that was exported with --gradients."""
+
+    cross: bool = False
+    """For attention and compare_heads: a decoder's attention to its source."""
+
+    word: str | None = None
+    """For word and occurrences: a token, as the table words spells it. Default: the most context-dependent."""
+
+    token_id: int | None = None
+    """The same by the token's id, in place of --word."""
+
+    value: str | None = None
+    """For occurrences: only those where the column --by has this value."""
+
     target: str | None = None
     """For probe, probe_labels, probe_confusion and probe_errors: a column, or segmentation."""
 
     relation: str | None = None
     """For syntax: list every head for this relation. Default: the best head for each relation."""
+
+    direction: Literal["dependent_to_head", "head_to_dependent"] = "dependent_to_head"
+    """For syntax_heads and arcs: which end of an arc attends to the other."""
+
+    range: Literal["mid", "long"] | None = None
+    """For ablation and movement: the first or the second half of the targets. Default: both."""
+
+    ablation: str | None = None
+    """For movement: only this ablation and the empty context, which are drawn as curves."""
 
     label_column: str | None = None
     """For a task head's tables: the column of gold labels or answers. Default: the export's."""
@@ -77,6 +109,37 @@ class ReportOptions(ProbeOptions):
 
     against: Path | None = None
     """For the compare_ tables: the run that this one is compared with."""
+
+    overlay: tuple[Path, ...] = ()
+    """For a figure of curves by layer: another run to draw beside this one. Repeat it for more."""
+
+    measure: tuple[str, ...] = ()
+    """For a figure of several measures: draw only this one. Repeat it for more."""
+
+    no_spread: bool = False
+    """For the figure of contextuality: leave out the bands."""
+
+    linear: bool = False
+    """For a figure of attention: a linear colour scale. The default, a square-root scale, shows weak attention too."""
+
+    lines: bool = False
+    """For a figure of attention: lines between tokens, in place of a heatmap."""
+
+    token: int | None = None
+    """For a figure of attention: the position of a query to outline, or whose lines alone to draw."""
+
+    width: float | None = None
+    """A figure's width in inches. Default: a paper's column or page, or wider if its labels need that."""
+
+    title: str | None = None
+    """A figure's title, or "" for none. Default: what it shows, and of which model and corpus."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width is not None and not NARROWEST <= self.width <= WIDEST:
+            raise ExportError(
+                f"--width is {self.width:g}. Give from {NARROWEST} to {WIDEST} inches, such as 3.3 for a column."
+            )
 
     @property
     def given(self) -> list[str]:

@@ -1,1 +1,1 @@
-"""A run's results as files: CSV, JSON, workbooks and charts."""
+"""A run's results as files: tables and figures."""

@@ -18,6 +18,7 @@ REPORTS: dict[str, Report] = {
     for name, report in importlib.import_module(f"{tables.__name__}.{module.name}").REPORTS.items()
 }
 _PLACES = ("layer", "row", "head")
+_LAYOUT = ("width", "title")  # every figure takes these
 
 
 def find_report(name: str) -> Report:
@@ -31,11 +32,14 @@ def refuse_unused(names: Sequence[str], options: ReportOptions, drawn: bool = Fa
     reports = [find_report(prefix + name) for name in names]
     for option in options.given:
         flag = f"--{option.replace('_', '-')}"
-        if not any(option in report.takes for report in reports):
+        if option in _LAYOUT or any(option in report.draws for report in reports):
+            if not drawn:
+                raise _only_for_figures(option)
+        elif not any(option in report.takes for report in reports):
             takers = [
                 name.removeprefix(prefix)
                 for name, report in REPORTS.items()
-                if option in report.takes and name.startswith(prefix)
+                if option in report.takes + report.draws and name.startswith(prefix)
             ]
             noun = "table" if len(names) == 1 else "tables"
             raise RunError(
@@ -44,9 +48,16 @@ def refuse_unused(names: Sequence[str], options: ReportOptions, drawn: bool = Fa
             )
         if drawn and any(option in report.chart_ignores for report in reports):
             raise RunError(
-                f"{flag} narrows the table {', '.join(names)}, but not its chart. "
+                f"{flag} narrows the table {', '.join(names)}, but not its figure. "
                 "Leave it out, or write .csv, .json or .xlsx."
             )
+
+
+def _only_for_figures(option: str) -> RunError:
+    flag = f"--{option.replace('_', '-')}"
+    return RunError(
+        f"{flag} applies only to a figure. Leave it out, or give an --output that ends in .pdf, .svg or .png."
+    )
 
 
 def every_table(run: Run, options: ReportOptions) -> dict[str, pa.Table]:
@@ -54,6 +65,9 @@ def every_table(run: Run, options: ReportOptions) -> dict[str, pa.Table]:
 
     An option's value that fits no table is a mistake, and raises.
     """
+    for option in options.given:
+        if not any(option in report.takes for report in REPORTS.values()):
+            raise _only_for_figures(option)
     _refuse_absent_places(run, options)
     found: dict[str, pa.Table] = {}
     refusals: dict[str, RunError] = {}

@@ -1,87 +1,97 @@
-"""The figure on which a table is drawn, and its file."""
+"""What a report draws on: a figure, with its title, legend and explanations."""
 
-import io
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tb_export.base.wording import visible
-from tb_export.errors import NotApplicableError
+import pyarrow as pa
+
+from tb_export.base.wording import listed
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.run import Run
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import Formatter
+    from tb_export.reports.paper import PaperFigure
 
-# Fonts for scripts that matplotlib's own lacks, of which each system has some.
-_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Yu Gothic", "Microsoft YaHei", "Arial Unicode MS")
+# Plots go on another row rather than shrink past this share of their width, or of 2 inches if they are wider.
+_NARROWEST = 0.75
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chart:
-    figure: "Figure"
+    figure: "PaperFigure"
     run: Run
-    options: dict[str, Any]  # those that the report takes
+    options: dict[str, Any]  # those that the report takes or draws
+    tables: list[tuple[Run, pa.Table]]  # of the run, and then of each that is laid over it
+    width: float | None = None  # in inches, if the user chose one
+    title: str = ""
+    explanations: list[str] = field(default_factory=list)
+    keys: dict[str, Any] = field(default_factory=dict)  # the legend's marks, by their labels
 
     def plots(
-        self, title: str, size: tuple[float, float], count: int = 1, columns: int = 4, **shared: Any
+        self,
+        subject: str,
+        size: tuple[float, float],
+        count: int = 1,
+        columns: int = 4,
+        source: str | None = None,
+        **shared: Any,
     ) -> list[Any]:
-        """`count` Axes in a grid under one title. `size` is that of each, in inches."""
+        """`count` Axes in a grid. `size` is that of each in inches, unless the user chose a width.
+
+        The title is the `subject` over its `source`, which is by default the model and the corpus.
+        """
         if not count:
             raise NotApplicableError("No measure of this table is defined, so there is none to draw. Export more rows.")
+        if source is None:
+            source = describe(self.run) if len(self.tables) == 1 else _corpora([run for run, _ in self.tables])
+        self.title = "\n".join(filter(None, [subject, source]))
+        if self.options.get("include_massive"):
+            self.explain("Massive tokens are counted.")
         columns = min(columns, count)
+        width = self.width or size[0] * columns
+        columns = max(1, min(columns, int(width / (_NARROWEST * min(size[0], 2)))))
         rows = math.ceil(count / columns)
-        self.figure.set_size_inches(size[0] * columns, size[1] * rows + 0.5)
-        self.figure.suptitle(title)
+        columns = math.ceil(count / rows)
+        # Text does not shrink with a plot, so a narrow plot keeps its height.
+        self.figure.set_size_inches(width, rows * size[1] * max(1, width / columns / size[0]) ** 0.5)
         grid = self.figure.subplots(rows, columns, squeeze=False, **shared).ravel()
         for spare in grid[count:]:
             spare.remove()
         return list(grid[:count])
 
-    def legend(self, axes: Any, place: Any = "outside lower center", columns: int = 6) -> None:
-        """One legend for the whole figure, with the entries of these Axes."""
-        self.figure.legend(*axes.get_legend_handles_labels(), loc=place, ncols=columns)
+    def legend(self, *plots: Any) -> None:
+        """Add the entries of these Axes to the one legend under the figure."""
+        for axes in plots:
+            marks, labels = axes.get_legend_handles_labels()
+            self.keys |= dict(zip(labels, marks, strict=True))
+
+    def explain(self, sentence: str) -> None:
+        """Say under the figure how to read it. A user's own title does not replace this."""
+        if sentence not in self.explanations:
+            self.explanations.append(sentence)
+
+    def measures(self, names: Sequence[str], default: Sequence[str] | None = None) -> list[str]:
+        """Those of `names` that the user chose, or else the `default` ones, or else all."""
+        chosen = self.options["measure"]
+        for name in chosen:
+            if name not in names:
+                raise RunError(f"This figure has no --measure {name!r}. Choose from {listed(list(names), 20)}.")
+        return list(chosen or default or names)
 
 
-def chart_bytes(draw: Callable[["Figure"], None], form: str) -> bytes:
-    from matplotlib import font_manager, style
-    from matplotlib.figure import Figure
-
-    installed = font_manager.get_font_names()
-    settings = {
-        "font.family": ["DejaVu Sans", *(font for font in _FONTS if font in installed)],
-        "svg.fonttype": "none",
-        "text.parse_math": False,  # $ is a token
-        "legend.frameon": False,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-    }
-    content = io.BytesIO()
-    with style.context(["tableau-colorblind10", settings]):
-        figure = Figure(layout="constrained")
-        draw(figure)
-        _show_control_characters(figure)
-        figure.savefig(content, format=form, dpi=150, bbox_inches="tight")
-    return content.getvalue()
+def run_name(run: Run) -> str:
+    """Its folder's name, with the folders above it where that is only a step or a stack."""
+    facts = run.manifest.snapshot, run.manifest.model.stack
+    parts = 1 + sum(fact is not None for fact in facts)
+    return "/".join(run.path.resolve().parts[-parts:])
 
 
-def _show_control_characters(figure: "Figure") -> None:
-    """As escapes, since matplotlib's font has no pictures for them. Only a title may have several lines."""
-    from matplotlib.text import Text
-    from matplotlib.ticker import FixedFormatter, FuncFormatter
-
-    titles = [*figure.texts, *(axes.title for axes in figure.axes)]
-    for text in figure.findobj(Text):
-        lines = text.get_text().split("\n") if text in titles else [text.get_text()]
-        text.set_text("\n".join(visible(line, pictures=False) for line in lines))
-    # Tick labels are written afresh when the figure is drawn.
-    for axes in figure.axes:
-        for axis in (axes.xaxis, axes.yaxis):
-            if isinstance(formatter := axis.get_major_formatter(), FixedFormatter | FuncFormatter):
-                axis.set_major_formatter(partial(_tick_label, formatter))
+def describe(run: Run) -> str:
+    """The model, the corpus and the folder that a figure's numbers come from."""
+    return f"{run.manifest.model.name} on {run.manifest.corpus.name} ({run_name(run)})"
 
 
-def _tick_label(formatter: "Formatter", value: float, position: int | None) -> str:
-    return visible(str(formatter(value, position)), pictures=False)
+def _corpora(runs: list[Run]) -> str:
+    return "on " + " and ".join(dict.fromkeys(run.manifest.corpus.name for run in runs))

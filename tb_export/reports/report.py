@@ -22,9 +22,10 @@ class Report:
     takes: tuple[str, ...] = ()  # the other options are refused
     brief: tuple[str, ...] = ()  # the columns for a terminal, where all would not fit
     chart_ignores: tuple[str, ...] = ()  # the options that narrow only the table
+    draws: tuple[str, ...] = ()  # the options that only the figure reads
 
-    def arguments(self, options: ReportOptions) -> dict[str, Any]:
-        return {name: getattr(options, name) for name in self.takes}
+    def arguments(self, options: ReportOptions, drawn: bool = False) -> dict[str, Any]:
+        return {name: getattr(options, name) for name in (self.takes + self.draws if drawn else self.takes)}
 
     def table(self, run: Run, options: ReportOptions) -> pa.Table:
         return self.compute(run, **self.arguments(options))
@@ -49,7 +50,7 @@ def commonest(table: pa.Table, *columns: str) -> pa.Table:
 
 def curves_in(table: pa.Table) -> list[pa.Table]:
     """Split a table that runs through the layers once for each group."""
-    layers = len(distinct(table, "layer"))
+    layers = max(1, len(distinct(table, "layer")))
     return [table.slice(start, layers) for start in range(0, len(table), layers)]
 
 

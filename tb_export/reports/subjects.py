@@ -5,7 +5,7 @@ from typing import Any
 
 from tb_export.analysis.ablation.result import Ablation
 from tb_export.errors import RunError
-from tb_export.reports.tables import ablation
+from tb_export.reports.tables import ablation, training
 from tb_export.run import open_run
 from tb_export.store.ablation import Folder
 from tb_export.store.groups import snapshots_in
@@ -21,7 +21,9 @@ def open_subject(path: Path, table: str | None) -> tuple[Any, str | None]:
         return result, table or ("ablation" if result.models else "movement")
     if snapshots := snapshots_in(path):
         last = snapshots[max(snapshots)]
-        if table not in (None, "steps"):
-            raise RunError(f"{path} is a series of snapshots. Choose --table steps, or one snapshot, such as {last}.")
-        return open_run(last), "steps"
+        if table not in (None, *training.REPORTS):
+            raise RunError(
+                f"{path} is a series of snapshots. Choose --table steps or drift, or one snapshot, such as {last}."
+            )
+        return open_run(last), table or "steps"
     return open_run(path), table

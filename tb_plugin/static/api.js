@@ -22,7 +22,7 @@ const answers = new Map();
 const refreshers = new Set();
 
 /** @type {(route: string, parameters: Parameters) => string} */
-function address(route, parameters) {
+export function address(route, parameters) {
   const url = new URL(`../api/${route}`, import.meta.url);
   const measures = !UNMEASURED.test(route);
   /** @type {Parameters} */
@@ -45,11 +45,17 @@ function forgetReplacedRuns(ids) {
 
 class NotApplicable extends Error {}
 
-/** @type {(url: string, options?: RequestInit) => Promise<any>} */
-async function load(url, options) {
+/** @type {(url: string, options?: RequestInit) => Promise<Response>} A failure throws its reason. */
+export async function request(url, options) {
   const response = await fetch(url, options).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
   if (response.status >= 500) throw new Error("The plugin failed. TensorBoard's terminal shows why.");
   if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+/** @type {(url: string, options?: RequestInit) => Promise<any>} */
+async function load(url, options) {
+  const response = await request(url, options);
   if (response.headers.has("X-TB-Export-Note")) throw new NotApplicable(await response.text());
   forgetReplacedRuns(JSON.parse(response.headers.get("X-TB-Export-Runs") ?? "{}"));
   const buffer = await response.arrayBuffer();
@@ -116,7 +122,7 @@ export function useApi(route, parameters) {
   }, [key, busy, last.key]);
 
   if (!parameters) return { ...NOTHING, asked: null, loading: false, csv: "" };
-  return { ...last, loading: key !== last.key, csv: address(route, { ...last.asked, format: "csv" }) };
+  return { ...last, loading: key !== last.key, csv: address(route, { ...parameters, format: "csv" }) };
 }
 
 /**

@@ -83,6 +83,10 @@ class Panels:
         return {name: np.polyval(fit, heights) for name, heights in dots if heights}
 
     def download(self, card, text):
+        """CSV has a link of its own, and the other formats are in menus."""
+        if not self.card(card).get_by_text(text, exact=True).count():
+            menu = "Save the figure" if text in ("PDF", "SVG", "PNG") else "Save the table in another format"
+            self.card(card).get_by_role("button", name=menu).click()
         with self.page.expect_download() as download:
             self.card(card).get_by_text(text, exact=True).click()
         return download.value.path().read_bytes()

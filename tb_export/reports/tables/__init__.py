@@ -1,1 +1,1 @@
-"""One file for each panel, whose REPORTS name its tables and their charts."""
+"""One file for each panel, whose REPORTS name its tables and their figures."""

@@ -22,7 +22,7 @@ def _draw_curves(groups: tuple[str, ...], chance_of: dict[str, str], chart: Char
             colour = draw_curve(axes, part, measure, label=label)
             draw_curve(axes, part, chance, "--", color=colour, linewidth=1)
         axes.set_ylabel(measure)
-    chart.legend(plots[-1], "outside right center", columns=1)
+    chart.legend(plots[-1])
 
 
 def _draw_lengths(chart: Chart, table: pa.Table) -> None:

@@ -5,7 +5,8 @@ from functools import partial
 import pyarrow as pa
 
 from tb_export.reports.charts import Chart
-from tb_export.reports.drawing import draw_bars, draw_confusion, numbers
+from tb_export.reports.confusion import draw_confusion
+from tb_export.reports.drawing import draw_bars, numbers
 from tb_export.reports.report import Report
 from tb_export.run import Run
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
@@ -15,15 +16,15 @@ _LABELS = ("label_column", "label_map")
 
 def _draw_predictions(chart: Chart, table: pa.Table) -> None:
     name = CONFIDENCE if CONFIDENCE in table.column_names else PREDICTION
-    (axes,) = chart.plots(chart.run.path.name, (6.4, 4.3))
+    (axes,) = chart.plots("Predictions", (3.3, 2.1))
     axes.hist(numbers(table, name), 25)
     axes.set(xlabel=name, ylabel="predictions")
 
 
 def _draw_confusion(chart: Chart, table: pa.Table) -> None:
-    sample = f"\n{table['sample'][0]}" if "sample" in table.column_names else ""
-    (axes,) = chart.plots(chart.run.path.name + sample, (8, 5.5))
-    draw_confusion(axes, table)
+    draw_confusion(chart, table, "Gold labels against predictions")
+    if "sample" in table.column_names:
+        chart.explain(str(table["sample"][0]))
 
 
 def _draw_scores(chart: Chart, table: pa.Table, subject: str, measures: dict[str, str], count: str) -> None:

@@ -1,14 +1,15 @@
 import { html, useLayoutEffect, useRef, useState } from "../vendor/libraries.js";
-import { saveChart } from "./save.js";
+import { Save, SaveTable } from "./save.js";
 
 /**
  * A titled box that shows an answer, or its error. `children` is called with the data and the width to fill. With
- * `chart`, the box offers its SVG as a file of that name, and with `csv` its table.
- * @param {{title: any, hint?: any, tools?: any, chart?: string, csv?: string, answer: import("../api.js").Answer, wide?: boolean,
+ * `figure`, the box offers to save that figure, and with `csv` its table as a file of that name.
+ * @param {{title: any, hint?: any, tools?: any, figure?: import("./save.js").Figure, csv?: string,
+ *   answer: import("../api.js").Answer, wide?: boolean,
  *   name?: string, onWidth?: (width: number) => void, onSeen?: (seen: boolean) => void,
  *   children: (data: any, width: number) => any}} props
  */
-export function Card({ title, hint, tools, chart, csv, answer, wide, name, onWidth, onSeen, children }) {
+export function Card({ title, hint, tools, figure, csv, answer, wide, name, onWidth, onSeen, children }) {
   const body = useRef(/** @type {any} */ (null));
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -24,16 +25,11 @@ export function Card({ title, hint, tools, chart, csv, answer, wide, name, onWid
     return () => observer.disconnect();
   }, []);
   useLayoutEffect(() => onWidth?.(width), [width]);
-  /** @param {"svg" | "png"} format */
-  const button = (format) =>
-    html`<button class="link" onClick=${() => saveChart(body.current.querySelector("svg"), `${chart}.${format}`)}>
-      ${format.toUpperCase()}
-    </button>`;
   return html`<section class="card ${wide ? "wide" : ""}" data-card=${name} aria-busy=${answer.loading}>
     <header>
       <h2>${title}</h2>
-      ${tools} ${csv && answer.data && html`<${CsvLink} answer=${answer} name=${csv} />`}
-      ${chart && answer.data && html`<span class="downloads">${button("svg")}${button("png")}</span>`}
+      ${tools} ${csv && answer.data && html`<${SaveTable} answer=${answer} name=${csv} />`}
+      ${figure && answer.data && html`<${Save} figure=${figure} />`}
     </header>
     ${hint && !answer.note && html`<p class="hint">${hint}</p>`}
     <div class="body" ref=${body}>
@@ -51,8 +47,6 @@ export function NoData({ answer }) {
   if (answer.note) return html`<p class="note">${answer.note}</p>`;
   return html`<p class="hint">Computing…</p>`;
 }
-/** @param {{answer: import("../api.js").Answer, name: string}} props */
-export const CsvLink = ({ answer, name }) => html`<a class="link" href=${answer.csv} download="${name}.csv">CSV</a>`;
 
 /**
  * A card that says why there is nothing to show, with the command that would change that.

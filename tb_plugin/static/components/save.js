@@ -1,54 +1,155 @@
-// Every chart is one SVG element that holds its own labels and legend, so this one function saves them all.
+// Saving. The server writes every file, with the code of `tb-export report`, so nothing is taken from the screen.
+import { address, request } from "../api.js";
+import { parsed, selection } from "../selection.js";
+import { html, useEffect, useRef, useState } from "../vendor/libraries.js";
 
-const PNG_SCALE = 3;
-const MARGIN = 10;
-const PAINT = [
-  "fill",
-  "stroke",
-  "font-family",
-  "font-size",
-  "font-weight",
-  "white-space",
-  "stroke-width",
-  "stroke-linejoin",
-  "paint-order",
-  "opacity",
-  "visibility",
-];
+/**
+ * @typedef {{table: string, options?: Record<string, any>, run?: string}} Figure
+ *   A table of `tb-export report` with its options, for the selected run unless `run` names another.
+ * @typedef {{search?: string, wanted?: string, order?: string, descending?: boolean}} Shown
+ * @typedef {(url: string, name: string) => void} Saver
+ */
 
-/** @type {(svg: SVGSVGElement | null, name: string) => Promise<void>} */
-export async function saveChart(svg, name) {
-  if (!svg) return;
-  const copy = /** @type {SVGSVGElement} */ (svg.cloneNode(true));
-  const originals = svg.querySelectorAll("*");
-  // The file has no style sheet, so each element carries the colours that it has on screen.
-  copy.querySelectorAll("*").forEach((element, index) => {
-    const style = getComputedStyle(originals[index]);
-    for (const property of PAINT)
-      /** @type {SVGElement} */ (element).style.setProperty(property, style.getPropertyValue(property));
-  });
-  copy.querySelectorAll(".on-screen").forEach((element) => element.remove());
-  const paper = document.createElementNS(svg.namespaceURI, "rect");
-  const fill = getComputedStyle(svg.closest(".card") ?? svg).backgroundColor;
-  const [width, height] = [svg.width, svg.height].map((length) => length.baseVal.value + 2 * MARGIN);
-  /** @type {(element: Element, attributes: object) => void} */
-  const set = (element, attributes) =>
-    Object.entries(attributes).forEach(([key, value]) => element.setAttribute(key, value));
-  set(paper, { x: -MARGIN, y: -MARGIN, width, height, fill });
-  set(copy, { width, height, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}` });
-  copy.prepend(paper);
+const FIGURE_FORMATS = { pdf: "PDF", svg: "SVG", png: "PNG" };
+const TABLE_FORMATS = { tex: "LaTeX", md: "Markdown", parquet: "Parquet" };
+// The options that tell a file from others of its table, and so go into its name.
+const NAMING = ["measure", "target", "relation", "range", "ablation", "row", "layer", "head"];
+// A paper's figures share a width, so the last one is kept.
+let lastWidth = "";
 
-  // XML has no way to write most control characters, which a corpus may hold.
-  const text = new XMLSerializer().serializeToString(copy).replace(/[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]/g, "\ufffd");
-  let url = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
-  if (name.endsWith(".png")) {
-    const image = Object.assign(new Image(), { src: url });
-    await image.decode();
-    URL.revokeObjectURL(url);
-    const canvas = new OffscreenCanvas(image.width * PNG_SCALE, image.height * PNG_SCALE);
-    canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
-    url = URL.createObjectURL(await canvas.convertToBlob());
-  }
-  Object.assign(document.createElement("a"), { href: url, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+/** @param {{figure: Figure}} props */
+export function Save({ figure }) {
+  const [width, setWidth] = useState(lastWidth);
+  const [title, setTitle] = useState("");
+  const [untitled, setUntitled] = useState(false);
+  const saving = useSaving();
+
+  /** @param {string} format */
+  const save = (format) => {
+    const given = Object.entries({ ...figure.options, width, title }).filter(([, value]) => value || value === 0);
+    const options = Object.fromEntries(given);
+    if (untitled) options.title = "";
+    if (typeof options.label_map === "string") options.label_map = parsed(options.label_map, {});
+    const run = figure.run ?? selection().run;
+    const url = address("figures/figure", { run, table: figure.table, options: JSON.stringify(options), format });
+    const details = NAMING.filter((name) => name in options).map((name) =>
+      ["row", "layer", "head"].includes(name) ? name + options[name] : options[name],
+    );
+    saving.save(url, `${[run, figure.table, ...details].join("-")}.${format}`);
+  };
+  const typed = (/** @type {any} */ event) => event.target.value;
+  return html`<${Menu} label="Save the figure" text="Save ▾" saving=${saving} onOpen=${() => setWidth(lastWidth)}>
+    <label class="field"
+      ><span>Width in inches (a column is about 3.3)</span>
+      <input
+        type="number"
+        aria-label="Width"
+        step="any"
+        placeholder="automatic"
+        value=${width}
+        onInput=${(/** @type {Event} */ event) => setWidth((lastWidth = typed(event)))}
+    /></label>
+    <label class="field"
+      ><span>Title</span>
+      <input
+        type="text"
+        aria-label="Title"
+        placeholder="what it shows, and the model"
+        disabled=${untitled}
+        value=${title}
+        onInput=${(/** @type {Event} */ event) => setTitle(typed(event))}
+    /></label>
+    <label><input type="checkbox" checked=${untitled} onChange=${() => setUntitled(!untitled)} /> No title</label>
+    <${Formats} formats=${FIGURE_FORMATS} disabled=${saving.busy} onPick=${save} />
+  <//>`;
+}
+
+/**
+ * An answer's table, as `shown` narrows and sorts it.
+ * @param {{answer: import("../api.js").Answer, name: string, shown?: Shown}} props
+ */
+export function SaveTable({ answer, name, shown }) {
+  const saving = useSaving();
+  /** @param {string} format */
+  const save = (format) => {
+    const url = new URL(answer.csv);
+    url.searchParams.set("format", format);
+    if (shown) url.searchParams.set("shown", JSON.stringify(shown));
+    saving.save(url.href, `${name}.${format}`);
+  };
+  return html`<span class="save">
+    <button class="link" disabled=${saving.busy} onClick=${() => save("csv")}>CSV</button>
+    <${Menu} label="Save the table in another format" text="▾" saving=${saving}>
+      <${Formats} formats=${TABLE_FORMATS} disabled=${saving.busy} onPick=${save} />
+    <//>
+  </span>`;
+}
+
+/** A menu's state. It stays open, or opens, when there is something to read: an error, or a problem with the file. */
+function useSaving() {
+  const [open, setOpen] = useState(false);
+  const [outcome, setOutcome] = useState({ busy: false, error: "", problems: /** @type {string[]} */ ([]) });
+  const idle = { busy: false, error: "", problems: [] };
+  /** @type {Saver} */
+  const save = async (url, name) => {
+    setOutcome({ ...idle, busy: true });
+    try {
+      const response = await request(url);
+      const href = URL.createObjectURL(await response.blob());
+      Object.assign(document.createElement("a"), { href, download: name }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      const problems = JSON.parse(response.headers.get("X-TB-Export-Problems") ?? "[]");
+      setOutcome({ ...idle, problems });
+      setOpen(problems.length > 0);
+    } catch (error) {
+      setOutcome({ ...idle, error: /** @type {Error} */ (error).message });
+      setOpen(true);
+    }
+  };
+  const close = () => {
+    setOpen(false);
+    setOutcome((last) => ({ ...idle, busy: last.busy }));
+  };
+  return { ...outcome, open, setOpen, close, save };
+}
+
+/** @param {{label: string, text: string, saving: ReturnType<typeof useSaving>, onOpen?: () => void, children: any}} props */
+function Menu({ label, text, saving, onOpen, children }) {
+  const box = useRef(/** @type {any} */ (null));
+  useEffect(() => {
+    if (!saving.open) return;
+    box.current.lastElementChild.scrollIntoView({ block: "nearest" });
+    const listening = new AbortController();
+    const { signal } = listening;
+    addEventListener("pointerdown", (event) => box.current.contains(event.target) || saving.close(), { signal });
+    addEventListener("keydown", (event) => event.key === "Escape" && saving.close(), { signal });
+    return () => listening.abort();
+  }, [saving.open]);
+  const toggle = () => {
+    if (saving.open) return saving.close();
+    onOpen?.();
+    saving.setOpen(true);
+  };
+  return html`<span class="save" ref=${box}>
+    <button class="link" aria-label=${label} title=${label} aria-expanded=${saving.open} onClick=${toggle}>
+      ${text}
+    </button>
+    ${
+      saving.open &&
+      html`<div class="save-menu" role="dialog" aria-label=${label}>
+        ${children} ${saving.busy && html`<p class="hint" role="status">Saving…</p>`}
+        ${saving.error && html`<p class="error" role="alert">${saving.error}</p>`}
+        ${saving.problems.map((problem) => html`<p class="note" role="status">${`Saved. ${problem}`}</p>`)}
+      </div>`
+    }
+  </span>`;
+}
+
+/** @param {{formats: Record<string, string>, disabled: boolean, onPick: (format: string) => void}} props */
+function Formats({ formats, disabled, onPick }) {
+  return html`<div class="chips">
+    ${Object.entries(formats).map(
+      ([format, name]) => html`<button disabled=${disabled} onClick=${() => onPick(format)}>${name}</button>`,
+    )}
+  </div>`;
 }

@@ -1,7 +1,8 @@
 import { records } from "../api.js";
 import { html, useMemo, useState } from "../vendor/libraries.js";
-import { Card, CsvLink } from "./card.js";
+import { Card } from "./card.js";
 import { Search, inContext } from "./controls.js";
+import { SaveTable } from "./save.js";
 import { counted, show } from "./text.js";
 import { Virtual } from "./virtual.js";
 
@@ -39,6 +40,7 @@ export function Table({ answer, name, height = 360, wrap, search, empty, isSelec
   }, [all, wanted, order?.name, order?.descending]);
 
   if (empty && !all.length) return html`<p class="hint">${empty}</p>`;
+  const shown = { search, wanted, order: order?.name, descending: order?.descending };
   const lineHeight = wrap ? 34 : 26;
   const style = { gridTemplateColumns: columns.map(({ width }) => width ?? "minmax(58px, 1fr)").join(" ") };
   /** @type {(column: Column) => string} */
@@ -77,7 +79,7 @@ export function Table({ answer, name, height = 360, wrap, search, empty, isSelec
     <div class="table-tools">
       ${search && html`<${Search} label="Search ${name}" value=${wanted} onChange=${setWanted} />`}
       <span class="hint">${counted(entries.length, "entry", "entries")}</span>
-      <${CsvLink} answer=${answer} name=${name} />
+      <${SaveTable} answer=${answer} name=${name} shown=${shown} />
     </div>
     <div style=${{ height: `${Math.min(height, lineHeight * entries.length + 56)}px` }}>
       <${Virtual}
@@ -96,8 +98,8 @@ export function Table({ answer, name, height = 360, wrap, search, empty, isSelec
  * A card that holds only its answer's table. It takes the properties of both, and `file` if the table has its own name.
  * @param {any} props
  */
-export function TableCard({ title, hint, tools, wide, name, file = name, answer, ...table }) {
-  const card = { title, hint, tools, wide, name, answer };
+export function TableCard({ title, hint, tools, wide, name, file = name, answer, figure, ...table }) {
+  const card = { title, hint, tools, wide, name, answer, figure };
   return html`<${Card} ...${card}>${() => html`<${Table} ...${table} name=${file} answer=${answer} />`}<//>`;
 }
 

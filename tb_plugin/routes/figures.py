@@ -1,0 +1,59 @@
+"""A card's Save: the figure that `tb-export report` draws."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from werkzeug import Response
+
+from tb_export.analysis.ablation.result import Ablation
+from tb_export.errors import ExportError
+from tb_export.reports.catalogue import find_report
+from tb_export.reports.figures import FIGURE_TYPES, draw_figure, read_options
+from tb_export.reports.tables import ablation
+from tb_export.run import Run
+from tb_export.store.ablation import Folder
+from tb_plugin.downloads import download
+from tb_plugin.query import Query
+
+
+class _Others(msgspec.Struct):
+    """Where `report` takes the paths of other runs, the tab gives names, which only the catalogue turns into paths."""
+
+    against: str | None = None
+    overlay: list[str] = []
+
+
+def figure(query: Query) -> Response:
+    table = query.text("table")
+    form = query.text("format")
+    if form not in FIGURE_TYPES:
+        raise ExportError(f"A figure cannot be saved as {form!r}. Choose from {', '.join(FIGURE_TYPES)}.")
+    options = query.json("options", dict[str, Any])
+    others = query.json("options", _Others)
+    # As in the panel, an overlaid run that has been deleted does not take the others with it.
+    known = query.catalogue.folders()
+    options["overlay"] = [known[name] for name in others.overlay if name in known]
+    problems = [
+        f"The figure leaves out {name}, which is not in this logdir." for name in others.overlay if name not in known
+    ]
+    if others.against is not None:
+        options["against"] = _folder(query, others.against)
+    if "include_massive" in find_report(table).takes:
+        options["include_massive"] = query.flag("include_massive")
+
+    drawn = draw_figure(_subject(query, table), table, read_options(options))
+    return download(drawn.to_bytes(form), FIGURE_TYPES[form], problems + drawn.problems)
+
+
+def _folder(query: Query, name: str) -> Path:
+    return query.open(name).layout.root
+
+
+def _subject(query: Query, table: str) -> Any:
+    name = query.text("run")
+    results = query.catalogue.folders(lambda folder: Folder(folder).events) if table in ablation.REPORTS else {}
+    return Ablation(results[name]) if name in results else Run(_folder(query, name))
+
+
+ROUTES = [figure]
