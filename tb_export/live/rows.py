@@ -14,6 +14,7 @@ from tb_export.exporting.excerpts import Excerpt
 from tb_export.options.export import CorpusOptions
 from tb_export.schema.columns import ROLE
 from tb_export.schema.words import in_words, word_firsts
+from tb_export.store.manifest import TYPED_TEXT
 from tb_export.store.reader import Store
 from tb_export.tokens.chat import TURNS
 from tb_export.tokens.tokenize import Tokenized
@@ -25,7 +26,7 @@ def typed_corpus(text: str, text_pair: str | None, lang: str | None = None) -> E
     if not text.strip():
         raise CorpusError("The text is blank. Type a sentence.")
     corpus = read_corpus({"text": [text], "text_pair": [text_pair or ""]}, CorpusOptions(lang=lang))
-    return replace(Excerpt.of(corpus), name="text", description="typed text", is_typed=True)
+    return replace(Excerpt.of(corpus), name="text", description=TYPED_TEXT, is_typed=True)
 
 
 def stored_corpus(store: Store, row: int, tokenize: Callable[[Excerpt], Tokenized]) -> Excerpt:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from tb_export.base.wording import listed
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.run import Run
+from tb_export.store.manifest import TYPED_TEXT
 
 if TYPE_CHECKING:
     from tb_export.reports.paper import PaperFigure
@@ -90,7 +91,13 @@ def run_name(run: Run) -> str:
 
 def describe(run: Run) -> str:
     """The model, the corpus and the folder that a figure's numbers come from."""
+    if run.manifest.corpus.description == TYPED_TEXT:
+        return run.manifest.model.name
     return f"{run.manifest.model.name} on {run.manifest.corpus.name} ({run_name(run)})"
+
+
+def row_name(run: Run, row: int) -> str:
+    return TYPED_TEXT if run.manifest.corpus.description == TYPED_TEXT and run.manifest.rows == 1 else f"row {row}"
 
 
 def _corpora(runs: list[Run]) -> str:

@@ -10,6 +10,8 @@ from tb_export.store.files import UNREADABLE, read_json
 from tb_export.store.layout import Layout
 
 FORMAT = 1
+# The corpus's description, in a temporary run of the live model.
+TYPED_TEXT = "typed text"
 
 Stack = Literal["encoder", "decoder"]
 

@@ -53,7 +53,11 @@ def _folder(query: Query, name: str) -> Path:
 def _subject(query: Query, table: str) -> Any:
     name = query.text("run")
     results = query.catalogue.folders(lambda folder: Folder(folder).events) if table in ablation.REPORTS else {}
-    return Ablation(results[name]) if name in results else Run(_folder(query, name))
+    if name in results:
+        return Ablation(results[name])
+    run = Run(_folder(query, name))
+    run.store = query.catalogue.open(name)  # which knows a typed text's corpus, and the maps that were computed later
+    return run
 
 
 ROUTES = [figure]

@@ -1,7 +1,9 @@
 """The live model behind a real `tb-export serve`."""
 
+import json
 import signal
 import urllib.error
+import urllib.parse
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +18,7 @@ from tb_plugin.live import MOST_KEPT
 from tb_plugin.live_jobs import MOST_WAITING
 from tests.support.live import RefusedError, live_server, wait_until
 from tests.support.models import ENGLISH, Direct
+from tests.support.tensorboard import fetch
 
 pytest_plugins = ["tests.plugin.live_server"]
 
@@ -159,6 +162,19 @@ def test_a_row_gets_the_maps_that_did_not_fit_the_budget(live):
     np.testing.assert_allclose(square(live.ask("attention/head", **place)), whole.attention(4, 2)[2], atol=1e-3)
     found = square(live.ask("attention/head", gradients=1, **place))
     np.testing.assert_allclose(found, whole.gradients(4, 2)[2], atol=1e-5)
+
+
+def test_a_saved_figure_has_what_only_the_server_knows(live):
+    def figure(run, **options):
+        asked = {"run": run, "table": "attention", "format": "svg", "options": json.dumps(HEAD | options)}
+        return fetch(f"{live.url}data/plugin/transformer/api/figures/figure?{urllib.parse.urlencode(asked)}").decode()
+
+    live.ask("live/maps", run="no-maps", row=6)
+    assert "Head 2-3, row 6" in figure("no-maps", row=6)
+    typed = figure(live.submit("bert", TEXT), unusual=True)
+    assert "Head 2-3, typed text" in typed and "typed-" not in typed
+    with pytest.raises(urllib.error.HTTPError, match="400"):  # alone, a pair would be its own corpus
+        figure(live.submit("bert", "the bank", text_pair="the river"), unusual=True)
 
 
 def test_other_weights_are_refused(live):

@@ -14,7 +14,7 @@ from tb_export.base.arrays import Floats
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.attention_plots import attention_scale, draw_heatmap, draw_lines, lines_size, masked
-from tb_export.reports.charts import Chart
+from tb_export.reports.charts import Chart, row_name
 from tb_export.reports.drawing import draw_cells, draw_colour_bar, draw_head_map
 from tb_export.reports.report import Report, distinct, require_head, where
 from tb_export.reports.titles import quantity_of
@@ -87,7 +87,7 @@ def _draw_map(chart: Chart, table: pa.Table, **fixed: bool) -> None:
     head = None if options["mean"] else options["head"]
     drawn = row.map(layer, head)
     query = _query(row, drawn, options["token"])
-    subject = f"{switches.title(layer, head)}, row {row.row}"
+    subject = f"{switches.title(layer, head)}, {row_name(chart.run, row.row)}"
     if switches.signed:
         chart.explain(switches.how_to_read)
     if options["lines"]:
@@ -128,11 +128,11 @@ def _draw_grid(chart: Chart, table: pa.Table) -> None:
     scale = attention_scale(1, switches.signed, chart.options["linear"])
     layers, heads, side, _ = shares.shape
     if layers > 1 and heads > 1:
-        plots = chart.plots(f"Every head, row {row.row}", (6.75, 8))
+        plots = chart.plots(f"Every head, {row_name(chart.run, row.row)}", (6.75, 8))
         _draw_every_head(plots[0], shares, scale, distinct(table, "layer"))
     else:
         subject = "Every layer" if layers > 1 else f"Layer {blocks[0] + 1}"
-        plots = chart.plots(f"{subject}, row {row.row}", (1.65, 2), len(table))
+        plots = chart.plots(f"{subject}, {row_name(chart.run, row.row)}", (1.65, 2), len(table))
         for axes, entry, values in zip(plots, table.to_pylist(), shares.reshape(-1, side, side), strict=True):
             draw_cells(axes, values, scale, len(plots))
             axes.set(title=switches.title(entry["layer"], entry["head"]), xticks=[], yticks=[])
