@@ -34,10 +34,9 @@ class Api:
         route = next((route for route in (*reads, *writes) if route.__name__ == name), None)
         if route is None:
             return Response("There is no such route.", 404)
-        # A page from another site can send a request here, but not one with a header of its own.
-        if route in writes and (request.method != "POST" or "X-TB-Export" not in request.headers):
+        query = Query(request.values, self._catalogue, request.method == "POST" and "X-TB-Export" in request.headers)
+        if route in writes and not query.from_tab:
             return Response("Only the Transformer tab may ask this.", 405, {"Allow": "POST"})
-        query = Query(request.values, self._catalogue)
         try:
             result = route(query)
             table = result.get("table") if isinstance(result, dict) else result

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tb_export.base.progress import MODEL_STAGE, Progress
-from tb_export.errors import DownloadNeededError, NotApplicableError
+from tb_export.errors import DownloadNeededError, ExportError, NotApplicableError
 from tb_export.live.client import RemoteModel
 from tb_export.store.reader import Store
 from tb_plugin.jobs import in_background
@@ -21,6 +21,8 @@ def with_model(query: Query, route: str, work: Callable[[RemoteModel], Any]) -> 
     The tab then asks again, with `download` set to that name once the user has agreed.
     """
     process = live_of(query).process
+    if not query.from_tab:
+        raise ExportError("Only the Transformer tab may run the live model.")
     corpus = corpus_of(query)
     name = corpus.manifest.model.name
     download = query.optional("download") == name

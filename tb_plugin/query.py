@@ -24,6 +24,8 @@ _MOST_ENTRIES = 5000
 class Query:
     parameters: Mapping[str, str]
     catalogue: Catalogue
+    from_tab: bool = False
+    """A page from another site can send a request here, but not one with a header of its own."""
     opened: dict[str, str] = field(default_factory=dict)
     """The id of each run that was opened, by its name."""
 

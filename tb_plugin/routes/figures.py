@@ -1,5 +1,6 @@
 """A card's Save: the figure that `tb-export report` draws."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,15 @@ from werkzeug import Response
 
 from tb_export.analysis.ablation.result import Ablation
 from tb_export.errors import ExportError
+from tb_export.live.client import RemoteModel
 from tb_export.reports.catalogue import find_report
 from tb_export.reports.figures import FIGURE_TYPES, draw_figure, read_options
 from tb_export.reports.tables import ablation
 from tb_export.run import Run
 from tb_export.store.ablation import Folder
 from tb_plugin.downloads import download
+from tb_plugin.live import TypedStore
+from tb_plugin.live_jobs import texts_of, with_model
 from tb_plugin.query import Query
 
 
@@ -42,8 +46,19 @@ def figure(query: Query) -> Response:
     if "include_massive" in find_report(table).takes:
         options["include_massive"] = query.flag("include_massive")
 
-    drawn = draw_figure(_subject(query, table), table, read_options(options))
-    return download(drawn.to_bytes(form), FIGURE_TYPES[form], problems + drawn.problems)
+    subject = _subject(query, table)
+
+    def save(model: RemoteModel | None = None) -> Response:
+        drawn = draw_figure(subject, table, replace(read_options(options), model=model))
+        return download(drawn.to_bytes(form), FIGURE_TYPES[form], problems + drawn.problems)
+
+    if "model" not in find_report(table).takes:
+        return save()
+    if isinstance(subject.store, TypedStore):
+        options |= texts_of(subject.store, 0) | {"row": None}
+    if not isinstance(saved := with_model(query, "figure", save), Response):
+        raise ExportError("The run's model is not on this machine. Agree to its download in the card first.")
+    return saved
 
 
 def _folder(query: Query, name: str) -> Path:

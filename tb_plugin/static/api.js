@@ -11,6 +11,7 @@ import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 
 /** @type {Record<string, any>} */
 const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array };
+export const FROM_TAB = { method: "POST", headers: { "X-TB-Export": "1" } };
 const REMEMBERED = 60;
 /** @type {{data: any, error: string | null, note: string | null}} */
 export const NOTHING = { data: null, error: null, note: null };
@@ -82,7 +83,7 @@ export function ask(route, parameters) {
  */
 export function post(route, parameters) {
   const { pathname, searchParams } = new URL(address(route, parameters));
-  return load(pathname, { method: "POST", headers: { "X-TB-Export": "1" }, body: searchParams });
+  return load(pathname, { ...FROM_TAB, body: searchParams });
 }
 
 /** @type {(answer: Promise<any>) => Promise<{data?: any, note?: string, error?: string}>} */

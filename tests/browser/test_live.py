@@ -84,6 +84,14 @@ def test_rows_without_maps_get_them_after_one_click(page, live):
     np.testing.assert_allclose(computed, Panels(page, live.url, run="bert", row=second).shades("head"), atol=0.02)
 
 
+def test_the_lens_of_a_typed_sentence_is_saved(page, live):
+    panels = Panels(page, live.url, run="bert", panel="predictions")
+    enter(panels, "the river [MASK]")
+    panels.card("lens").get_by_text("Save ▾").click()
+    figure = panels.download("lens", "SVG").decode()
+    assert "river (2)" in figure and "[MASK] (3)" in figure
+
+
 def test_a_killed_model_says_so_and_starts_again(page, live):
     panels = Panels(page, live.url, run="bert")
     enter(panels, "the bank")

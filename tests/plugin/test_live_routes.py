@@ -101,6 +101,8 @@ def test_the_oldest_typed_text_is_deleted_unless_it_is_in_use(live):
 def test_only_the_tab_may_run_the_model(live):
     with pytest.raises(urllib.error.HTTPError, match="405"):
         urllib.request.urlopen(f"{live.url}data/plugin/transformer/api/live/submit?run=bert&text=a")
+    with pytest.raises(RefusedError, match="400: Only the Transformer tab"):
+        live.once("figures/figure", {"Accept": "*/*"}, run="bert", table="lens", format="svg", options="{}")
     with pytest.raises(RefusedError, match="405"):
         live.once("live/submit", {"Accept": "*/*"}, run="bert", text="a")
     with pytest.raises(RefusedError, match=r"403: .*--allow-host elsewhere\.example"):

@@ -1,5 +1,5 @@
 // Saving. The server writes every file, with the code of `tb-export report`, so nothing is taken from the screen.
-import { address, request } from "../api.js";
+import { FROM_TAB, address, request } from "../api.js";
 import { parsed, selection } from "../selection.js";
 import { html, useEffect, useRef, useState } from "../vendor/libraries.js";
 
@@ -7,7 +7,7 @@ import { html, useEffect, useRef, useState } from "../vendor/libraries.js";
  * @typedef {{table: string, options?: Record<string, any>, run?: string}} Figure
  *   A table of `tb-export report` with its options, for the selected run unless `run` names another.
  * @typedef {{search?: string, wanted?: string, order?: string, descending?: boolean}} Shown
- * @typedef {(url: string, name: string) => void} Saver
+ * @typedef {(url: string, name: string, options?: RequestInit) => void} Saver
  */
 
 const FIGURE_FORMATS = { pdf: "PDF", svg: "SVG", png: "PNG" };
@@ -35,7 +35,8 @@ export function Save({ figure }) {
     const details = NAMING.filter((name) => name in options).map((name) =>
       ["row", "layer", "head"].includes(name) ? name + options[name] : options[name],
     );
-    saving.save(url, `${[run, figure.table, ...details].join("-")}.${format}`);
+    const name = `${[run === selection().typed ? "typed" : run, figure.table, ...details].join("-")}.${format}`;
+    saving.save(url, name, figure.table === "lens" ? FROM_TAB : undefined); // the lens runs the live model
   };
   const typed = (/** @type {any} */ event) => event.target.value;
   return html`<${Menu} label="Save the figure" text="Save ▾" saving=${saving} onOpen=${() => setWidth(lastWidth)}>
@@ -91,10 +92,10 @@ function useSaving() {
   const [outcome, setOutcome] = useState({ busy: false, error: "", problems: /** @type {string[]} */ ([]) });
   const idle = { busy: false, error: "", problems: [] };
   /** @type {Saver} */
-  const save = async (url, name) => {
+  const save = async (url, name, options) => {
     setOutcome({ ...idle, busy: true });
     try {
-      const response = await request(url);
+      const response = await request(url, options);
       const href = URL.createObjectURL(await response.blob());
       Object.assign(document.createElement("a"), { href, download: name }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
