@@ -11,6 +11,7 @@ import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 
 /** @type {Record<string, any>} */
 const ARRAYS = { int8: Int8Array, int32: Int32Array, float32: Float32Array };
+export const FROM_TAB = { method: "POST", headers: { "X-TB-Export": "1" } };
 const REMEMBERED = 60;
 /** @type {{data: any, error: string | null, note: string | null}} */
 export const NOTHING = { data: null, error: null, note: null };
@@ -22,7 +23,7 @@ const answers = new Map();
 const refreshers = new Set();
 
 /** @type {(route: string, parameters: Parameters) => string} */
-function address(route, parameters) {
+export function address(route, parameters) {
   const url = new URL(`../api/${route}`, import.meta.url);
   const measures = !UNMEASURED.test(route);
   /** @type {Parameters} */
@@ -45,11 +46,17 @@ function forgetReplacedRuns(ids) {
 
 class NotApplicable extends Error {}
 
-/** @type {(url: string, options?: RequestInit) => Promise<any>} */
-async function load(url, options) {
+/** @type {(url: string, options?: RequestInit) => Promise<Response>} A failure throws its reason. */
+export async function request(url, options) {
   const response = await fetch(url, options).catch(() => Promise.reject(new Error("TensorBoard does not answer.")));
   if (response.status >= 500) throw new Error("The plugin failed. TensorBoard's terminal shows why.");
   if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+/** @type {(url: string, options?: RequestInit) => Promise<any>} */
+async function load(url, options) {
+  const response = await request(url, options);
   if (response.headers.has("X-TB-Export-Note")) throw new NotApplicable(await response.text());
   forgetReplacedRuns(JSON.parse(response.headers.get("X-TB-Export-Runs") ?? "{}"));
   const buffer = await response.arrayBuffer();
@@ -76,7 +83,7 @@ export function ask(route, parameters) {
  */
 export function post(route, parameters) {
   const { pathname, searchParams } = new URL(address(route, parameters));
-  return load(pathname, { method: "POST", headers: { "X-TB-Export": "1" }, body: searchParams });
+  return load(pathname, { ...FROM_TAB, body: searchParams });
 }
 
 /** @type {(answer: Promise<any>) => Promise<{data?: any, note?: string, error?: string}>} */
@@ -116,7 +123,7 @@ export function useApi(route, parameters) {
   }, [key, busy, last.key]);
 
   if (!parameters) return { ...NOTHING, asked: null, loading: false, csv: "" };
-  return { ...last, loading: key !== last.key, csv: address(route, { ...last.asked, format: "csv" }) };
+  return { ...last, loading: key !== last.key, csv: address(route, { ...parameters, format: "csv" }) };
 }
 
 /**
