@@ -33,7 +33,7 @@ class ReportOptions(ProbeOptions):
     """For measures over the corpus: also count the massive tokens, as older papers did."""
 
     row: int | None = None
-    """For attention and alignment. Default: the first row that has maps, or a translation."""
+    """For attention, alignment, lens and surprisal. Default: the first row that the table applies to."""
 
     head: int | None = None
     """For attention and heads, counted from 1. Default: every head in a table, and their mean in a figure."""

@@ -10,7 +10,7 @@ from tb_export.reports.catalogue import REPORTS
 pytest_plugins = ["tests.plugin.complete"]
 
 HOMES = {"ablation": "ablation", "movement": "ablation", "cross_attention": "t5/decoder"}
-HOMES |= {"span_scores": "tagger", "answers": "questions", "answer_scores": "questions"}
+HOMES |= {"span_scores": "tagger", "answers": "questions", "answer_scores": "questions", "surprisal": "causal"}
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import { Grid } from "./lens-grid.js";
 const CAUSAL = "Each column is the prediction for the token after the one that the model has just read.";
 const MASKED = "Click a word to mask it, and again to restore it.";
 const UNMASKED = "Grey columns are not predictions: the model can see those tokens.";
+const MOST_SAVED = 100; // the positions that a figure has room for
 const NOT_LOADED = "This shows the token that the model predicts at each layer and position. ";
 
 /**
@@ -124,11 +125,18 @@ export function LensCards(props) {
       hint=${hint}
       tools=${answer.progress}
       answer=${status.data ? answer : status}
-      figure=${layers.length > 0 && { table: "lens", run, options: { row, mask } }}
+      figure=${layers.length > 0 && { table: "lens", run, options: { row, mask, positions: savedPositions(columns, column) } }}
       >${draw}<//
     >
     ${layers.length > 0 && html`<${Cell} lens=${lens} layer=${layer} column=${column} question=${answer.asked} />`}
   </div>`;
+}
+
+/** @type {(columns: Column[], selected?: Column) => string | null} Of a long row, those around the selected one. */
+function savedPositions(columns, selected) {
+  if (columns.length <= MOST_SAVED) return null;
+  const first = clamp((selected?.position ?? 0) - MOST_SAVED / 2, 0, columns.length - MOST_SAVED);
+  return `${first}-${first + MOST_SAVED - 1}`;
 }
 
 /** @param {{columns: Column[], selected?: Column, onClick: (column: Column) => void}} props */

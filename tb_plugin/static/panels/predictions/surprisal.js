@@ -17,11 +17,11 @@ const HOW_TO_READ =
 export function Surprisal(props) {
   const { run, row } = shownRow(props);
   const answer = useApi("surprisal/tokens", { run, row });
-  const draw = (/** @type {any} */ { table, perplexity, following }) =>
+  const draw = (/** @type {any} */ { table, perplexity }) =>
     html`<div class="surprisal">
         <div class="titles"><span>token</span><span>bits</span><span>expected</span></div>
         ${records(table).map(drawToken)}
-        <div class="following"><span>…</span><span>${"\u00a0"}</span><span>${following}</span></div>
+        <div class="following"><span>…</span><span>${"\u00a0"}</span><span>${table.next_token.at(-1)}</span></div>
       </div>
       <div class="lens-key">
         <svg width="250" height=${LEGEND_HEIGHT}>
@@ -35,6 +35,7 @@ export function Surprisal(props) {
     title="${rowName(answer.asked)}: surprisal"
     hint=${HOW_TO_READ}
     csv="surprisal"
+    figure=${{ table: "surprisal", run, options: { row } }}
     answer=${answer}
     >${draw}<//
   >`;
