@@ -1,6 +1,6 @@
 """The options of tb-export neighbours, and those that the geometry panel shares with tb-export report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,6 +22,10 @@ def conditions_from(written: Sequence[str], flag: str = "--where") -> dict[str, 
             raise RunError(f"{flag} {condition} names no value. Write COLUMN=VALUE, such as lang=en.")
         where.setdefault(column, []).append(value)
     return where
+
+
+def conditions_text(where: Mapping[str, Sequence[str]]) -> str:
+    return " and ".join(f"{column} = {' or '.join(values)}" for column, values in where.items())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +56,7 @@ class MapOptions:
     fit: str | None = None
     """For map and map_layers: the points to fit on, as the JSON in the panel's address, such as {"search": "bank"}."""
 
-    zoom: tuple[float, ...] = ()
+    zoom: tuple[float, float, float, float] | None = None
     """For map: the left, bottom, right and top of the part to draw."""
 
     no_labels: bool = False
@@ -68,7 +72,7 @@ class MapOptions:
     """For map and neighbours: the query's last position, where --token is its first."""
 
     typed: Path | None = None
-    """For map and neighbours: a run of one new sentence by the same model. Without --row, it holds the query."""
+    """For map and neighbours: a run of the same model, whose first row is new. Without --row, it holds the query."""
 
     minus: str | None = None
     """For map and neighbours: a word to subtract from the query, for an analogy."""

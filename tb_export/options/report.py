@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tb_export.errors import ExportError
-from tb_export.options.geometry import SpaceName
+from tb_export.options.geometry import MapOptions, SpaceName
 from tb_export.options.probe import ProbeOptions
 
 # Of a figure, in inches.
@@ -14,7 +14,7 @@ WIDEST = 48
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions(ProbeOptions):
+class ReportOptions(MapOptions, ProbeOptions):
     """What a report is about."""
 
     layer: str | None = None
@@ -27,19 +27,19 @@ class ReportOptions(ProbeOptions):
     """For contextuality and words: first give every dimension mean 0 and variance 1."""
 
     space: SpaceName = "raw"
-    """For structure, lengths and alignment: how the vectors are transformed first."""
+    """For the tables of the geometry panel: how the vectors are transformed first."""
 
     include_massive: bool = False
     """For measures over the corpus: also count the massive tokens, as older papers did."""
 
     row: int | None = None
-    """For attention, alignment, lens and surprisal. Default: the first row that the table applies to."""
+    """For attention, alignment, lens, surprisal, map and neighbours. Default: the first row that the table fits."""
 
     head: int | None = None
     """For attention and heads, counted from 1. Default: every head in a table, and their mean in a figure."""
 
     hide_special: bool = False
-    """For attention: leave out special tokens, and renormalise."""
+    """For attention: leave out special tokens, and renormalise. For map and neighbours: leave them out."""
 
     hide_first: bool = False
     """For attention: leave out the first token, which is a decoder's attention sink, and renormalise."""
@@ -126,7 +126,7 @@ class ReportOptions(ProbeOptions):
     """For a figure of attention: lines between tokens, in place of a heatmap."""
 
     token: int | None = None
-    """For a figure of attention: the position of a query to outline, or whose lines alone to draw."""
+    """For map and neighbours, and a figure of attention: the position of the query in its row."""
 
     width: float | None = None
     """A figure's width in inches. Default: a paper's column or page, or wider if its labels need that."""

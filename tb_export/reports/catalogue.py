@@ -72,6 +72,11 @@ def every_table(run: Run, options: ReportOptions) -> dict[str, pa.Table]:
     found: dict[str, pa.Table] = {}
     refusals: dict[str, RunError] = {}
     for name, report in REPORTS.items():
+        if not report.in_workbook:
+            refusals[name] = NotApplicableError(
+                f"This table has an entry for each point. Write it with --table {name}."
+            )
+            continue
         try:
             found[name] = report.table(run, options)
         except DamagedRunError:

@@ -23,6 +23,7 @@ class Report:
     brief: tuple[str, ...] = ()  # the columns for a terminal, where all would not fit
     chart_ignores: tuple[str, ...] = ()  # the options that narrow only the table
     draws: tuple[str, ...] = ()  # the options that only the figure reads
+    in_workbook: bool = True  # False if it is too long for the workbook of every table
 
     def arguments(self, options: ReportOptions, drawn: bool = False) -> dict[str, Any]:
         return {name: getattr(options, name) for name in (self.takes + self.draws if drawn else self.takes)}

@@ -25,6 +25,7 @@ class _Others(msgspec.Struct):
     """Where `report` takes the paths of other runs, the tab gives names, which only the catalogue turns into paths."""
 
     against: str | None = None
+    typed: str | None = None
     overlay: list[str] = []
 
 
@@ -41,8 +42,9 @@ def figure(query: Query) -> Response:
     problems = [
         f"The figure leaves out {name}, which is not in this logdir." for name in others.overlay if name not in known
     ]
-    if others.against is not None:
-        options["against"] = _folder(query, others.against)
+    for option, name in (("against", others.against), ("typed", others.typed)):
+        if name is not None:
+            options[option] = _folder(query, name)
     if "include_massive" in find_report(table).takes:
         options["include_massive"] = query.flag("include_massive")
 

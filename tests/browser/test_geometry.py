@@ -1,8 +1,10 @@
 import json
+import re
 import time
 import urllib.error
 import urllib.parse
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -261,11 +263,67 @@ def test_a_typed_sentence_lands_among_the_corpus(live, page):
     panels.card("neighbours").locator(".line:not(.head)").nth(1).click()
     rested(panels)
     expect(panels.card("map").locator("path.typed")).to_have_count(int(own.sum()))
+    assert "Diamonds: the typed sentence" in " ".join(texts_of(panels.download("map", "SVG")))
     panels.click("Typed text")
+    assert "nearest to the typed sentence" in " ".join(texts_of(panels.download("neighbours", "SVG")))
     panels.choose("Points", "sentences")
     box = rested(panels)
     drawn = np.add(panels.card("map").locator("path.typed").evaluate_all(centres), [box["x"], box["y"]])
     np.testing.assert_allclose(drawn, on_screen(run.sentence_layout(0), box)[3:4], atol=0.5)
+
+
+def texts_of(svg):
+    return [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+def test_the_saved_map_is_the_figure_of_what_the_card_shows(bilingual, url, page):
+    state = {"layer": 2, "colour": "sense", "where": '{"lang":["en"]}', "hide_special": 1, "other": "row", "row": 6}
+    panels = Panels(page, url, panel="geometry", run=bilingual.path.name, find="e", token=6, **state)
+    panels.click("Refit on selection")
+    panels.frame.get_by_role("searchbox", name="Search tokens").fill("")
+    panels.click("Zoom in")
+    box = rested(panels)
+    with page.expect_request("**/figures/figure*") as request:
+        saved = panels.download("map", "SVG")
+    options = json.loads(urllib.parse.parse_qs(urllib.parse.urlsplit(request.value.url).query)["options"][0])
+    figure = bilingual.plot("map", **options)
+    assert saved == figure.to_bytes("svg") and b"<image" not in saved
+
+    # The rings stand at the same share of the frame in both.
+    (axes,) = figure.axes
+    rings = axes.transLimits.transform(axes.collections[-1].get_offsets())
+    on_card = (
+        panels.card("map")
+        .locator(".neighbour")
+        .evaluate_all("all => all.map(c => [c.cx.baseVal.value, c.cy.baseVal.value])")
+    )
+    np.testing.assert_allclose(
+        np.divide(on_card, [box["width"], -box["height"]]), np.subtract(rings, [0, 1]), atol=1e-3
+    )
+    written = " ".join(texts_of(saved))
+    assert re.search(r"\d+ tokens on the map", caption(panels).inner_text())[0] in written
+    assert all(key in written for key in panels.card("map").locator(".map-key").all_inner_texts())
+    assert "layer 2" in written and "tiny-bert" in written
+
+
+def test_every_card_saves_its_figure(bilingual, url, page):
+    panels = Panels(page, url, panel="geometry", run=bilingual.path.name, layer=1, token=2, retrieval="centred")
+    for card, text in {
+        "neighbours": "in row 0, layer 1",
+        "strip": "PCA of tokens at every layer",
+        "through": "at every layer",
+        "duplicates": "Near-duplicate sentences, layer 1",
+        "outliers": "Outlying sentences, layer 1",
+        "purity": "Neighbour purity",
+        "lengths": "Row purity by length, layer 1",
+        "retrieval": "centred by language",
+        "parallel": "en ↔ ja",
+        "alignment": "Row 0 and its translation, layer 1",
+        "cka": "linear CKA",
+        "variance": "Variance between languages",
+    }.items():
+        panels.card(card).scroll_into_view_if_needed()
+        assert text in " ".join(texts_of(panels.download(card, "SVG"))), card
 
 
 def test_tsne_arrives_from_the_background(bilingual, url, page):

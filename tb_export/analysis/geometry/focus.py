@@ -10,7 +10,7 @@ from tb_export.analysis.geometry.neighbours import Search, neighbours_table
 from tb_export.analysis.geometry.points import SentenceStore, point_labels, sentences_of, shortened
 from tb_export.base.arrays import Ints
 from tb_export.errors import RunError
-from tb_export.options.geometry import Metric, SpaceName
+from tb_export.options.geometry import Metric, SpaceName, conditions_text
 from tb_export.store.reader import Store
 
 
@@ -35,6 +35,8 @@ class Focus:
     hide_special: bool = False
 
     def __post_init__(self) -> None:
+        if self.span is not None and self.token is None:
+            raise RunError("--span is the last position of a query. Give its first with --token.")
         widths = self.store.manifest.widths.items()
         if self.typed and not widths <= self.typed.manifest.widths.items():
             raise RunError("--typed must be a run of this run's model, with all of its layers.")
@@ -66,10 +68,9 @@ class Focus:
 
     def restrictions(self) -> str:
         """What a neighbour must be, in words; empty if it may be anything."""
-        parts = [f"{column} = {' or '.join(values)}" for column, values in self.where.items()]
+        parts = [conditions_text(self.where)] if self.where else []
         parts += [f"another {column}" for column in self.other]
-        text = f"Only those with {' and '.join(parts)}." if parts else ""
-        return f"{text} Special tokens are left out.".strip() if self.hide_special and self.token is not None else text
+        return f"Neighbours must have {' and '.join(parts)}." if parts else ""
 
     def neighbours(self, layer: str | None, k: int) -> pa.Table:
         """The nearest tokens to tokens, and the nearest sentences to a whole row."""

@@ -91,7 +91,7 @@ class Map:
             notes.append(f"{counted(lacking, 'row')} with no ordinary token: left out.")
         return notes
 
-    def labelled(self, places: Floats, first: Ints, zoom: Sequence[float] = ()) -> Ints:
+    def labelled(self, places: Floats, first: Ints, zoom: Sequence[float] | None = None) -> Ints:
         """The points to label, in the order in which they get room.
 
         Those of `first` that are on the map lead. Selected points follow, spread over the part of the map that is in
@@ -116,7 +116,7 @@ def in_sight(places: Floats, sides: Sequence[float]) -> Flags:
     return np.asarray((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
 
 
-def check_zoom(zoom: Sequence[float]) -> Sequence[float]:
+def check_zoom(zoom: Sequence[float] | None) -> Sequence[float] | None:
     if zoom and not (len(zoom) == 4 and np.isfinite(zoom).all() and zoom[0] < zoom[2] and zoom[1] < zoom[3]):
         raise RunError("--zoom names no part of the map. Give its left, bottom, right and top, such as -1 -1 1 1.")
     return zoom

@@ -42,10 +42,12 @@ def duplicates_table(
     """The `k` sentences that are closest to an earlier one. So n copies give n − 1 entries, and not every pair."""
 
     def find(vectors: Floats) -> Arrays:
-        sample = vectors[even_pick(np.arange(len(vectors)), _SAMPLE)]
-        axes = np.linalg.eigh(sample.T @ sample)[1][:, -_PRINCIPAL_AXES:]
-        # A projection never lengthens a distance.
-        bound = _for_all(_nearest_earlier(vectors @ axes), len(vectors), progress)
+        bound: Floats = np.zeros(len(vectors))
+        if len(vectors) > _SAMPLE:
+            sample = vectors[even_pick(np.arange(len(vectors)), _SAMPLE)]
+            axes = np.linalg.eigh(sample.T @ sample)[1][:, -_PRINCIPAL_AXES:]
+            # A projection never lengthens a distance.
+            bound = _for_all(_nearest_earlier(vectors @ axes), len(vectors), progress)
         return _best(bound, _nearest_earlier(vectors), 1, min(k, len(vectors) - 1), progress)
 
     index, earlier, distance = _ranked("duplicates", points, layer, k, metric, space, find)

@@ -19,7 +19,8 @@ const LASSO_CORNERS = 40;
  *   children: (frame: {width: number, height: number, toScreen: (x: number, y: number) => number[]}) => any}} props
  */
 export function Scatter(props) {
-  const { run, view, places, extent, look, width, height, lassoing, waiting, onLasso, onPick, onZoom, children } = props;
+  const { run, view, places, extent, look, width, height, lassoing, waiting, onLasso, onPick, onZoom, children } =
+    props;
   const canvas = useRef(/** @type {any} */ (null));
   const [moved, setMoved] = useState(/** @type {import("./paint.js").Camera | null} */ (null));
   const [rested, setRested] = useState(false);

@@ -4,7 +4,7 @@ import { CATEGORIES } from "../../components/colours.js";
 import { Chips, Choice } from "../../components/controls.js";
 import { Curves } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
-import { LayerCurves } from "../../components/layers.js";
+import { LayerCurves, byRunAndPart } from "../../components/layers.js";
 import { Lazy } from "../../components/lazy.js";
 import { parsed } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
@@ -17,9 +17,7 @@ export function Structure({ run, info, state, layer, row }) {
   function curves(column, chance, quantity, nameOf) {
     return (/** @type {any} */ table, /** @type {number} */ width) => {
       const entries = records(table).filter((entry) => entry.problem || nameOf(entry));
-      const several = entries.some((entry) => entry.run_name !== run);
-      const name = (/** @type {any} */ entry) => (several ? `${entry.run_name}, ${nameOf(entry)}` : nameOf(entry));
-      const curves = [{ column, name, reference: { column: chance, name: "chance" } }];
+      const curves = [{ column, ...byRunAndPart(entries, nameOf), reference: { column: chance, name: "chance" } }];
       return html`<${LayerCurves} ...${{ entries, curves, quantity, width, layer }} height=${240} />`;
     };
   }
