@@ -57,6 +57,11 @@ def test_a_bad_request_is_explained(report, capsys, arguments, message):
     assert message in " ".join(capsys.readouterr().err.split())
 
 
+def test_python_draws_it_with_a_loaded_model(run, tiny_lm):
+    figure = run.plot("lens", model=tb_export.load_model(run, weights=tiny_lm("bert")), row=1, mask="of")
+    assert "[MASK] (4)" in [label.get_text() for label in figure.axes[0].get_xticklabels()]
+
+
 def test_the_table_itself_never_loads_a_model(run, tiny_lm):
     with pytest.raises(NotApplicableError, match="needs the run's model"):
         REPORTS["lens"].table(run, ReportOptions(model=str(tiny_lm("bert"))))

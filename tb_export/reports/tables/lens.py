@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.reports.charts import Chart
-from tb_export.reports.drawing import numbers
+from tb_export.reports.drawing import colour_scale, draw_colour_bar, numbers
 from tb_export.reports.report import Report, distinct, where
 from tb_export.run import Run
 
@@ -18,7 +18,11 @@ from tb_export.run import Run
 _POSITIONS_IN_A_PLOT = 10
 _MOST_POSITIONS = 100
 _LONGEST_TOKEN = 11
-_AXIS_TITLES = {"causal": "the token that is read, and whose successor is predicted"}
+_HOW_TO_READ = {
+    "causal": "A cell predicts the token after its input token.",
+    "masked": "A cell predicts its input token, which the model can see unless it is masked.",
+    "permutation": "A cell predicts its masked token, from XLNet's query stream.",
+}
 
 
 def lens_table(
@@ -64,12 +68,14 @@ def draw_lens(chart: Chart, table: pa.Table) -> None:
     inputs = [f"{line['input']} ({line['position']})" for line in best[:count].to_pylist()]
     plots = math.ceil(count / _POSITIONS_IN_A_PLOT)
     width = math.ceil(count / plots)
-    size = max(3.3, 1.15 + 0.56 * width), 0.7 + 0.22 * len(layers)
-    grid = chart.plots("Logit lens: the likeliest token at each layer", size, plots, columns=1)
+    size = max(3.3, 0.6 + 0.6 * width), 0.7 + 0.22 * len(layers)
+    source = None if chart.options["text"] is None else chart.run.manifest.model.name  # a text is from no corpus
+    grid = chart.plots("Logit lens: the likeliest token at each layer", size, plots, columns=1, source=source)
+    scale = colour_scale(probabilities, 0, 1)
     for axes, first in zip(grid, range(0, count, width), strict=True):
         shown = range(first, min(first + width, count))
         edges = np.arange(first, shown.stop + 1) - 0.5, np.arange(len(layers) + 1) - 0.5
-        cells = axes.pcolormesh(*edges, probabilities[:, shown], vmin=0, vmax=1, cmap="viridis")
+        axes.pcolormesh(*edges, probabilities[:, shown], norm=scale.norm, cmap=scale.cmap, edgecolors="face", lw=0.15)
         for place in range(len(layers)):
             for position in shown:
                 probability = probabilities[place, position]
@@ -80,9 +86,9 @@ def draw_lens(chart: Chart, table: pa.Table) -> None:
         axes.set_yticks(range(len(layers)), layers)
         axes.set_xticks(shown, inputs[first : shown.stop], rotation=30, ha="right", rotation_mode="anchor")
         axes.spines[:].set_visible(False)
-    language = table.schema.metadata[b"language"].decode()
-    grid[-1].set_xlabel(_AXIS_TITLES.get(language, "the token that is read, and predicted"))
-    chart.figure.colorbar(cells, ax=grid, label="probability", aspect=25 * plots, pad=0.02)
+    grid[-1].set_xlabel("input token (position)")
+    chart.explain(_HOW_TO_READ[table.schema.metadata[b"language"].decode()])
+    draw_colour_bar(grid, scale, "probability", below=True)
 
 
 def _short(token: str) -> str:
