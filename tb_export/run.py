@@ -86,7 +86,8 @@ class Run:
         are its label and id. `word` is the word that it belongs to, which is number `word_index` of its row. `start`
         and `end` are its span in the text. `special`, `unknown` and `massive` flag the tokens that measures leave out,
         and `typed` a special token that was in the text. `kind` is 0 for a word, 1 for punctuation, 2 for a class
-        token, 3 for a separator and 4 for other special tokens. The corpus's own columns for words follow.
+        token, 3 for a separator and 4 for other special tokens. The corpus's own columns for words follow. A causal
+        model adds each token's `surprisal` in bits and its predicted `next_token`, and `perplexity` to the rows.
         """
         return self.store.tokens
 
