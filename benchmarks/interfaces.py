@@ -73,6 +73,7 @@ PARAMETERS = {
     **{"view": '{"layer":"4"}', "selection": '{"search":"w77"}', "index": "[5,6]"},
 }
 OWN_PARAMETERS = {
+    "figures/figure": {"table": "attention", "format": "pdf", "options": "{}"},
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
     "geometry/typed": {"typed": "base"},
     "geometry/arrows": {"selection": "{}"},
@@ -85,7 +86,7 @@ Timings = Iterator[tuple[str, str, float]]
 def commands(bench: Workbench) -> Timings:
     paths = {"runs": bench.logdir, "corpus": bench.corpus, "out": bench.folder / "out"}
     paths |= {"model": bench.model("base"), "causal": bench.model("causal")}
-    homes = {"steps": "series", "ablation": "ablation", "movement": "ablation"}
+    homes = {"steps": "series", "drift": "series", "ablation": "ablation", "movement": "ablation"}
     homes |= {"gradients": "gradients", "cross_attention": "t5/decoder"}
     tables = [
         f"report {{runs}}/{homes.get(name, 'tuned')} --table {name}"

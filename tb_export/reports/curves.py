@@ -12,7 +12,7 @@ from tb_export.reports.report import curves_in
 QUARTILES = ("_q1", "_q3")
 INTERVAL = ("_low", "_high")
 
-_DASHES = ("-", (0, (4, 2)), (0, (5, 1.5, 1, 1.5)), (0, (2, 2)), (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)))
+DASHES = ("-", (0, (4, 2)), (0, (5, 1.5, 1, 1.5)), (0, (2, 2)), (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)))
 _MARKERS = "os^vDPX<>*h"
 _REFERENCE = {"linestyle": ":", "linewidth": 1}
 _NEUTRAL = "0.3"
@@ -86,7 +86,7 @@ def draw_layer_curves(
 def _style(colour: int, dashes: int) -> dict[str, Any]:
     return {
         "color": COLOURS[colour % len(COLOURS)],
-        "linestyle": _DASHES[dashes % len(_DASHES)],
+        "linestyle": DASHES[dashes % len(DASHES)],
         "marker": _MARKERS[dashes % len(_MARKERS)],
     }
 

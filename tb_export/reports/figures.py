@@ -60,7 +60,7 @@ def read_options(given: Mapping[str, Any]) -> ReportOptions:
         if isinstance(defaults[name], tuple):
             values[name] = [_plain(item) for item in (value if isinstance(value, list | tuple) else [value])]
         else:
-            values[name] = str(value) if name == "layer" else _plain(value)
+            values[name] = str(value) if name in ("layer", "positions") else _plain(value)
     # The command line takes this as text, and the analysis as a mapping too.
     label_map = values.pop("label_map", None)
     try:

@@ -21,7 +21,7 @@ SMALLEST_LABEL = 5
 _LARGEST_LABEL = 7
 _LABEL_PER_CELL = 0.92
 _MARGIN = 0.05  # inches
-_MOST_PASSES = 6
+_MOST_PASSES = 12
 
 
 def lay_out(chart: Chart) -> None:

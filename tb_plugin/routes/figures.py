@@ -48,19 +48,24 @@ def figure(query: Query) -> Response:
     if "include_massive" in find_report(table).takes:
         options["include_massive"] = query.flag("include_massive")
 
+    drawn = _draw(query, table, options)
+    return download(drawn.to_bytes(form), FIGURE_TYPES[form], problems + drawn.problems)
+
+
+def _draw(query: Query, table: str, options: dict[str, Any]) -> Any:
+    """The figure and not its file, since the live model's jobs do not tell one format from another."""
     subject = _subject(query, table)
 
-    def save(model: RemoteModel | None = None) -> Response:
-        drawn = draw_figure(subject, table, replace(read_options(options), model=model))
-        return download(drawn.to_bytes(form), FIGURE_TYPES[form], problems + drawn.problems)
+    def draw(model: RemoteModel | None) -> Any:
+        return draw_figure(subject, table, replace(read_options(options), model=model))
 
     if "model" not in find_report(table).takes:
-        return save()
+        return draw(None)
     if isinstance(subject.store, TypedStore):
         options |= texts_of(subject.store, 0) | {"row": None}
-    if not isinstance(saved := with_model(query, "figure", save), Response):
+    if isinstance(drawn := with_model(query, "figure", draw), dict):
         raise ExportError("The run's model is not on this machine. Agree to its download in the card first.")
-    return saved
+    return drawn
 
 
 def _folder(query: Query, name: str) -> Path:

@@ -18,8 +18,8 @@ scan_first = {"load_fast": "false", "reload_interval": 0, "reload_task": "blocki
 board.configure(logdir=sys.argv[1], host="127.0.0.1", port=0, **scan_first)
 print(board.launch())
 print(*sorted({"tb_plugin", "tb_export", "pyarrow"} & set(sys.modules)), flush=True)
-sys.stdin.read()
-print(*sorted({"tb_export", "torch", "transformers", "matplotlib"} & set(sys.modules)))
+for _ in sys.stdin:
+    print(*sorted({"tb_export", "torch", "transformers", "matplotlib"} & set(sys.modules)), flush=True)
 """
 # A route reads those that it needs. A new route that needs others fails the test until they are added.
 PARAMETERS = {
@@ -29,6 +29,7 @@ PARAMETERS = {
     **{"view": '{"layer":"2"}', "selection": '{"search":"bank"}'},
 }
 OWN_PARAMETERS = {
+    "figures/figure": {"table": "attention", "format": "pdf", "options": "{}"},
     "geometry/typed": {"typed": "series/step-000000"},
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
     "surprisal/tokens": {"run": "causal"},
@@ -47,10 +48,14 @@ def test_no_route_loads_torch_or_transformers(complete):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         url = server.stdout.readline().strip()
         assert server.stdout.readline() == "tb_plugin\n"
-        for route in routes:
-            parameters = urllib.parse.urlencode(PARAMETERS | {"word": word} | OWN_PARAMETERS.get(route, {}))
-            ask_until_answered(f"{url}data/plugin/transformer/api/{route}?{parameters}")
-        assert server.communicate()[0] == "tb_export\n"
+        drawing = ["figures/figure"]
+        others = [route for route in routes if route not in drawing]
+        for some, loaded in ((others, "tb_export\n"), (drawing, "matplotlib tb_export\n")):
+            for route in some:
+                parameters = urllib.parse.urlencode(PARAMETERS | {"word": word} | OWN_PARAMETERS.get(route, {}))
+                ask_until_answered(f"{url}data/plugin/transformer/api/{route}?{parameters}")
+            print(file=server.stdin, flush=True)
+            assert server.stdout.readline() == loaded
 
 
 def test_the_live_model_loads_them_only_in_its_own_process(live):

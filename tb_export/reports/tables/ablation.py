@@ -22,6 +22,7 @@ from tb_export.store.ablation import FIXED, TRAINED, Folder
 
 _MODEL_NAMES = {FIXED: "one fixed model", TRAINED: "a copy trained for each"}
 _EMPTY = "empty"
+_PAGE = 6.75  # inches
 
 
 def _results(subject: Run | Ablation) -> list[Ablation]:
@@ -68,7 +69,9 @@ def _plots(chart: Chart, subject: str, size: tuple[float, float], table: pa.Tabl
     results = distinct(table, "result")
     sources = [f"{records[name].model} on {records[name].corpus} ({name})" for name in results]
     parts = list(itertools.product(results, distinct(table, "range")))
-    for axes, (result, reach) in zip(chart.plots(subject, size, len(parts), 2, "\n".join(sources)), parts, strict=True):
+    for axes, (result, reach) in zip(
+        chart.plots(subject, size, len(parts), int(_PAGE / size[0]), "\n".join(sources)), parts, strict=True
+    ):
         targets = records[result].targets
         first, last = (1, targets // 2) if reach == "mid" else (targets // 2 + 1, targets)
         title = f"{reach} range: targets {first} to {last}"
@@ -131,7 +134,7 @@ def _draw_movement(chart: Chart, table: pa.Table) -> None:
         _draw_distances(chart, table)
     else:
         highest = np.nanmax([1, *numbers(table, "share")])
-        for axes, part in _plots(chart, "How far the targets' vectors move", (3.4, 3), table):
+        for axes, part in _plots(chart, "How far the targets' vectors move", (4.8, 3), table):
             labels = list(map(label_of, distinct(part, "ablation"))), distinct(part, "layer")
             quantity = "movement, as a share of that with no context"
             draw_matrix(axes, numbers(part, "share"), *labels, quantity, 0, highest)

@@ -63,7 +63,7 @@ def _draw_heads(chart: Chart, table: pa.Table) -> None:
         draw_head_map(axes, table, names[0], quantity_of(names[0]))
         chart.explain(STATISTICS[names[0]])
         return
-    for axes, name in zip(chart.plots("Heads over the whole corpus", (2.25, 2), len(names), 3), names, strict=True):
+    for axes, name in zip(chart.plots("Heads over the whole corpus", (1.7, 1.6), len(names)), names, strict=True):
         axes.set_title(quantity_of(name))
         draw_head_map(axes, table, name)
 

@@ -1,5 +1,6 @@
 """Contextuality by layer, by word type and by dimension."""
 
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from tb_export.analysis.contextuality.curves import MEASURES, Settings, word_cur
 from tb_export.analysis.contextuality.occurrences import compare_occurrences
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.reports.charts import Chart
-from tb_export.reports.curves import QUARTILES, draw_layer_curves
+from tb_export.reports.curves import DASHES, QUARTILES, draw_layer_curves
 from tb_export.reports.drawing import (
     COLOURS,
     bars_size,
@@ -43,16 +44,31 @@ def _split(chart: Chart, table: pa.Table) -> dict[str, Any]:
     return {"split": table.column_names[:1], "name": lambda value: f"{by} = {value}"} if by else {}
 
 
+def _largest_groups(chart: Chart, table: pa.Table) -> pa.Table:
+    """Where runs are overlaid, only as many values of --by as dashes can tell apart."""
+    by = chart.options["by"]
+    if not by or len(chart.tables) == 1:
+        return table
+    sizes: Counter[str] = Counter()
+    for _, own in chart.tables:
+        sizes.update(dict(zip(own[0].to_pylist(), own["tokens"].to_pylist(), strict=True)))
+    if len(sizes) > len(DASHES):
+        chart.explain(f"Only the {len(DASHES)} values of {by} with most tokens, of {len(sizes)}.")
+    largest = dict(sizes.most_common(len(DASHES)))
+    return table.filter([value in largest for value in table[0].to_pylist()])
+
+
 def _draw_curves(chart: Chart, table: pa.Table) -> None:
     """The chosen measures, or else every raw one beside its adjusted one."""
     names = chart.measures([*MEASURES, *_ADJUSTED], default=MEASURES)
     band = () if chart.options["no_spread"] else QUARTILES
+    narrow = partial(_largest_groups, chart)
     subject = TITLES[names[0]].title if len(names) == 1 else "Contextuality"
     size = (3.3, 2.1) if len(names) < 3 else (2.25, 1.8)
     for axes, name in zip(chart.plots(_subject(chart, subject), size, len(names), 3), names, strict=True):
         with_adjusted = not chart.options["measure"] and name != "anisotropy"
         reference = (f"{name}_adjusted", "adjusted for anisotropy") if with_adjusted else None
-        draw_layer_curves(chart, axes, name, band=band, reference=reference, **_split(chart, table))
+        draw_layer_curves(chart, axes, name, band=band, reference=reference, narrow=narrow, **_split(chart, table))
         axes.set_ylabel(quantity_of(name))
     if band:
         spreads = dict.fromkeys(TITLES[name].spread_over for name in names)

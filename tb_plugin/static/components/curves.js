@@ -125,7 +125,7 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
           .join("\n"),
       );
     const mark = series[0]?.points.find(({ label }) => label === marked);
-    return html`${mark && html`<path class="rule on-screen" d="M${x(mark.x)},${y.range()[0]}V${y.range()[1]}" />`}
+    return html`${mark && html`<path class="rule" d="M${x(mark.x)},${y.range()[0]}V${y.range()[1]}" />`}
       ${lines.map(({ points, colour }) => html`<path class="band" d=${band(points)} fill=${colour} />`)}
       ${lines.map(
         ({ name, points, colour, dashed, dash, faint }) =>
@@ -141,7 +141,6 @@ export function Curves({ series, axis, quantity, width, height = 220, marked, on
           </g>`,
       )}
       <rect
-        class="on-screen"
         width=${width}
         height=${height}
         fill="transparent"

@@ -3,6 +3,7 @@ import { html, useMemo, useState } from "../vendor/libraries.js";
 import { Card } from "./card.js";
 import { Search, inContext } from "./controls.js";
 import { SaveTable } from "./save.js";
+import { useSideways } from "./sideways.js";
 import { counted, show } from "./text.js";
 import { Virtual } from "./virtual.js";
 
@@ -38,6 +39,8 @@ export function Table({ answer, name, height = 360, wrap, search, empty, isSelec
     const found = search ? all.filter((entry) => entry[search].toLowerCase().includes(wanted.toLowerCase())) : [...all];
     return order ? found.sort((a, b) => compare(a[order.name], b[order.name], order.descending)) : found;
   }, [all, wanted, order?.name, order?.descending]);
+  const drawing = JSON.stringify([order, wanted]);
+  const sideways = useSideways(JSON.stringify([drawing, all.length > 0, columns.map(({ name }) => name)]));
 
   if (empty && !all.length) return html`<p class="hint">${empty}</p>`;
   const shown = { search, wanted, order: order?.name, descending: order?.descending };
@@ -79,15 +82,15 @@ export function Table({ answer, name, height = 360, wrap, search, empty, isSelec
     <div class="table-tools">
       ${search && html`<${Search} label="Search ${name}" value=${wanted} onChange=${setWanted} />`}
       <span class="hint">${counted(entries.length, "entry", "entries")}</span>
+      ${sideways.buttons}
       <${SaveTable} answer=${answer} name=${name} shown=${shown} />
     </div>
-    <div style=${{ height: `${Math.min(height, lineHeight * entries.length + 56)}px` }}>
-      <${Virtual}
-        key=${JSON.stringify(order) + wanted}
-        count=${entries.length}
-        lineHeight=${lineHeight}
-        header=${header}
-      >
+    <div
+      class="table-lines ${sideways.classes}"
+      ref=${sideways.box}
+      style=${{ height: `${Math.min(height, lineHeight * entries.length + 56)}px` }}
+    >
+      <${Virtual} key=${drawing} count=${entries.length} lineHeight=${lineHeight} header=${header}>
         ${(/** @type {number} */ first, /** @type {number} */ end) => entries.slice(first, end).map(drawEntry)}
       <//>
     </div>

@@ -87,7 +87,7 @@ export function Bars({ all, range, about: { meanings, labels }, chosen, width })
       onPointerLeave=${hideTip}
       ...${pickable(open)}
     >
-      <rect class="on-screen" width=${width} height=${step} fill=${name === chosen ? "#8883" : "transparent"} />
+      <rect width=${width} height=${step} fill=${name === chosen ? "#8883" : "transparent"} />
       <text class="row-label" x=${left - 8} y=${step / 2 + 4} text-anchor="end">${labels[name]}</text>
       ${own.map((entry, place) => {
         const y = GAP / 2 + place * BAR;
