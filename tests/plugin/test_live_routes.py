@@ -3,7 +3,6 @@
 import json
 import signal
 import urllib.error
-import urllib.parse
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,7 +17,7 @@ from tb_plugin.live import MOST_KEPT
 from tb_plugin.live_jobs import MOST_WAITING
 from tests.support.live import RefusedError, live_server, wait_until
 from tests.support.models import ENGLISH, Direct
-from tests.support.tensorboard import fetch
+from tests.support.saved import saved_by_tab
 
 pytest_plugins = ["tests.plugin.live_server"]
 
@@ -169,7 +168,7 @@ def test_a_row_gets_the_maps_that_did_not_fit_the_budget(live):
 def test_a_saved_figure_has_what_only_the_server_knows(live):
     def figure(run, **options):
         asked = {"run": run, "table": "attention", "format": "svg", "options": json.dumps(HEAD | options)}
-        return fetch(f"{live.url}data/plugin/transformer/api/figures/figure?{urllib.parse.urlencode(asked)}").decode()
+        return saved_by_tab(live.url, **asked).decode()
 
     live.ask("live/maps", run="no-maps", row=6)
     assert "Head 2-3, row 6" in figure("no-maps", row=6)

@@ -25,7 +25,7 @@ def awkward(export):
 @pytest.mark.parametrize(
     ("arguments", "label"),
     [
-        ("--by lang", r"lang = en\x1b[2J\x07\nx\uffff, raw"),
+        ("--by lang", r"lang = en\x1b[2J\x07\nx\uffff"),
         ("--table probe_confusion --target lang", r"en\x1b[2J\x07\nx\uffff"),
         ("--table probe_labels --target lang", r"en\x1b[2J\x07\nx\uffff"),
         ("--table attention", r"\x1b"),

@@ -39,9 +39,9 @@ def test_the_list_describes_each_table_in_a_line(capsys):
 # These runs have no massive token, and no language model.
 @pytest.mark.parametrize("name", [name for name in REPORTS if name not in ("massive", "lens")])
 def test_each_chart_names_its_run_and_has_plain_numbers(texts, name):
-    run = {"steps": "series", "cross_attention": "decoder"}.get(name, HOMES.get(name, "step-000001"))
+    run = {"steps": "series", "drift": "series", "cross_attention": "decoder"}.get(name, HOMES.get(name, "step-000001"))
     drawn = texts(name)
-    assert any(run in text for text in drawn)
+    assert run in "".join(drawn)  # a title may break at a hyphen
     assert not any("mathdefault" in text for text in drawn)
 
 
@@ -55,4 +55,4 @@ def test_each_chart_names_its_run_and_has_plain_numbers(texts, name):
     ],
 )
 def test_a_maps_colour_bar_says_what_the_switches_made_of_it(texts, name, options, quantity):
-    assert quantity in texts(name, *options.split())
+    assert f"{quantity} (square-root scale)" in texts(name, *options.split(), "--width=20")

@@ -36,10 +36,10 @@ def test_each_table_takes_just_the_options_that_it_reads(bilingual):
     ("arguments", "message"),
     [
         ("--relation obj", "--relation does not apply to the table contextuality. "),
-        ("--table dimensions --standardised", "takes it: contextuality, words."),
-        ("--table words --label-map 0=no --output a.csv", "takes it: predictions, confusion."),
+        ("--table dimensions --standardised", "takes it: contextuality, words, word, occurrences."),
+        ("--table words --label-map 0=no --output a.csv", "takes it: predictions, confusion, span_scores, steps."),
         ("--table cka --seed 3 --output a.xlsx", "takes it: probe, probe_labels, probe_confusion, probe_errors."),
-        ("--table heads --head 1 --output a.png", "--head narrows the table heads, but not its chart"),
+        ("--table heads --head 1 --output a.png", "--head narrows the table heads, but not its figure"),
     ],
 )
 def test_an_unused_option_is_refused_with_the_tables_that_take_it(

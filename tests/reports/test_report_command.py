@@ -77,7 +77,7 @@ def test_csv_quotes_what_a_spreadsheet_would_evaluate_and_nothing_else():
 @pytest.mark.parametrize(
     ("name", "labels"),
     [
-        ("contextuality", ["Anisotropy", "MEV (centred)", "lookup"]),
+        ("contextuality", ["anisotropy", "MEV (centred)", "lookup"]),
         ("words", HOSTILE),
         ("dimensions", ["anisotropy", "layer"]),
         ("heads", ["entropy", "separator"]),
