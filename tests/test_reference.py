@@ -34,4 +34,5 @@ def test_every_column_is_explained(tmp_path):
             explained = set(re.findall(r"`(\w+)`", inspect.getdoc(owners.get(name) or getattr(tb_export.Run, name))))
             endings = "|".join(word for word in explained if word.startswith("_")) or "$^"
             stems = {re.sub(f"({endings})+$", "", column) for column in table[0].keys() - explained}
+            stems = {re.sub("^probability_.+", "probability_LABEL", stem) for stem in stems}
             assert stems - explained - {"note"} <= (corpus_columns if name in ("rows", "tokens") else set()), name

@@ -23,8 +23,9 @@ PAIR_NAMES = (
     ("1string", "2string"),
     ("question1", "question2"),
     ("question", "sentence"),
-    ("question", "context"),
 )
+# Any corpus may have columns of these names beside its text, so they are the text only if nothing else is.
+QUESTION_NAMES = ("question", "context")
 SECOND_TEXT_NAMES = ("textpair",)
 LANG_NAMES = ("lang", "language")
 ID_NAMES = ("sentenceid", "sentid")
@@ -82,7 +83,13 @@ def text_choices(folded: Sequence[str]) -> list[tuple[str, ...]]:
     """The names, and pairs of names, that may hold the text."""
     pairs = [both for both in PAIR_NAMES if set(both) <= set(folded)]
     paired = {name for both in pairs for name in both}
-    return [*pairs, *((name,) for name in TEXT_NAMES if name in folded and name not in paired)]
+    choices: list[tuple[str, ...]] = [
+        *pairs,
+        *((name,) for name in TEXT_NAMES if name in folded and name not in paired),
+    ]
+    if not choices and set(QUESTION_NAMES) <= set(folded):
+        return [QUESTION_NAMES]
+    return choices
 
 
 def is_known_header(cells: Sequence[str], options: CorpusOptions) -> bool:

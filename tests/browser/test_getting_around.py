@@ -1,6 +1,5 @@
 """Moving between runs, panels and rows, by mouse, keys and the browser's history."""
 
-import re
 import urllib.parse
 
 import pytest
@@ -90,7 +89,7 @@ def test_keys_work_on_arrival_and_after_a_control_but_not_from_another_tab(page,
     expect(runs).to_have_value("few")
 
     page.locator('[data-plugin-id="projector"]').first.click()
-    expect(page).to_have_url(re.compile("#projector"))
+    expect(page.locator('iframe[src*="name=transformer"]')).to_be_hidden()
     page.keyboard.press("2")
     page.locator('[data-plugin-id="transformer"]').first.click()
     expect(open_tab(panels)).to_have_text("Attention")

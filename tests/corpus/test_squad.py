@@ -60,3 +60,8 @@ def test_pythons_own_spelling_of_a_list_is_not_taken_for_an_answer(read):
     corpus = read("a.csv", pd.DataFrame(FLAT).to_csv(index=False))
     with pytest.raises(NotApplicableError, match="in JSON"):
         read_gold(corpus.rows, None)
+
+
+def test_a_text_column_comes_before_a_question_and_its_context(read):
+    rows = read("asked.tsv", "question\tcontext\ttext\nWho?\tA chat.\tIt was me.\n").rows
+    assert rows.select(["text", "text_pair"]).to_pylist() == [{"text": "It was me.", "text_pair": None}]
