@@ -60,8 +60,8 @@ function Main(props) {
   const band = state.no_spread === "1" ? undefined : QUARTILES;
   /** @param {string} measure */
   const card = (measure) => {
-    const { title, hint, spread_over } = info.measures[measure];
     const column = columnOf(measure);
+    const { title, hint, spread_over } = info.measures[column];
     const quantity = info.measures[column].quantity + (asked.standardised ? ", standardised" : "");
     const curves = [{ column, band, ...naming }];
     const options = { measure: column, by, standardised, no_spread: !band, overlay: overlaid(state) };
