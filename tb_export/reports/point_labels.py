@@ -10,6 +10,7 @@ from tb_export.base.arrays import Floats
 
 # The directions from its point in which a label may stand, the best first.
 _CORNERS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
+_RING = 3  # the radius in points of the mark on an important point
 _BACKING = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
 
 
@@ -29,23 +30,33 @@ class PointLabels(Artist):
         axes.add_artist(self)
 
     def add(self, text: str, place: Floats, important: bool = True, **style: Any) -> None:
-        """One that is not `important` tries only the first corner."""
+        """One that is not `important` tries only the first corner, and gives way to the important ones' marks."""
         label = self._plot.annotate(
             text, place, (0, 0), textcoords="offset points", fontsize="small", bbox=_BACKING, in_layout=False, **style
         )
         self._labels.append((label, important))
 
     def draw(self, renderer: RendererBase) -> None:
+        ring = renderer.points_to_pixels(_RING)
+        centres = [self._plot.transData.transform(label.xy) for label, important in self._labels if important]
+        rings = [Bbox([centre - ring, centre + ring]) for centre in centres]
         taken: list[Bbox] = []
         for label, important in self._labels:
             label.set_visible(True)
-            corners = _CORNERS if important else _CORNERS[:1]
-            boxes = (_move(label, corner, 3.5 if important else 2, renderer) for corner in corners)
-            box = next((box for box in boxes if self._holds(box) and not box.count_overlaps(taken)), None)
-            if box is None:
-                label.set_visible(False)
+            gap = _RING + 1 if important else 2
+            boxes = {
+                corner: _move(label, corner, gap, renderer) for corner in (_CORNERS if important else _CORNERS[:1])
+            }
+            covered = {
+                corner: box.count_overlaps(rings)
+                for corner, box in boxes.items()
+                if self._holds(box) and not box.count_overlaps(taken)
+            }
+            best = min(covered, key=covered.__getitem__, default=None)
+            if best and (important or not covered[best]):
+                taken.append(_move(label, best, gap, renderer))
             else:
-                taken.append(box)
+                label.set_visible(False)
 
     def _holds(self, box: Bbox) -> bool:
         return all(self._plot.bbox.contains(*corner) for corner in box.get_points())

@@ -225,6 +225,28 @@ def test_sentences_are_points_with_neighbours_duplicates_and_outliers(bilingual,
     expect(panels.card("neighbours").locator("h2")).to_be_in_viewport()
 
 
+def test_a_word_late_in_a_long_pair_comes_into_sight_with_its_path(export, page, serve):
+    rows = [{"text": " ".join(ENGLISH[n : n + 5]), "text_pair": " ".join(ENGLISH[n + 5 : n + 11])} for n in range(6)]
+    rows[4]["text_pair"] += " The cold water."
+    run = export(rows)
+    assert len(run.store.row_tokens(4)) > 128
+    page.set_viewport_size({"width": 1280, "height": 800})
+    with serve(run.path.parent) as url:
+        panels = Panels(page, url, panel="geometry", paths=1)
+        panels.press("/")
+        page.keyboard.type("the cold water.")
+        panels.settle()
+        page.keyboard.press("Enter")
+        expect(panels.frame.get_by_role("spinbutton", name="Row")).to_have_value("4")
+        rested(panels)
+        picked = panels.card("neighbours").locator('.sentence [aria-current="true"]')
+        expect(picked).to_have_count(len(run.find("The cold water.", 4)))
+        expect(picked.first).to_be_in_viewport(ratio=0.9)
+        expect(panels.card("map").locator(".way.followed")).to_have_count(1)
+        expect(panels.card("map").locator(".map-legend")).to_be_in_viewport(ratio=1)
+        assert panels.collisions("map", "text.on-map") == []
+
+
 def test_what_does_not_apply_is_a_quiet_note(export, page, serve):
     run = export(["the bank", "猫", "a river bank"])
     with serve(run.path.parent) as url:

@@ -112,7 +112,6 @@ def _draw_map(chart: Chart, table: pa.Table) -> None:
     drawn = _map(chart.run, chart.options)
     places = drawn.places()
     zoom = check_zoom(chart.options["zoom"])
-    over = _overlays(chart, drawn, places)
     (axes,) = chart.plots(drawn.subject(), (4.5, 4.5))
     visible = drawn.shown & in_sight(places, zoom) if zoom else drawn.shown
     count = int(visible.sum())
@@ -120,6 +119,7 @@ def _draw_map(chart: Chart, table: pa.Table) -> None:
     chart.explain(" ".join([f"{drawn.counts()}.{part} {drawn.fit()}.", *drawn.notes()]))
     _explain_selection(chart, drawn.selection)
 
+    over = _overlays(chart, drawn, places)
     paint = marks.point_paint(chart, [axes], drawn)
     if over.paths:
         paint[:, 3] = 0.3

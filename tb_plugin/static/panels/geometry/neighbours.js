@@ -7,7 +7,7 @@ import { CONTEXT_COLUMN, Table, textColumn } from "../../components/table.js";
 import { quoted, shorten } from "../../components/text.js";
 import { useKeys } from "../../keys.js";
 import { clamp, select } from "../../selection.js";
-import { html } from "../../vendor/libraries.js";
+import { html, useLayoutEffect, useRef } from "../../vendor/libraries.js";
 import { focusOptions, layerAsked, pick, pointsOf } from "./state.js";
 
 export const NEIGHBOURS_LISTED = 50;
@@ -86,6 +86,16 @@ export function Neighbours(props) {
 /** @param {import("./state.js").Props & {positions: number[]}} props */
 function Query(props) {
   const { state, focus, sentence, positions } = props;
+  const box = useRef(/** @type {any} */ (null));
+  useLayoutEffect(() => {
+    // A long row scrolls within its box, and the query may have been picked elsewhere.
+    const { offsetTop = 0, offsetHeight = 0 } = box.current.children[positions[0]] ?? {};
+    box.current.scrollTop = clamp(
+      box.current.scrollTop,
+      offsetTop + offsetHeight - box.current.clientHeight,
+      offsetTop,
+    );
+  }, [sentence.data]);
   const other = state.other?.split(",") ?? [];
   const flip = (/** @type {string} */ name) =>
     select({ other: (other.includes(name) ? other.filter((one) => one !== name) : [...other, name]).join(",") });
@@ -107,7 +117,7 @@ function Query(props) {
     </label>`;
   const hint = pointsOf(props) === "tokens" ? "Click a token, and Shift-click another for a span." : "Click a point.";
   return html`<div class="query-row"><${RowPicker} ...${props} /><span class="hint">${hint}</span></div>
-    <div class="sentence">
+    <div class="sentence" ref=${box}>
       ${sentence.data?.labels.map(
         (/** @type {string} */ label, /** @type {number} */ position) =>
           html`<span
