@@ -1,5 +1,7 @@
 """What the attention panel draws, against the Python API."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -110,6 +112,13 @@ def test_the_picker_opens_a_head_and_the_keys_go_on_from_it(page, served):
     expect(panels.frame.get_by_role("combobox", name="Head")).to_have_count(0)
 
 
+def test_each_card_saves_what_its_controls_show(page, served):
+    panels = Panels(page, served.url, run="pairs", row=1, layer=2, head=3, token=2, words=1, heads_by="entropy")
+    titles = {"head": "head 2-3", "overview": "row 1", "statistics": "entropy", "layer": "layer 2"}
+    for card, title in titles.items():
+        assert title in panels.download(card, "SVG").decode().lower(), card
+
+
 def test_top_5_says_why_its_request_failed(page, served):
     panels = Panels(page, served.url, run="pairs")
     page.route("**/attention/top?*", lambda route: route.abort())
@@ -152,6 +161,8 @@ def test_rows_are_scrolled_searched_and_filtered(page, served):
 def test_tokens_stay_text_on_screen_and_in_every_download(page, served):
     run, panels = served.run("hostile"), Panels(page, served.url, run="hostile")
     assert labels(panels)[1:3] == ["=1+1", "<img src=x>"]
+    svg = ElementTree.fromstring(panels.download("head", "SVG"))
+    assert {"=1+1", "<img src=x>", "query", "key"} <= {text.text for text in svg.findall(".//{*}text")}
     panels.click("Top 5")
     table = run.top_attended(0, 1, 1)
     assert panels.cells("head") == [[str(cell) for cell in line.values()][3:] for line in table.to_pylist()]

@@ -153,4 +153,5 @@ def test_surprisal_and_perplexity_need_no_live_model(page, site, serve):
         np.testing.assert_allclose([float(line[1]) for line in later], bits, atol=0.051)
         assert [line[2] for line in later] == run.store.row_tokens(2)["next_token"].to_pylist()[:-1]
         expect(panels.card("surprisal")).to_contain_text(f"Perplexity: {2 ** bits.mean():.1f}")
+        assert f"perplexity is {2 ** bits.mean():.1f}" in panels.download("surprisal", "SVG").decode()
         expect(panels.frame.locator(".error")).to_have_count(0)

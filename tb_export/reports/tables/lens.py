@@ -20,7 +20,7 @@ _MOST_POSITIONS = 100
 _LONGEST_TOKEN = 11
 _HOW_TO_READ = {
     "causal": "A cell predicts the token after its input token.",
-    "masked": "A cell predicts its input token, which the model can see unless it is masked.",
+    "masked": "A cell predicts its masked token. Grey cells are no predictions: the model sees those tokens.",
     "permutation": "A cell predicts its masked token, from XLNet's query stream.",
 }
 
@@ -45,7 +45,7 @@ def lens_table(
     table = model.predict(**subject, positions=_span(positions))
     read = [model.mask_token if token["masked"] else token["token"] for token in tokens.to_pylist()]
     table = table.add_column(2, "input", pa.array(read).take(table["position"]))
-    return table.replace_schema_metadata({"language": model.language})
+    return table.replace_schema_metadata({"language": model.language, "mask_token": model.mask_token or ""})
 
 
 def _span(positions: str | None) -> list[int] | None:
@@ -72,14 +72,19 @@ def draw_lens(chart: Chart, table: pa.Table) -> None:
     source = None if chart.options["text"] is None else chart.run.manifest.model.name  # a text is from no corpus
     grid = chart.plots("Logit lens: the likeliest token at each layer", size, plots, columns=1, source=source)
     scale = colour_scale(probabilities, 0, 1)
+    # Where the model can see its answer, a colour would make a confident prediction of it.
+    mask_token = table.schema.metadata[b"mask_token"].decode()
+    seen = [bool(mask_token) and token != mask_token for token in best["input"][:count].to_pylist()]
+    shades = np.where(seen, np.nan, probabilities)
     for axes, first in zip(grid, range(0, count, width), strict=True):
         shown = range(first, min(first + width, count))
         edges = np.arange(first, shown.stop + 1) - 0.5, np.arange(len(layers) + 1) - 0.5
-        axes.pcolormesh(*edges, probabilities[:, shown], norm=scale.norm, cmap=scale.cmap, edgecolors="face", lw=0.15)
+        axes.pcolormesh(*edges, shades[:, shown], norm=scale.norm, cmap=scale.cmap, edgecolors="white", lw=0.3)
         for place in range(len(layers)):
             for position in shown:
                 probability = probabilities[place, position]
-                style = {"ha": "center", "color": "black" if probability > 0.55 else "white", "fontsize": 5.5}
+                colour = "black" if seen[position] or probability > 0.55 else "white"
+                style = {"ha": "center", "color": colour, "fontsize": 5.5}
                 axes.text(position, place, _short(tokens[place * count + position]), va="bottom", **style)
                 axes.text(position, place + 0.06, f"{probability:.2f}", va="top", **style)
         axes.set(xlim=(first - 0.5, first + width - 0.5), ylim=(len(layers) - 0.5, -0.5), ylabel="layer")
