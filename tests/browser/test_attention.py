@@ -140,7 +140,7 @@ def test_one_click_finds_a_kind_of_head_and_another_opens_it(page, served):
         np.testing.assert_allclose(panels.shades("statistics").ravel(), values / values.max(), atol=SHADE)
     panels.card("statistics").locator(".line:not(.head)").first.click()
     expect(panels.card("head").locator("h2")).to_have_text(f"Head {cells[0, 0]}")
-    assert panels.download("statistics", "CSV") == csv_bytes(table)
+    assert panels.download("statistics", "CSV") == csv_bytes(table.sort_by([(name, "descending")]))
 
 
 def test_rows_are_scrolled_searched_and_filtered(page, served):
