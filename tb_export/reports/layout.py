@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.legend import Legend
 from matplotlib.text import Text
+from matplotlib.ticker import AutoLocator
 
 from tb_export.options.report import WIDEST
 from tb_export.reports.charts import Chart
@@ -57,6 +58,7 @@ def lay_out(chart: Chart) -> None:
         plots_height += taller
     else:
         _stack(figure, title, plots_height, legend, foot)
+    _settle_ticks(figure)
 
     smallest = min(map(_label_size, figure.cell_labels), default=SMALLEST_LABEL)
     if smallest < SMALLEST_LABEL - 0.25:
@@ -65,6 +67,14 @@ def lay_out(chart: Chart) -> None:
             f"Every cell is labelled, but at this width the labels are {smallest:.1f} pt, which is too small to print. "
             f"They need a width of {needed} inches."
         )
+
+
+def _settle_ticks(figure: PaperFigure) -> None:
+    """The number of ticks follows a plot's size, which follows their labels. Left to alternate, they get clipped."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if isinstance(locator := axis.get_major_locator(), AutoLocator):
+                locator.set_params(nbins=min(9, max(2, axis.get_tick_space())))
 
 
 def _inches(artist: Artist | None) -> tuple[float, float]:
