@@ -15,8 +15,8 @@ from tb_export.store.manifest import TYPED_TEXT
 if TYPE_CHECKING:
     from tb_export.reports.paper import PaperFigure
 
-# Plots go on another row rather than shrink past this share of their width, or of 2 inches if they are wider.
-_NARROWEST = 0.75
+# Plots go on another row rather than shrink past this share of their width.
+_NARROWEST = 0.65
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Chart:
             self.explain("Massive tokens are counted.")
         columns = min(columns, count)
         width = self.width or size[0] * columns
-        columns = max(1, min(columns, int(width / (_NARROWEST * min(size[0], 2)))))
+        columns = max(1, min(columns, int(width / (_NARROWEST * size[0]))))
         rows = math.ceil(count / columns)
         columns = math.ceil(count / rows)
         # Text does not shrink with a plot, so a narrow plot keeps its height.

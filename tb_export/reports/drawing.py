@@ -133,7 +133,7 @@ def draw_colour_bar(plots: list[Any], scale: Any, quantity: str, below: bool = F
     place = {"location": "bottom", "aspect": 40, "shrink": 0.8} if below else {"aspect": 25}
     bar = plots[0].figure.colorbar(scale, ax=plots, label=label, pad=0.02, **place)
     bar.locator = (
-        ticker.FixedLocator(_root_ticks(scale.norm)) if is_root else ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
+        ticker.FixedLocator(_root_ticks(scale.norm)) if is_root else ticker.MaxNLocator(4, steps=[1, 2, 5, 10])
     )
     bar.formatter = ticker.FuncFormatter(lambda value, _: f"{value:.4g}".replace("-", "−"))
     bar.outline.set_visible(False)
@@ -172,7 +172,7 @@ def draw_matrix(
     scale = colour_scale(values, vmin, vmax, cmap, root)
     draw_cells(axes, values.reshape(len(rows), len(columns)), scale)
     label_cells(axes, rows, columns)
-    draw_colour_bar([axes], scale, quantity)
+    draw_colour_bar([axes], scale, quantity, below=max(map(len, rows)) > _LONGEST_LABEL / 2)
     return scale
 
 

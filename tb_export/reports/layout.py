@@ -22,7 +22,7 @@ SMALLEST_LABEL = 5
 _LARGEST_LABEL = 7
 _LABEL_PER_CELL = 0.92
 _MARGIN = 0.05  # inches
-_MOST_PASSES = 12
+_MOST_PASSES = 15
 
 
 def lay_out(chart: Chart) -> None:
@@ -36,10 +36,10 @@ def lay_out(chart: Chart) -> None:
     labels = {text: text.get_text() for text, _ in _plot_texts(figure)}
     entries = keys.get_texts() if keys else []
     for axis in figure.cell_labels:
-        _size_labels(axis)
+        _set_label_size(axis, _fitting_size(axis))
 
     plots_height = figure.get_figheight()
-    for _ in range(_MOST_PASSES):
+    for left in reversed(range(_MOST_PASSES)):
         width = figure.get_figwidth()
         for text, whole in captions.items():
             _wrap(text, whole, width - 2 * _MARGIN)
@@ -48,9 +48,9 @@ def lay_out(chart: Chart) -> None:
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
 
         changed = [_wrap(text, labels[text], room) for text, room in _plot_texts(figure)]
-        changed += [_size_labels(axis) for axis in figure.cell_labels]
         wider = _width_lacking(figure) if chart.width is None else 0
         wider = min(wider, WIDEST - width)
+        changed += [_resize_labels(axis, is_last=left < _MOST_PASSES / 3) for axis in figure.cell_labels]
         taller = _height_lacking(figure, wider)
         if not any(changed) and max(wider, abs(taller)) < 0.02:
             break
@@ -165,12 +165,26 @@ def _label_size(axis: Axis) -> float:
     return _LABEL_PER_CELL * 72 * length / len(axis.get_majorticklocs()) / thickness
 
 
-def _size_labels(axis: Axis) -> bool:
-    """Returns whether the size changed. FreeType has no size below 1."""
-    size = min(_LARGEST_LABEL, max(1, math.floor(10 * _label_size(axis)) / 10))
-    if axis.get_tick_params().get("labelsize") == size:
-        return False
+def _fitting_size(axis: Axis) -> float:
+    """FreeType has no size below 1."""
+    return min(_LARGEST_LABEL, max(1, math.floor(10 * _label_size(axis)) / 10))
+
+
+def _set_label_size(axis: Axis, size: float) -> None:
     axis.set_tick_params(labelsize=size, length=2, width=min(0.6, size / 12), pad=1.5)
+
+
+def _resize_labels(axis: Axis, is_last: bool) -> bool:
+    """Returns whether their size changed.
+
+    Larger labels leave less room for the cells, which then call for smaller ones. So a large change is made by halves,
+    and in the last passes labels only shrink.
+    """
+    size = axis.get_tick_params()["labelsize"]
+    fitting = _fitting_size(axis)
+    if size <= fitting and (is_last or fitting < size + 0.25) and (size >= SMALLEST_LABEL or fitting < SMALLEST_LABEL):
+        return False
+    _set_label_size(axis, fitting if is_last or abs(fitting - size) < 0.6 else (fitting + size) / 2)
     return True
 
 

@@ -87,7 +87,7 @@ def test_thumbnails_show_each_head_in_its_place_and_open_it(page, served):
     image = panels.card("overview").locator("image.cells")
     box = image.bounding_box()
     image.click(position={"x": box["width"] * 0.9, "y": box["height"] * 0.9})
-    expect(panels.card("head").locator("h2")).to_have_text("Head 3-4")
+    expect(panels.card("head").locator("h2")).to_contain_text("Head 3-4, row ")
     panels.card("layer").scroll_into_view_if_needed()
     expect(panels.card("layer").locator("h2")).to_have_text("The heads of layer 3")
 
@@ -106,7 +106,7 @@ def test_the_picker_opens_a_head_and_the_keys_go_on_from_it(page, served):
     np.testing.assert_allclose(panels.shades("head"), np.sqrt(values / values.max()), atol=SHADE)
     panels.press("ArrowUp")
     panels.press("ArrowRight")
-    expect(panels.card("head").locator("h2")).to_have_text("Head 2-3")
+    expect(panels.card("head").locator("h2")).to_contain_text("Head 2-3, row ")
     expect(panels.frame.get_by_role("combobox", name="Layer")).to_have_value("2")
     panels.click("Mean over heads", "checkbox")
     expect(panels.frame.get_by_role("combobox", name="Head")).to_have_count(0)
@@ -139,7 +139,7 @@ def test_one_click_finds_a_kind_of_head_and_another_opens_it(page, served):
         np.testing.assert_allclose(cells[:, 1:].astype(float), [[*line.values()][2:] for line in lines], atol=6e-4)
         np.testing.assert_allclose(panels.shades("statistics").ravel(), values / values.max(), atol=SHADE)
     panels.card("statistics").locator(".line:not(.head)").first.click()
-    expect(panels.card("head").locator("h2")).to_have_text(f"Head {cells[0, 0]}")
+    expect(panels.card("head").locator("h2")).to_contain_text(f"Head {cells[0, 0]}, row ")
     assert panels.download("statistics", "CSV") == csv_bytes(table.sort_by([(name, "descending")]))
 
 
@@ -155,7 +155,7 @@ def test_rows_are_scrolled_searched_and_filtered(page, served):
     expect(rows).to_have_text([f"bank {n}" for n in range(441, 450, 2)])
     panels.press("j")
     panels.press("j")
-    expect(panels.card("head").locator(".caption")).to_have_text("Head 1-1, row 443")
+    expect(panels.card("head").locator("h2")).to_have_text("Head 1-1, row 443")
 
 
 def test_tokens_stay_text_on_screen_and_in_every_download(page, served):

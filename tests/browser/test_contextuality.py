@@ -78,7 +78,7 @@ def test_a_word_opens_its_curve_its_occurrences_and_their_attention(page, served
     np.testing.assert_allclose(panels.shades("cosines"), (cosines - cosines.min()) / (1 - cosines.min()), atol=0.012)
 
     panels.card("occurrences").locator("mark").nth(3).click()
-    expect(panels.card("head").locator(".caption")).to_have_text(f"Head 2-1, row {rows[3]}")
+    expect(panels.card("head").locator("h2")).to_have_text(f"Head 2-1, row {rows[3]}")
     expect(panels.card("sentence").locator("[aria-current=true]")).to_have_text("bank")
 
 

@@ -29,7 +29,7 @@ def test_it_opens_on_the_first_run_and_asks_only_its_own_server(page, served):
     page.on("request", lambda request: asked.append(request.url))
     panels = Panels(page, served.url)
     expect(panels.frame.get_by_role("combobox", name="Run")).to_have_value("bert")
-    expect(panels.card("head").locator("h2")).to_have_text("Head 1-1")
+    expect(panels.card("head").locator("h2")).to_contain_text("Head 1-1, row ")
     panels.click("Contextuality", "tab")
     assert any("contextuality/curves" in url for url in asked)
     assert [url for url in asked if not url.startswith((served.url, "data:", "blob:"))] == []
@@ -53,7 +53,7 @@ def test_the_selection_survives_a_reload_another_tab_and_a_pasted_link(page, ser
 
     def check():
         panels.settle()
-        expect(panels.card("head").locator(".caption")).to_have_text("Head 2-3, row 2")
+        expect(panels.card("head").locator("h2")).to_have_text("Head 2-3, row 2")
         expect(panels.card("head").locator("[aria-current=true]")).to_have_text("The")
         expect(panels.frame.get_by_role("combobox", name="Run")).to_have_value("nested/c++ & 銀行")
         expect(page).to_have_url(re.compile(r"#transformer&(?=.*\.head=3)(?=.*\.token=1)"))
@@ -85,7 +85,7 @@ def test_a_mistyped_link_still_draws(page, served):
         "where": '{"lang":1}',
     }
     panels = Panels(page, served.url, run="bert", **mistakes)
-    expect(panels.card("head").locator(".caption")).to_have_text("Head 1-1, row 31")
+    expect(panels.card("head").locator("h2")).to_have_text("Head 1-1, row 31")
     expect(panels.frame.locator(".rows")).to_contain_text("where cannot be")
     assert refusals(page) == {"400"}
 
@@ -104,12 +104,12 @@ def test_keys_change_panel_but_rest_while_typing(page, served):
     panels.press("/")
     page.keyboard.type("lunch 2jk")
     expect(panels.frame.get_by_label("Search rows")).to_have_value("lunch 2jk")
-    expect(panels.card("head").locator(".caption")).to_have_text("Head 1-1, row 0")
+    expect(panels.card("head").locator("h2")).to_have_text("Head 1-1, row 0")
     panels.press("2")
     panels.press("ArrowUp")
     expect(panels.card("words").locator("h2")).to_have_text("Words at layer 2")
     panels.press("1")
-    expect(panels.card("head").locator("h2")).to_have_text("Head 2-1")
+    expect(panels.card("head").locator("h2")).to_contain_text("Head 2-1, row ")
 
 
 def test_the_reload_button_finds_a_new_run(page, served):
@@ -150,7 +150,7 @@ def test_it_works_inside_a_notebooks_frame(page, served):
         page.goto(url)
         frame = page.frame_locator("iframe").frame_locator('iframe[src*="name=transformer"]')
         frame.get_by_role("option", name="We ate lunch").click()
-        expect(frame.locator("[data-card=head] .caption")).to_have_text("Head 1-1, row 6")
+        expect(frame.locator("[data-card=head] h2")).to_have_text("Head 1-1, row 6")
         page.frames[1].wait_for_url(re.compile("row=6"))
         assert page.url == url
 

@@ -13,7 +13,9 @@ from matplotlib import font_manager
 
 import tb_export
 from tb_export import cli
+from tb_export.options.report import ReportOptions
 from tb_export.reports.drawing import MOST_VECTOR_MARKS
+from tb_export.reports.figures import draw_figure
 from tb_export.store.ablation import Folder
 from tests.support.models import ENGLISH
 from tests.support.saved import rendered, svg_texts
@@ -106,6 +108,15 @@ def test_the_title_plots_legend_and_explanation_are_whole_and_apart(run, table, 
     for box in boxes:
         assert figure.bbox.padded(1).count_contains(box.get_points()) == 2
     assert not any(a.padded(-1).overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_long_labels_in_a_narrow_figure_stay_apart(tiny, tmp_path):
+    result = tb_export.ablate(tiny("gpt2"), ENGLISH * 8, tmp_path / "runs", context=40, targets=16, windows=2)
+    figure = draw_figure(result, "movement", ReportOptions(width=2.5, range="mid"))
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert len(boxes) == len(result.record.ablations) > 8 and min(box.x0 for box in boxes) >= 0
+    assert not any(upper.padded(-0.5).overlaps(lower) for upper, lower in itertools.pairwise(boxes))
 
 
 def test_an_overlay_has_colour_for_the_model_and_dashes_for_the_split(run, export):

@@ -21,7 +21,6 @@ const SMALLEST_CELL_WITH_TEXT = 28;
  * @property {string} quantity
  * @property {number} width
  * @property {number} [height] of the cells
- * @property {string} [caption]
  * @property {number} [longest] the most characters to show of a label
  * @property {number[]} [rowPositions] label a side whose tokens do not fit
  * @property {number[]} [columnPositions]
@@ -43,7 +42,7 @@ const SMALLEST_CELL_WITH_TEXT = 28;
  * @param {Props} props
  */
 export function Heatmap(props) {
-  const { rows, columns, width, marked, caption, longest = 14 } = props;
+  const { rows, columns, width, marked, longest = 14 } = props;
   const ownView = useMatrixView();
   const view = props.view ?? ownView;
   const labels = useMemo(() => measureLabels(rows, columns, longest), [rows, columns]);
@@ -77,11 +76,10 @@ export function Heatmap(props) {
   const zooms = layout.scrolls || layout.zoomsIn;
   return html`<div class="heatmap" style=${{ width: `${width}px` }}>
     ${
-      (caption || zooms) &&
+      zooms &&
       html`<div class="matrix-bar">
-        ${caption && html`<span class="caption">${caption}</span>`}
         <span class="hint">${whatIsShown(labels, layout)}</span>
-        ${zooms && html`<${ZoomButtons} layout=${layout} onZoom=${(/** @type {number} */ zoom) => view.move({ zoom })} />`}
+        <${ZoomButtons} layout=${layout} onZoom=${(/** @type {number} */ zoom) => view.move({ zoom })} />
       </div>`
     }
     ${

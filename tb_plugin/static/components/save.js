@@ -41,7 +41,7 @@ export function Save({ figure }) {
   const typed = (/** @type {any} */ event) => event.target.value;
   return html`<${Menu} label="Save the figure" text="Save ▾" saving=${saving} onOpen=${() => setWidth(lastWidth)}>
     <label class="field"
-      ><span>Width in inches (a column is about 3.3)</span>
+      ><span>Width in inches (a column is 3.3)</span>
       <input
         type="number"
         aria-label="Width"

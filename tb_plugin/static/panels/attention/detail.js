@@ -31,19 +31,13 @@ export function openHead(choice) {
 export function Detail({ run, map, query, shown, root, picker, options, onPick }) {
   const { asked } = map;
   const top = useApi("attention/top", shown === "top" && map.data ? asked : null);
-  const title = map.data?.title ?? "One head";
+  const title = map.data ? `${map.data.title}, ${rowName(asked).toLowerCase()}` : "One head";
   const height = Math.max(300, innerHeight - AROUND_THE_CELLS);
 
   const draw = (/** @type {any} */ data, /** @type {number} */ width) => {
     if (shown === "top") return top.data && html`<${TopKeys} answer=${top} selected=${data.positions[query]} />`;
     const scale = { low: 0, high: data.peak, diverging: data.signed, root };
-    const common = {
-      scale,
-      quantity: data.quantity,
-      caption: `${title}, ${rowName(asked).toLowerCase()}`,
-      width,
-      onPick,
-    };
+    const common = { scale, quantity: data.quantity, width, onPick };
     if (shown === "lines") return html`<${Lines} ...${common} data=${data} query=${query} />`;
     /** @type {(row: number, column: number) => string} */
     const describe = (row, column) =>

@@ -3,7 +3,7 @@ import { shorten, show } from "../../components/text.js";
 import { html, useState } from "../../vendor/libraries.js";
 
 const LINE = 16;
-const TOP = 62;
+const TOP = 46;
 const LABEL = 110;
 // Fainter lines than this cannot be seen, and more lines than this cannot be told apart.
 const FAINTEST = 0.02;
@@ -12,9 +12,9 @@ const MOST_LINES = 1200;
 /**
  * Queries on the left joined to keys on the right. A hovered or selected query shows only its own lines.
  * @param {{data: any, query: number, scale: import("../../components/colours.js").Scale, quantity: string,
- *   caption: string, width: number, onPick: (index: number) => void}} props
+ *   width: number, onPick: (index: number) => void}} props
  */
-export function Lines({ data, query, scale, quantity, caption, width, onPick }) {
+export function Lines({ data, query, scale, quantity, width, onPick }) {
   const [hovered, setHovered] = useState(-1);
   const { labels, keys, values } = data;
   const count = keys.length;
@@ -31,8 +31,7 @@ export function Lines({ data, query, scale, quantity, caption, width, onPick }) 
   const cut = drawn.length < cells.length ? ` The ${MOST_LINES} strongest lines.` : "";
   return html`<div class="scrolls">
     <svg width=${width - 18} height=${y(Math.max(count, labels.length))} role="img" aria-label="Lines between tokens">
-      <text class="caption" y="12">${caption}</text>
-      <text y="28">${`Opacity: ${quantity}, up to ${show(scale.high)}.${cut}`}</text>
+      <text y="12">${`Opacity: ${quantity}, up to ${show(scale.high)}.${cut}`}</text>
       <text class="axis-title" x=${LABEL - 6} y=${TOP - 8} text-anchor="end">query</text>
       <text class="axis-title" x=${right + 6} y=${TOP - 8}>key</text>
       ${data.boundary && html`<path class="rule" d="M0,${TOP + data.boundary * LINE}H${right + LABEL}" stroke-dasharray="5 3" />`}

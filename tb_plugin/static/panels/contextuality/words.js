@@ -98,7 +98,6 @@ export function Words(props) {
       height=${360}
       scale=${{ low: Math.min(0.99, ...cosines), high: 1 }}
       quantity="cosine"
-      caption="“${table.token[0]}” at layer ${occurrences.asked.layer}"
       describe=${(/** @type {number} */ a, /** @type {number} */ b) => `${quoted(entries[a])}\n${quoted(entries[b])}`}
       onPick=${(/** @type {number} */ row) => open(entries[row])}
     />`;
