@@ -21,7 +21,9 @@ def draw_arcs(
     chart: Chart, subject: str, words: list[str], values: Floats, arcs: pa.Table, relation: str, direction: str
 ) -> None:
     """`values` are (query, key). Arcs of other relations than `relation` are faint."""
-    gold, attention = chart.plots(subject, (1.75, 0.4 + 0.14 * len(words)), 2)
+    (whole,) = chart.plots(subject, (3.3, 0.4 + 0.14 * len(words)))
+    gold, attention = whole.get_subplotspec().subgridspec(1, 2).subplots()  # side by side at any width
+    whole.remove()
     for axes, title in ((gold, "gold arcs"), (attention, "attention")):
         axes.set(title=title, xticks=[], ylim=(len(words) - 0.5, -0.5))
         axes.spines[:].set_visible(False)

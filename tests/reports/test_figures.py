@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 import pypdfium2
 import pytest
-from matplotlib import font_manager
+from matplotlib import font_manager, style, transforms
 
 import tb_export
 from tb_export import cli
@@ -44,7 +44,7 @@ def saved(figure, form):
 def test_each_cell_has_its_own_colour_to_its_edges_on_white(run, row, form):
     values = run.attention(row, 2)[2]
     assert (values.size > MOST_VECTOR_MARKS) == (row == 1) and len(values) > 48
-    with matplotlib.style.context("dark_background"):
+    with style.context("dark_background"):
         figure = run.plot("attention", row=row, **HEAD)
         content = saved(figure, form)
     pixels = rendered(content, form, dpi=300)
@@ -102,7 +102,7 @@ def test_the_title_plots_legend_and_explanation_are_whole_and_apart(run, table, 
     options = {"by": "lang", "overlay": run.path} if table == "contextuality" else {}
     figure = run.plot(table, width=width, **options)
     figure.draw_without_rendering()
-    plots = matplotlib.transforms.Bbox.union([axes.get_tightbbox() for axes in figure.axes])
+    plots = transforms.Bbox.union([axes.get_tightbbox() for axes in figure.axes])
     texts = [text for text in figure.texts if text.get_text()]
     boxes = [plots, *(part.get_window_extent() for part in (*texts, *figure.legends))]
     for box in boxes:

@@ -140,7 +140,7 @@ export function Words(props) {
         />
         <${Card}
           name="cosines"
-          title="${within}: similarity of its occurrences"
+          title="${within}: similarity of its occurrences at layer ${layer}"
           answer=${occurrences}
           figure=${{ table: "occurrences", options: { ...figure, layer, value: word.value } }}
           hint="Cosine between its occurrences. Bright blocks are uses that the layer treats as one."
