@@ -25,7 +25,7 @@ def masked(chart: Chart, values: Floats, causal: bool) -> Floats:
     if not causal:
         return values
     chart.explain("Grey: later tokens, which are masked.")
-    return np.where(np.tri(*values.shape[-2:], dtype=bool), values, np.nan)
+    return np.where(np.tri(values.shape[-1]), values, np.nan)
 
 
 def draw_heatmap(chart: Chart, axes: Any, drawn: Map, scale: Any, query: int | None = None, plots: int = 1) -> None:
@@ -66,7 +66,7 @@ def draw_lines(
     positive = "#e64632" if signed else _SELECTED
     colours = to_rgba_array(["#218ce6", positive])[(drawn.values[shown] > 0).astype(int)]
     colours[:, 3] = strength[shown].clip(0, 1)
-    segments = [[(0, start), (1, end)] for start, end in zip(starts, ends, strict=True)]
+    segments = [np.array([(0, start), (1, end)]) for start, end in zip(starts, ends, strict=True)]
     axes.add_collection(LineCollection(segments, colors=colours, rasterized=len(segments) > MOST_VECTOR_MARKS))
     chart.explain(f"Opacity: {quantity}, up to {peak:.2g}. Lines below {_FAINTEST:.0%} of that are left out.")
     if drawn.boundary:

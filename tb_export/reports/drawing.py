@@ -190,6 +190,6 @@ def draw_head_map(axes: Any, table: pa.Table, column: str, quantity: str = "", v
     # Unlike tokens, the numbers between two labels are known.
     most = int(5 * axes.figure.get_figwidth() / axes.get_gridspec().ncols) - 2
     for axis, count in zip((axes.yaxis, axes.xaxis), values.shape, strict=True):
-        ticks = MaxNLocator(most, integer=True, min_n_ticks=1).tick_values(1, count).astype(int)
+        ticks = np.array(MaxNLocator(most, integer=True, min_n_ticks=1).tick_values(1, count), int)
         ticks = ticks[(ticks >= 1) & (ticks <= count)]
         axis.set_ticks(ticks - 1, ticks.astype(str))

@@ -51,7 +51,7 @@ def draw_figure(run: Run, name: str, options: ReportOptions) -> "PaperFigure":
 def read_options(given: Mapping[str, Any]) -> ReportOptions:
     """Options from Python or from JSON, where a layer may be a number, a run a `Run`, and a list its one item."""
     defaults = {field.name: field.default for field in fields(ReportOptions)}
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in given.items():
         if name not in defaults:
             raise RunError(f"A figure has no option {name!r}. Choose from {', '.join(defaults)}.")

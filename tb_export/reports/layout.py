@@ -80,15 +80,14 @@ def _settle_ticks(figure: PaperFigure) -> None:
 def _inches(artist: Artist | None) -> tuple[float, float]:
     if artist is None or (isinstance(artist, Text) and not artist.get_text()):
         return 0, 0
-    width, height = artist.get_window_extent().size / artist.figure.dpi
-    return width, height
+    box = artist.get_window_extent()
+    return box.width / artist.figure.dpi, box.height / artist.figure.dpi
 
 
 def _room(axes: Axes) -> tuple[float, float]:
     """In inches, of which a plot of fixed shape may use only a part."""
     box = axes.get_position(original=True).transformed(axes.figure.transSubfigure)
-    width, height = box.size / axes.figure.dpi
-    return width, height
+    return box.width / axes.figure.dpi, box.height / axes.figure.dpi
 
 
 def _plot_texts(figure: PaperFigure) -> Iterator[tuple[Text, float]]:

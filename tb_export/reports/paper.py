@@ -6,11 +6,12 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from matplotlib import cycler, patheffects, style
+from matplotlib import patheffects, style
 from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from tb_export.reports.drawing import COLOURS
@@ -25,7 +26,7 @@ _SETTINGS: dict[Any, Any] = {
     "ytick.labelsize": 7,
     "legend.fontsize": 7,
     "legend.frameon": False,
-    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.prop_cycle": cycler("color", COLOURS),
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -26,8 +26,9 @@ export function Save({ figure }) {
 
   /** @param {string} format */
   const save = (format) => {
-    const given = Object.entries({ ...figure.options, width, title }).filter(([, value]) => value || value === 0);
-    const options = Object.fromEntries(given);
+    /** @type {[string, any][]} */
+    const given = Object.entries({ ...figure.options, width, title });
+    const options = Object.fromEntries(given.filter(([, value]) => value || value === 0));
     if (untitled) options.title = "";
     if (typeof options.label_map === "string") options.label_map = parsed(options.label_map, {});
     const run = figure.run ?? selection().run;
