@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import urllib.error
 
 import pytest
@@ -50,7 +51,7 @@ def test_every_card_with_a_save_saves(page, url, panel):
         save = card.get_by_role("button", name="Save the figure")
         if save.count():
             save.click()
-            with page.expect_response("**/figures/figure") as answer, page.expect_download() as download:
+            with page.expect_response(re.compile("figures/figure")) as answer, page.expect_download() as download:
                 card.get_by_role("button", name="PDF").click()
                 assert answer.value.ok, (card.get_attribute("data-card"), answer.value.text())
             files.append(download.value.path().read_bytes())
