@@ -44,7 +44,8 @@ def point_paint(chart: Chart, plots: list[Any], drawn: Map) -> Floats:
 def add_key(chart: Chart, label: str, **mark: Any) -> None:
     from matplotlib.lines import Line2D
 
-    chart.keys[label] = Line2D([], [], **({"linestyle": "", "marker": "o", "markersize": 4} | mark))
+    dot: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 4}
+    chart.keys[label] = Line2D([], [], **(dot | mark))
 
 
 def draw_points(chart: Chart, axes: Any, places: Floats, paint: Floats, chosen: Flags, plots: int = 1) -> None:
