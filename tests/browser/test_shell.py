@@ -54,7 +54,7 @@ def test_the_selection_survives_a_reload_another_tab_and_a_pasted_link(page, ser
     def check():
         panels.settle()
         expect(panels.card("head").locator("h2")).to_have_text("Head 2-3, row 2")
-        expect(panels.card("head").locator("[aria-current=true]")).to_have_text("The")
+        expect(panels.card("sentence").locator("[aria-current=true]")).to_have_text("The")
         expect(panels.frame.get_by_role("combobox", name="Run")).to_have_value("nested/c++ & 銀行")
         expect(page).to_have_url(re.compile(r"#transformer&(?=.*\.head=3)(?=.*\.token=1)"))
 
