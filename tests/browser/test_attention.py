@@ -54,8 +54,9 @@ def test_hover_legend_boundary_shading_and_lines(page, served):
     image.hover(position=point_at(image, 2, 5, count))
     expect(panels.frame.locator("#tooltip")).to_have_text(f"{tokens[2]}{{2}} → {tokens[5]}{{5}} {values[2, 5]:.3f}")
     ticks = card.locator(".legend text[x]").evaluate_all("all => all.map(t => [t.getAttribute('x'), t.textContent])")
+    bar_width = card.locator(".legend image").bounding_box()["width"]
     places, marks = np.array(ticks, float).T
-    np.testing.assert_allclose(places / 280 * values.max(), marks, atol=1e-6)
+    np.testing.assert_allclose(places / bar_width * values.max(), marks, atol=1e-6)
     boundary = card.locator(".boundary").evaluate("line => line.getPointAtLength(0).x")
     assert boundary / image.bounding_box()["width"] * count == pytest.approx(tokens.index("[SEP]") + 1, abs=0.01)
 

@@ -90,6 +90,12 @@ def test_a_pair_of_72_tokens_is_whole_and_every_token_is_labelled(page, site, wi
     expect(panels.card("head").get_by_role("columnheader", name="top 5")).to_be_in_viewport(ratio=1)
 
 
+def test_a_pair_of_72_tokens_and_its_legend_are_above_the_fold(page, site):
+    card = Panels(page, site[0], run="pair").card("head")
+    expect(card.locator("image.cells")).to_be_in_viewport(ratio=1)
+    expect(card.locator(".legend")).to_be_in_viewport(ratio=1)
+
+
 def test_the_overview_stays_in_sight_of_a_tall_map(page, site):
     panels = Panels(page, site[0], run="pair")
     panels.card("head").evaluate("card => card.scrollIntoView({block: 'end'})")

@@ -61,8 +61,33 @@ export function picture(width, height, paint) {
 
 export const LEGEND_HEIGHT = 46;
 
+const BAR_WIDTH = 220;
+// The first and last numbers are centred on the bar's ends.
+const OVERHANG = 12;
+
+/** @type {(scale: Scale, label: string) => string} */
+const withScale = (scale, label) => (scale.root ? `${label} (square-root scale)` : label);
+
 /** @param {{scale: Scale, label: string, x: number, y: number, width: number}} props */
 export function Legend({ scale, label, x, y, width }) {
+  return html`<g class="legend" transform="translate(${x},${y})">
+    <text y="11">${withScale(scale, label)}</text>
+    <${ColourBar} scale=${scale} x=${0} y=${16} width=${width} />
+  </g>`;
+}
+
+/** @param {{scale: Scale, label: string}} props A legend with its label beside it, which takes one line. */
+export function InlineLegend({ scale, label }) {
+  return html`<div class="legend">
+    <span class="hint">${withScale(scale, label)}</span>
+    <svg width=${BAR_WIDTH + 2 * OVERHANG} height="22">
+      <${ColourBar} scale=${scale} x=${OVERHANG} y=${0} width=${BAR_WIDTH} />
+    </svg>
+  </div>`;
+}
+
+/** @param {{scale: Scale, x: number, y: number, width: number}} props */
+function ColourBar({ scale, x, y, width }) {
   const colours = PIXELS[Number(Boolean(scale.diverging))];
   const place = position(scale);
   const ticks = /** @type {number[][]} */ ([]);
@@ -72,15 +97,13 @@ export function Legend({ scale, label, x, y, width }) {
     const room = textWidth(String(Math.abs(value))) + 12;
     if (ticks.every(([share]) => Math.abs(share - place(value)) * width > room)) ticks.push([place(value), value]);
   }
-  return html`<g class="legend" transform="translate(${x},${y})">
-    <text y="11">${label}${scale.root ? " (square-root scale)" : ""}</text>
+  return html`<g transform="translate(${x},${y})">
     <image
-      y="16"
       width=${width}
-      height="10"
+      height="8"
       preserveAspectRatio="none"
       href=${picture(255, 1, (pixels) => pixels.set(colours))}
     />
-    ${ticks.map(([share, value]) => html`<path class="rule" d="M${share * width},26v3" /><text x=${share * width} y="40" text-anchor="middle">${value}</text>`)}
+    ${ticks.map(([share, value]) => html`<path class="rule" d="M${share * width},8v3" /><text x=${share * width} y="21" text-anchor="middle">${value}</text>`)}
   </g>`;
 }

@@ -1,7 +1,7 @@
 import { clamp } from "../selection.js";
 import { html, useLayoutEffect, useMemo } from "../vendor/libraries.js";
 import { AxisTitle } from "./axes.js";
-import { LEGEND_HEIGHT, Legend, inkOn, picture, pixelScale } from "./colours.js";
+import { InlineLegend, LEGEND_HEIGHT, Legend, inkOn, picture, pixelScale } from "./colours.js";
 import { ColumnLabels, RowLabels } from "./matrix-labels.js";
 import { layOut, measureLabels } from "./matrix-layout.js";
 import { Scroller, ZoomButtons, useMatrixView } from "./matrix-view.js";
@@ -21,6 +21,7 @@ const SMALLEST_CELL_WITH_TEXT = 28;
  * @property {string} quantity
  * @property {number} width
  * @property {number} [height] of the cells
+ * @property {boolean} [compact] spares height: the legend is a line above, and the columns' title is in the corner
  * @property {number} [longest] the most characters to show of a label
  * @property {number[]} [rowPositions] label a side whose tokens do not fit
  * @property {number[]} [columnPositions]
@@ -42,11 +43,11 @@ const SMALLEST_CELL_WITH_TEXT = 28;
  * @param {Props} props
  */
 export function Heatmap(props) {
-  const { rows, columns, width, marked, longest = 14 } = props;
+  const { rows, columns, width, marked, compact, longest = 14 } = props;
   const ownView = useMatrixView();
   const view = props.view ?? ownView;
   const labels = useMemo(() => measureLabels(rows, columns, longest), [rows, columns]);
-  const layout = layOut(labels, width, props.height ?? 560, view.zoom);
+  const layout = layOut(labels, width, props.height ?? 560, view.zoom, compact);
   const { cell, left, top, across, down } = layout;
   const x = clamp(view.x, 0, columns.length - across);
   const y = clamp(view.y, 0, rows.length - down);
@@ -62,8 +63,11 @@ export function Heatmap(props) {
   const side = { layout, longest };
   const rowSide = { labels: rows, positions: props.rowPositions, first: y, count: down, selected: selectedRow };
   const columnSide = { labels: columns, positions: props.columnPositions, first: x, count: across };
+  const columnTitle = compact
+    ? { text: `${props.columnTitle} →`, x: left / 2, y: Math.max(10, top / 2) }
+    : { text: props.columnTitle, x: (left + size.width) / 2, y: 10 };
   const chart = html`<svg class="matrix" ...${size} role="img" aria-label=${props.quantity}>
-    <${AxisTitle} text=${props.columnTitle} x=${(left + size.width) / 2} y=${10} />
+    <${AxisTitle} ...${columnTitle} />
     <${AxisTitle} text=${props.rowTitle} x=${9} y=${(top + size.height) / 2} vertical />
     <g transform="translate(${left},${top})" style=${{ "--font": `${layout.font}px` }}>
       <${RowLabels} ...${side} ...${rowSide} />
@@ -75,27 +79,33 @@ export function Heatmap(props) {
   const beyond = [columns.length - across, rows.length - down];
   const zooms = layout.scrolls || layout.zoomsIn;
   return html`<div class="heatmap" style=${{ width: `${width}px` }}>
-    ${
-      zooms &&
-      html`<div class="matrix-bar">
-        <span class="hint">${whatIsShown(labels, layout)}</span>
-        <${ZoomButtons} layout=${layout} onZoom=${(/** @type {number} */ zoom) => view.move({ zoom })} />
-      </div>`
-    }
+    <div class="matrix-bar">
+      ${compact && html`<${InlineLegend} scale=${props.scale} label=${props.quantity} />`}
+      ${
+        zooms &&
+        html`<div class="matrix-zoom">
+          <span class="hint">${whatIsShown(labels, layout)}</span>
+          <${ZoomButtons} layout=${layout} onZoom=${(/** @type {number} */ zoom) => view.move({ zoom })} />
+        </div>`
+      }
+    </div>
     ${
       layout.scrolls
         ? html`<${Scroller} ...${size} x=${x} y=${y} beyond=${beyond} cell=${cell} move=${view.move}>${chart}<//>`
         : chart
     }
-    <svg width=${width} height=${LEGEND_HEIGHT + 6}>
-      <${Legend}
-        scale=${props.scale}
-        label=${props.quantity}
-        x=${left}
-        y=${6}
-        width=${Math.min(280, width - left - 24)}
-      />
-    </svg>
+    ${
+      !compact &&
+      html`<svg width=${width} height=${LEGEND_HEIGHT + 6}>
+        <${Legend}
+          scale=${props.scale}
+          label=${props.quantity}
+          x=${left}
+          y=${6}
+          width=${Math.min(280, width - left - 24)}
+        />
+      </svg>`
+    }
   </div>`;
 }
 
@@ -221,6 +231,7 @@ function Marks({ values, columns, scale, texts, dots, boundary, marked, x, y, la
 export function AttentionMap({ map, row, ...heatmap }) {
   const view = useMatrixView(row);
   return html`<${Heatmap}
+    compact
     view=${view}
     ...${heatmap}
     rows=${map.labels}

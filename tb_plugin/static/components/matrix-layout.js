@@ -70,8 +70,9 @@ function wholeCell(labels, width, height) {
  * @param {number} width of the whole chart
  * @param {number} height of its cells
  * @param {number} zoom steps in from the first view, or out if negative
+ * @param {boolean} [compact] whether the columns' title needs no line of its own
  */
-export function layOut(labels, width, height, zoom) {
+export function layOut(labels, width, height, zoom, compact) {
   const whole = wholeCell(labels, width, height);
   const sizes = [whole, ...ZOOMED_CELLS.filter((size) => size > whole && whole < FONT)];
   const first = whole < labels.smallestCell && !labels.numeric ? 1 : 0;
@@ -87,7 +88,7 @@ export function layOut(labels, width, height, zoom) {
     cell,
     font,
     left,
-    top: TITLE + TICK + 2 + Math.ceil(horizontal ? FONT : columnHeight),
+    top: (compact ? 0 : TITLE) + TICK + 2 + Math.ceil(horizontal ? FONT : columnHeight),
     horizontal,
     scrolls,
     labelsEvery: cell >= labels.smallestCell,

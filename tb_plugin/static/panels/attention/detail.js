@@ -15,7 +15,7 @@ const VIEWS = [
   ["top", "Top 5"],
 ];
 // The part of the window that the tabs, the card's header, the labels and the legend take.
-const AROUND_THE_CELLS = 290;
+const AROUND_THE_CELLS = 200;
 
 /** @param {Record<string, any>} choice */
 export function openHead(choice) {
@@ -54,15 +54,19 @@ export function Detail({ run, map, query, shown, root, picker, options, onPick }
       describe=${describe}
     />`;
   };
+  // The hint comes last, so that the map of a usual pair ends above the fold.
+  const drawWithHint = (/** @type {any} */ data, /** @type {number} */ width) => [
+    draw(data, width),
+    html`<p class="hint">${data.hint}</p>`,
+  ];
   const topFailed = shown === "top" && map.data && !top.data;
   return html`<${Card}
     name="head"
     title=${title}
-    hint=${map.data?.hint}
     tools=${[picker, html`<${Chips} label="View" name="show" value=${shown} options=${VIEWS} />`]}
     answer=${topFailed ? top : { ...map, loading: map.loading || top.loading }}
     figure=${shown !== "top" && { run, table: "attention", options: { ...options, lines: shown === "lines" } }}
-    >${draw}<//
+    >${drawWithHint}<//
   >`;
 }
 
