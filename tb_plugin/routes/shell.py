@@ -94,7 +94,11 @@ def place(query: Query) -> dict[str, Any]:
 
 def _found(query: Query) -> Ints:
     where = msgspec.json.encode(query.where())
-    return matching_rows(query.store, query.optional("search"), where, query.flag("with_maps"))
+    found = matching_rows(query.store, query.optional("search"), where, query.flag("with_maps"))
+    if query.flag("with_maps") and (against := query.optional("against")):
+        other = query.open(against)
+        return found[np.isin(query.store.corpus_rows[found], other.corpus_rows[other.attention_offsets >= 0])]
+    return found
 
 
 ROUTES = [panels, runs, obstacle, series, run, values, rows, place]

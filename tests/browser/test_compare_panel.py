@@ -124,6 +124,11 @@ def test_a_row_without_maps_gives_way_to_one_that_has_them(page, site, a, b):
     listed = [int(line[0]) for line in panels.cells("rows")]
     marked = panels.card("rows").locator(".has-maps").all_text_contents()
     assert marked == [str(row) for row in listed if row in kept] != []
+    sidebar = panels.frame.locator(".rows .line")
+    expect(sidebar.locator(".has-maps")).to_have_text(list(map(str, kept)))
+    expect(sidebar).to_have_count(len(kept))
+    panels.frame.get_by_label("Also list rows with no attention maps").check()
+    expect(sidebar.locator(".no-maps").first).to_have_text(str(lacking))
     panels.click("Next row with maps in both runs")
     expect(panels.card("difference").locator("h2")).to_contain_text(f"row {kept[kept.index(nearest) + 1]}")
 
@@ -145,6 +150,7 @@ def test_the_switch_for_cross_attention_changes_the_ranking(page, site):
 def test_runs_that_cannot_be_compared_get_a_quiet_note(page, site):
     panels = Panels(page, site[0], panel="compare", run="base", against="series/step-000000")
     expect(panels.card("pair").locator(".note")).to_contain_text("runs of different texts")
+    expect(panels.card("pair").locator(".note")).to_contain_text("“Compared with” in the sidebar")
     panels.choose("Compared with (A)", "another-family")
     expect(panels.frame.locator(".error")).to_have_count(0)
     row = panels.cells("rows")[0][0]

@@ -54,9 +54,11 @@ def align(a: Store, b: Store) -> Alignment:
         remedy = "with the same --limit and columns: tb-export --model A --model B corpus.tsv"
         if a.manifest.embedding or b.manifest.embedding:
             remedy += ". A sentence-embedding model changes the rows if they are pairs, or if it has a default prompt."
+        problem = f"{first} and {second} are runs of different texts, so no token of one is a token of the other."
         raise NotApplicableError(
-            f"{first} and {second} are runs of different texts, so no token of one is a token of the other. Export "
-            f"both models on one corpus, {remedy}"
+            f"{problem} Export both models on one corpus, {remedy}",
+            in_tab=f"{problem} Choose another run under “Compared with” in the sidebar, or export both models on one "
+            f"corpus, {remedy}",
         )
     rows = [np.flatnonzero(np.isin(one.corpus_rows, other.corpus_rows)) for one, other in ((a, b), (b, a))]
     if not len(rows[0]):

@@ -16,16 +16,18 @@ export function selectedRow({ info, state }) {
 /** @type {(info: any, row: number) => boolean} `info.hasMaps` is null if all rows have maps, or none. */
 export const hasMaps = (info, row) => Boolean(info.hasMaps?.[row] ?? info.rowsWithMaps);
 
+/** @typedef {{against: string, rows: Int32Array}} Shared The rows that have maps both in this run and in another. */
+
 /**
  * A row's number. Where only some rows have attention maps, those are marked.
- * @param {{row: number | null}} props
+ * @param {{row: number | null, shared?: Shared}} props
  */
-export function RowNumber({ row }) {
+export function RowNumber({ row, shared }) {
   const info = useApi("shell/run", { run: selection().run }).data;
   if (row === null) return "–";
-  if (!info?.hasMaps) return row;
-  const kept = hasMaps(info, row);
-  const title = `Row ${row} has ${kept ? "" : "no "}attention maps.`;
+  if (!shared && !info?.hasMaps) return row;
+  const kept = shared ? shared.rows.includes(row) : hasMaps(info, row);
+  const title = `Row ${row} ${kept ? "has" : "does not have"} attention maps${shared ? " in both runs" : ""}.`;
   return html`<span class=${kept ? "has-maps" : "no-maps"} title=${title}>${row}</span>`;
 }
 
@@ -34,14 +36,16 @@ export const ROW_COLUMN = { name: "row", width: "56px", draw: ({ row }) => html`
 
 /**
  * The searchable list of rows. j and k move through it, and / goes to its search box, where Enter opens the first match.
- * @param {import("../shell.js").PanelProps} props
+ * @param {import("../shell.js").PanelProps & {shared?: Shared}} props
  */
 export function RowList(props) {
-  const { run, info, state } = props;
+  const { run, info, state, shared } = props;
   const section = useRef(/** @type {any} */ (null));
   const row = selectedRow(props);
-  const sampled = Boolean(info.hasMaps);
-  const filter = { run, search: state.search, where: state.where, with_maps: sampled && state.all_rows !== "1" };
+  const sampled = Boolean(shared ?? info.hasMaps);
+  const with_maps = sampled && state.all_rows !== "1";
+  const filter = { run, search: state.search, where: state.where, with_maps, against: shared?.against };
+  const marked = (shared?.rows.length ?? info.rowsWithMaps).toLocaleString();
   const first = useApi("shell/rows", { ...filter, page: 0 });
   const place = useApi("shell/place", { ...filter, row });
   const step = (/** @type {string} */ way) => place.data && select({ row: place.data[way], token: null });
@@ -58,7 +62,7 @@ export function RowList(props) {
     ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" />`}
     <p class="hint">
       ${first.error ?? `${first.data?.total.toLocaleString() ?? "…"} of ${counted(info.manifest.rows, "row")}`}
-      ${sampled && html`<span class="has-maps key" /> marks the ${info.rowsWithMaps.toLocaleString()} with maps.`}
+      ${sampled && html`<span class="has-maps key" /> marks the ${marked} with maps${shared && " in both runs"}.`}
     </p>
     <div class="list" role="listbox" aria-label="Rows">
       ${
@@ -73,6 +77,7 @@ export function RowList(props) {
                   key=${page % 2}
                   filter=${first.asked}
                   page=${page}
+                  shared=${shared}
                   row=${state.row === "typed" ? -1 : row}
                   from=${Math.max(0, from - page * size)}
                   end=${Math.min(size, end - page * size)}
@@ -85,8 +90,11 @@ export function RowList(props) {
   </section>`;
 }
 
-/** @param {{filter: import("../api.js").Parameters, page: number, from: number, end: number, row: number}} props */
-function Page({ filter, page, from, end, row }) {
+/**
+ * @param {{filter: import("../api.js").Parameters, page: number, from: number, end: number, row: number,
+ *   shared?: Shared}} props
+ */
+function Page({ filter, page, from, end, row, shared }) {
   const { data, asked, loading } = useApi("shell/rows", { ...filter, page });
   return Array.from({ length: end - from }, (_, at) => {
     const number = asked.page === page ? data?.row[from + at] : undefined;
@@ -97,7 +105,8 @@ function Page({ filter, page, from, end, row }) {
       aria-selected=${number === row}
       ...${pickable(() => select({ row: number, token: null }))}
     >
-      <span class="hint"><${RowNumber} row=${number} /><br />${data.lang[from + at].replace(/^und$/, "")}</span
+      <span class="hint"
+        ><${RowNumber} row=${number} shared=${shared} /><br />${data.lang[from + at].replace(/^und$/, "")}</span
       ><span class="text" dir="auto">${data.text[from + at]}</span>
     </div>`;
   });

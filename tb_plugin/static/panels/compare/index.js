@@ -9,7 +9,7 @@ import { select, setter } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 import { BothCurves } from "./curves.js";
 import { Heads } from "./heads.js";
-import { Vectors } from "./vectors.js";
+import { Vectors, sharedRows } from "./vectors.js";
 
 const NO_PARTNER = "No other run here is of this corpus. Export two models on one corpus:";
 const EXPORT_TWO = "tb-export --model A --model B corpus.tsv";
@@ -46,7 +46,11 @@ function Sidebar(props) {
     ${
       overview?.rows &&
       html`<section><${Switches} switches=${overview.switches} state=${state} /></section>
-        <${RowList} ...${props} state=${{ row: overview.rows[0], ...state }} />
+        <${RowList}
+          ...${props}
+          state=${{ row: overview.rows[0], ...state }}
+          shared=${sharedRows(answer.asked.against, overview, props.info)}
+        />
         <p class="hint keys">Keys: j k row, arrows head, / search</p>`
     }`;
 }

@@ -6,7 +6,7 @@ import { QUARTILES } from "../../components/curves.js";
 import { Heatmap } from "../../components/heatmap.js";
 import { LayerCurves } from "../../components/layers.js";
 import { usePolled } from "../../components/polled.js";
-import { ROW_COLUMN } from "../../components/rows.js";
+import { ROW_COLUMN, RowNumber } from "../../components/rows.js";
 import { TableCard, textColumn } from "../../components/table.js";
 import { select } from "../../selection.js";
 import { html, useRef } from "../../vendor/libraries.js";
@@ -20,17 +20,11 @@ const ROW_COLUMNS = [
 ];
 
 /**
- * The column of row numbers. Where a click opens the row in both runs, it marks those with maps in both.
- * @type {(shared: Int32Array | undefined, total: number) => import("../../components/table.js").Column}
+ * The rows whose maps both runs kept, unless that is all of them or heads are not compared.
+ * @type {(against: string, overview: any, info: any) => import("../../components/rows.js").Shared | undefined}
  */
-function rowColumn(shared, total) {
-  if (!shared || shared.length === total) return ROW_COLUMN;
-  const draw = (/** @type {any} */ { row }) =>
-    shared.includes(row)
-      ? html`<span class="has-maps" title="Row ${row} has attention maps in both runs.">${row}</span>`
-      : html`<span class="no-maps" title="Row ${row} does not have attention maps in both runs.">${row}</span>`;
-  return { ...ROW_COLUMN, draw };
-}
+export const sharedRows = (against, { rows }, info) =>
+  rows?.length < info.manifest.rows ? { against, rows } : undefined;
 
 /**
  * The cards in `children`, and the slow curves, start only once the top of the page has been drawn.
@@ -56,7 +50,11 @@ export function Vectors({ pair, layer, overview, info, state, children }) {
     select({ row: entry.row, token: null, ...(!overview.rows && { panel: "attention" }) });
     scrollToCard("difference");
   };
-  const row = rowColumn(overview.rows, info.manifest.rows);
+  const shared = sharedRows(pair.against, overview, info);
+  const row = {
+    ...ROW_COLUMN,
+    draw: (/** @type {any} */ { row }) => html`<${RowNumber} row=${row} shared=${shared} />`,
+  };
   const against = { against: pair.against };
   const meaning = related
     ? "Change is 1 − cosine between a token's two vectors."
