@@ -2,10 +2,12 @@
 import { distinct } from "../api.js";
 import { useKeys } from "../keys.js";
 import { clamp, parsed, select } from "../selection.js";
-import { html } from "../vendor/libraries.js";
+import { html, useState } from "../vendor/libraries.js";
 import { CATEGORIES } from "./colours.js";
 import { Switch } from "./controls.js";
 import { Curves, GREY, valuesOf } from "./curves.js";
+import { useSeries } from "./runs.js";
+import { counted } from "./text.js";
 
 /** @type {(layer: string) => number} */
 export const level = (layer) => (layer === "lookup" ? -1 : Number(layer));
@@ -44,14 +46,32 @@ export function Overlay({ run, runs, state }) {
       const next = others.filter((other) => (other === name ? on : chosen.includes(other)));
       select({ overlay: next.length > 0 && JSON.stringify(next) });
     };
-    const label = runs.includes(name) ? name : `${name} (no longer here)`;
+    const short = homes.has(name) ? name.split("/").at(-1) : name;
+    const label = runs.includes(name) ? short : `${name} (no longer here)`;
     return html`<${Switch} key=${name} label=${label} on=${chosen.includes(name)} onChange=${flip} />`;
   };
-  return html`<section class="overlay">
+  const { homes, loading } = useSeries(run);
+  /** @type {(group: [string, string[]]) => any} */
+  const entry = ([name, members]) => {
+    if (!homes.has(members[0])) return box(name);
+    const ticked = members.filter((member) => chosen.includes(member)).length;
+    return html`<${Snapshots} key=${name} name=${name} ticked=${ticked}>${members.map(box)}<//>`;
+  };
+  return html`<section class="overlay" aria-busy=${loading}>
     <h3>Overlay runs</h3>
-    ${others.map(box)}
+    ${[...Map.groupBy(others, (name) => homes.get(name) ?? name)].map(entry)}
     ${!others.length && html`<p class="hint">Export another model into this logdir to compare it here.</p>`}
   </section>`;
+}
+
+/** @param {{name: string, ticked: number, children: any[]}} props A series takes one line until it is opened. */
+function Snapshots({ name, ticked, children }) {
+  const [startsOpen] = useState(ticked > 0);
+  const count = counted(children.length, "snapshot");
+  return html`<details open=${startsOpen}>
+    <summary>${name} <span class="hint">${ticked ? `${ticked} of ${count}` : count}</span></summary>
+    ${children}
+  </details>`;
 }
 
 /**

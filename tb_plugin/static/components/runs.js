@@ -8,14 +8,15 @@ import { Choice } from "./controls.js";
 /** @typedef {[number, string][]} Steps each step with its run, in order */
 
 /**
- * Every series by name, and the one that this run is a snapshot of.
+ * Every series by name, the series of each snapshot as `homes`, and the one that this run is a snapshot of.
  * @param {string} run
  */
 export function useSeries(run) {
   const { data, loading } = useApi("shell/series", {});
   const all = /** @type {[string, Steps][]} */ (Object.entries(data ?? {}));
   const [name, steps] = all.find(([, steps]) => steps.some(([, snapshot]) => snapshot === run)) ?? [run, null];
-  return { all, name, steps, loading };
+  const homes = new Map(all.flatMap(([series, steps]) => steps.map(([, snapshot]) => [snapshot, series])));
+  return { all, homes, name, steps, loading };
 }
 
 /**
@@ -24,8 +25,7 @@ export function useSeries(run) {
  *   keys?: boolean}} props
  */
 export function RunPicker({ label, run, runs, onPick, onStep = onPick, keys }) {
-  const { all, name, steps } = useSeries(run);
-  const homes = new Map(all.flatMap(([series, steps]) => steps.map(([, snapshot]) => [snapshot, series])));
+  const { all, homes, name, steps } = useSeries(run);
   const entries = [...new Set(runs.map((one) => homes.get(one) ?? one))];
   const pick = (/** @type {string} */ entry) => onPick(new Map(all).get(entry)?.at(-1)?.[1] ?? entry);
   const place = steps?.findIndex(([, snapshot]) => snapshot === run) ?? 0;

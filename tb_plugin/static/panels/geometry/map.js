@@ -1,7 +1,7 @@
 import { ask, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { usePolled } from "../../components/polled.js";
-import { select } from "../../selection.js";
+import { clamp, select } from "../../selection.js";
 import { html, useEffect, useMemo, useRef, useState } from "../../vendor/libraries.js";
 import { ColourKey } from "./legend.js";
 import { Overlays, withRoomFor } from "./overlays.js";
@@ -14,6 +14,8 @@ import { Tools } from "./tools.js";
 
 const NEIGHBOURS_RINGED = 10;
 const PAUSE_MS = 600;
+// The part of the window that the tabs, the card's tools, the caption and the legend take.
+const AROUND_THE_MAP = 214;
 
 /**
  * The places, marks and colours of one set of points. They arrive one by one, so until all three are of the same
@@ -123,7 +125,7 @@ export function MapCard(props) {
         extent=${withRoomFor(places.extent, overlays)}
         look=${look}
         width=${width}
-        height=${Math.min(width, 560)}
+        height=${clamp(innerHeight - AROUND_THE_MAP, 360, 720)}
         lassoing=${lassoing}
         waiting=${labels.loading}
         onPick=${pick}

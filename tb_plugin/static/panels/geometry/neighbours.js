@@ -67,7 +67,7 @@ export function Neighbours(props) {
     answer=${nearest}
     empty="Nothing meets these restrictions. Lift one of them."
     columns=${COLUMNS.filter(({ name }) => name !== "text" || !ofTokens)}
-    height=${360}
+    height=${ofTokens ? 360 : 460}
     onPick=${pick}
   />`;
   const options = { ...focusOptions(focus), layer: layerAsked(props, layer) };
