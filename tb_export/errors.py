@@ -68,5 +68,9 @@ class DamagedRunError(RunError):
     """A file of a finished run is missing or unreadable."""
 
 
+class NotFoundError(RunError):
+    """A word or phrase that was looked for does not occur in the run."""
+
+
 class NotApplicableError(RunError):
     """The run lacks what an analysis needs, such as translations or attention maps."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 from werkzeug import Request, Response
 
 from tb_export import errors
-from tb_export.errors import ExportError, NotApplicableError
+from tb_export.errors import ExportError, NotApplicableError, NotFoundError
 from tb_plugin import routes, wire
 from tb_plugin.catalogue import Catalogue, UnknownRunError
 from tb_plugin.downloads import table_download
@@ -44,7 +44,7 @@ class Api:
                 result = table_download(table, query)
         except ExportError as error:
             message = error.in_tab or str(error)
-            if isinstance(error, NotApplicableError) and not query.is_download:
+            if isinstance(error, NotApplicableError | NotFoundError) and not query.is_download:
                 return Response(message, headers={"Cache-Control": "no-store", "X-TB-Export-Note": "1"})
             return Response(message, 404 if isinstance(error, UnknownRunError) else 400)
         if isinstance(result, Response):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tb_export.base.arrays import Ints
-from tb_export.errors import RunError
+from tb_export.errors import NotFoundError, RunError
 from tb_export.store.reader import Store
 
 
@@ -56,4 +56,5 @@ def find_text(store: Store, text: str, row: int | None = None) -> Ints:
             under = (own["start"].to_numpy() < start + len(text)) & (own["end"].to_numpy() > start)
             if (under := under & (own["segment"].to_numpy() == segment)).any():
                 return np.flatnonzero(under) + int(store.token_offsets[found])
-    raise RunError(f"{text!r} is not in {'this run' if row is None else f'row {row}'}. Check its spelling and case.")
+    place = "this run" if row is None else f"row {row}"
+    raise NotFoundError(f"{text!r} is not in {place}. Check its spelling and case.")

@@ -27,7 +27,7 @@ def labels(query: Query) -> dict[str, Any]:
 def confusion(query: Query) -> dict[str, Any]:
     predictions = _predictions(query)
     accuracy = predictions.accuracy().description
-    return {"table": predictions.confusion(), "accuracy": accuracy, "doubt": predictions.doubt()}
+    return {"table": predictions.confusion(), "accuracy": accuracy, "doubt": predictions.doubt(in_tab=True)}
 
 
 def listing(query: Query) -> pa.Table:

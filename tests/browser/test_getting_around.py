@@ -169,3 +169,19 @@ def test_loading_the_page_twice_writes_no_warning_to_the_terminal(page, logdir, 
         Panels(page, url, run="all", panel="geometry")
         page.goto("about:blank")
     assert "warning" not in (tmp_path / "log").read_text().lower()
+
+
+def test_a_series_takes_one_line_among_the_overlays_until_it_is_opened(page, url):
+    panels = Panels(page, url, run="all", panel="contextuality")
+    overlay = panels.frame.locator(".overlay")
+    expect(overlay.get_by_role("checkbox")).to_have_count(2)
+    overlay.get_by_text("2 snapshots").click()
+    overlay.get_by_label("step-000010").check()
+    assert address(page)["overlay"] == '["series/step-000010"]'
+    expect(overlay.locator("summary")).to_have_text("series 1 of 2 snapshots")
+
+
+def test_an_analogy_with_a_word_that_the_run_lacks_gets_a_quiet_note(page, url):
+    panels = Panels(page, url, run="all", panel="geometry", row=0, token=1, minus="zebra")
+    expect(panels.card("neighbours").locator(".note")).to_contain_text("'zebra' is not in this run")
+    expect(panels.frame.locator(".error")).to_have_count(0)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tb_export.analysis.attention.switches import Switches
 from tb_export.base.arrays import Floats, Ints
 from tb_export.base.threads import in_parallel, limit_blas_threads
-from tb_export.errors import RunError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.schema.words import label_firsts
 from tb_export.store.reader import Store
 
@@ -59,7 +59,8 @@ class _Axis:
             first[1:2] = True  # the rest of its word stays
         if not shown.any():
             hidden = "hidden" if switches.hide_first else "special"
-            raise RunError(f"Row {tokens['row'][0]} holds only {hidden} tokens. Show them, or choose another row.")
+            problem = f"Row {tokens['row'][0]} holds only {hidden} tokens."
+            raise NotApplicableError(f"{problem} Show them, or choose another row.")
         self.positions = np.flatnonzero(first & shown)
         self.labels: list[str] = tokens["word" if switches.words else "token"].take(self.positions).to_pylist()
         self.sizes = np.bincount(np.cumsum(first & shown)[shown] - 1)  # pieces under each label

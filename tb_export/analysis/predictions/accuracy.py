@@ -76,7 +76,7 @@ class Predictions:
             sample = f"{scored} in {sample}"
         return Accuracy(value, low, high, f"{value:.1%} of {sample} (95% interval {low:.1%} to {high:.1%})")
 
-    def doubt(self) -> str | None:
+    def doubt(self, in_tab: bool = False) -> str | None:
         """Class numbers are a convention, which a model and a corpus need not share."""
         names, counts = self._counts()
         gold, predicted = scipy.optimize.linear_sum_assignment(counts, maximize=True)
@@ -88,9 +88,8 @@ class Predictions:
             return None
         better = {names[old]: names[new] for old, new in zip(gold, predicted, strict=True)}
         pairs = ",".join(f"{value}={better[name]}" for value, name in self.labelling.names.items() if name)
-        return (
-            f"Does the corpus number its classes differently? With --label-map {pairs}, accuracy would be {best:.1%}."
-        )
+        remedy = f"{pairs} under “Gold labels” in the sidebar" if in_tab else f"--label-map {pairs}"
+        return f"Does the corpus number its classes differently? With {remedy}, accuracy would be {best:.1%}."
 
     def listing(self, gold: str | None = None, predicted: str | None = None, most: int | None = None) -> pa.Table:
         """The decisions in their text, all or those of one cell. Gold labels are there if they can be matched."""
@@ -131,8 +130,10 @@ class Predictions:
             in_tab = f"{question.rpartition(' Say so with')[0]} Say so in the sidebar."
             raise NotApplicableError(question, in_tab=in_tab)
         if (gold := self.labelling.gold(self.decisions)).null_count == len(gold):
+            problem = f"The column {self.labelling.column!r} has no labels."
             raise NotApplicableError(
-                f"The column {self.labelling.column!r} has no labels. Choose another --label-column."
+                f"{problem} Choose another --label-column.",
+                in_tab=f"{problem} Choose another under “Gold labels” in the sidebar.",
             )
         return gold
 

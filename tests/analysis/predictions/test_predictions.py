@@ -10,6 +10,7 @@ import transformers as hf
 
 import tb_export
 from tb_export import cli
+from tb_export.analysis.predictions.accuracy import Predictions
 from tb_export.errors import NotApplicableError
 from tests.support.models import ENGLISH, save_classifier
 
@@ -125,7 +126,10 @@ def test_unclear_labels_are_asked_about(export, classifier, values):
 def test_class_numbers_that_seem_swapped_get_a_warning(export, tmp_path):
     folder = save_classifier("bert", tmp_path / "model", ["no", "yes"])
     opposite = [str(int(guess == "no")) for guess in export(folder).rows["prediction"].to_pylist()]
-    assert "accuracy would be 100.0%" in export(folder, labelled(opposite)).summary()
+    run = export(folder, labelled(opposite))
+    assert "accuracy would be 100.0%" in run.summary()
+    in_tab = Predictions(run.store).doubt(in_tab=True)
+    assert "“Gold labels” in the sidebar" in in_tab and "--label-map" not in in_tab
 
 
 def test_a_corpus_column_of_the_same_name_is_kept(export, classifier):
