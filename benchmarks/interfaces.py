@@ -93,7 +93,7 @@ def commands(bench: Workbench) -> Timings:
         + " --against {runs}/base" * ("against" in report.takes)
         + " --target upos" * ("target" in report.takes)
         for name, report in REPORTS.items()
-        if "model" not in report.takes  # the section "live" times the lens
+        if name not in ("lens", "attention_edit")  # they need a live model, which the section "live" times
     ]
     for command in (*COMMANDS, *tables):
         bench.fresh()

@@ -2,7 +2,7 @@
 
     python examples/ablate_gpt2.py wiki.valid.tokens [--windows 12] [--logdir runs]
 
-The file is WikiText-2's validation text (Merity et al. 2016), or any other running text. `tensorboard --logdir runs`
+The file is WikiText-2's validation text (Merity et al. 2016), or any other running text. `tb-export serve runs`
 then shows the bars and the contexts behind them.
 """
 

@@ -1,7 +1,7 @@
 """What did fine-tuning on SST-2 change in DistilBERT?
 
     python examples/compare_fine_tune.py sst2/dev.tsv --pictures pictures
-    tensorboard --logdir runs
+    tb-export serve runs
 
 The file has the columns `sentence` and `label`. The 872 rows of SST-2's dev set take about 2 GB of disk.
 """

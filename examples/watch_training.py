@@ -1,7 +1,7 @@
 """Fine-tune a small BERT on sentence pairs, and watch it change in TensorBoard. It takes about a minute on a CPU.
 
     python examples/watch_training.py pairs.tsv
-    tensorboard --logdir watched
+    tb-export serve watched
 
 The file is any corpus of pairs with a column of labels, such as XNLI's or MRPC's (--label-column Quality).
 """

@@ -3,7 +3,6 @@
 import shutil
 import threading
 from collections import OrderedDict
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +11,21 @@ from numpy.typing import NDArray
 
 from tb_export.live.client import ModelProcess
 from tb_export.live.messages import Permissions
-from tb_export.schema.attention_sums import AttentionSums
 from tb_export.store.reader import Store
+from tb_export.store.typed import StoreBesideCorpus
 
 TYPED_PREFIX = "typed-"
 # Of each kind. BERT-base needs 100 MB for a text of 512 tokens.
 MOST_KEPT = 16
 
 
-class TypedStore(Store):
-    """A typed text. One row is no corpus, so its head statistics and means are those of the run it was typed into."""
+class TypedStore(StoreBesideCorpus):
+    """A typed text, which remembers what was sent. Its own row may differ, as by a model's prompt."""
 
-    def __init__(self, path: Path, corpus: Store, original: int | None) -> None:
-        super().__init__(path)
-        self.corpus = corpus
-        self.original = original  # the corpus's row that it is an edit of
-
-    @cached_property
-    def attention_sums(self) -> AttentionSums:
-        return self.corpus.attention_sums
+    def __init__(self, path: Path, corpus: Store, sent: dict[str, Any]) -> None:
+        super().__init__(path, corpus)
+        self.sent = sent  # the live model's `text`, `text_pair` and `row`
+        self.original: int | None = sent["row"]  # the corpus's row that it is an edit of
 
 
 class TemporaryRuns:

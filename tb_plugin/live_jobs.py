@@ -51,12 +51,8 @@ def corpus_of(query: Query) -> Store:
     return store.corpus if isinstance(store, TypedStore) else store
 
 
-def texts_of(store: Store, row: int) -> dict[str, Any]:
-    return {name: store.rows[name][row].as_py() for name in ("text", "text_pair")}
-
-
 def lens_subject(query: Query) -> dict[str, Any]:
     """The arguments that name what the model reads: a typed text or a stored row, with the positions in `mask`."""
     store = query.catalogue.open(query.text("run"))
     mask = query.json("mask", list[int]) if query.optional("mask") else []
-    return {"mask": mask} | (texts_of(store, 0) if isinstance(store, TypedStore) else {"row": query.number("row")})
+    return {"mask": mask} | (store.sent if isinstance(store, TypedStore) else {"row": query.number("row")})

@@ -121,7 +121,7 @@ def summarise(store: Store, root: Path) -> str:
     maps += "".join(text for name, text in extras.items() if name in manifest.extras)
     nesting = bool(manifest.snapshot) + (manifest.model.stack in root.parts[-2:])
     logdir = root.parents[min(nesting, len(root.parents) - 1)] if nesting else root.parent
-    command = ["tensorboard", "--logdir", str(logdir)]
+    command = ["tb-export", "serve", str(logdir)]
     facts = [
         ("Model", f"{title}, layers {shown}, on {manifest.device} in {manifest.options['precision']}"),
         *corpus_facts(manifest.corpus.description, store.rows, store.tokens, manifest.options["unit"]),

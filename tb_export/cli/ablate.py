@@ -35,4 +35,4 @@ def ablate(
         result = Experiment(model, corpus, tokenizer, tagger or [], train, options, display.update).run()
     print_messages(*result.description())
     print_table(result.overview())
-    print_messages(f"Wrote {result.path}. Open it with: tensorboard --logdir {result.path.parent}")
+    print_messages(f"Wrote {result.path}. Open it with: tb-export serve {result.path.parent}")

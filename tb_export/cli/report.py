@@ -46,7 +46,7 @@ def report(
         raise RunError("Name the folder of a run or of an ablation: tb-export report RUN.")
     subject, table = open_subject(run, table)
     if table == "lens":
-        from tb_export.live.model import load_model
+        from tb_export.live.loading import load_model
 
         permissions: dict[str, Any] = {"download": download, "trust_remote_code": trust_remote_code}
         options = replace(options, model=load_model(subject, tokenizer, weights=options.model, **permissions))

@@ -90,7 +90,7 @@ class ExportCallback(transformers.TrainerCallback):  # type: ignore[misc]
         self._snapshot(state, trainer)  # a mistake in the options stops the training now, before it has cost anything
         # At the level of a warning, which is the lowest that Python shows unless logging was set up.
         if self._logdir is None:
-            command = shlex.join(["tensorboard", "--logdir", str(logdir)])
+            command = shlex.join(["tb-export", "serve", str(logdir)])
             _log.warning(visible(f"tb-export writes its snapshots to {logdir / name}. Open them with: {command}"))
         if self.paths and (note := decisions(Store(self.paths[-1]))[1]):
             _log.warning(visible(f"tb-export: {note}"))

@@ -27,7 +27,11 @@ class Excerpt(Corpus):
     is_typed: bool = False
     """Typed text is read whole or refused, where a corpus's long rows are split or truncated."""
     part: int | None = None
-    """If its one row comes from a run, the part of that row that is wanted. Any prompt is in the text already."""
+    """If its one row comes from a run, the part of that row that is wanted."""
+    is_from_run: bool = False
+    """Whether its one row is a run's, or an edit of one. Any prompt is then in the text already."""
+    is_chat: bool = False
+    """Whether its texts are conversations that have been written out."""
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Excerpt":
@@ -92,7 +96,7 @@ class Excerpt(Corpus):
         note = "The conversations went through the tokenizer's chat template."
         if tokenizer is None:
             note = "No chat template applies to this model, so it read the messages one after another, without roles."
-        return replace(corpus, sha256=_text_hash(corpus.rows)).noted(note)
+        return replace(corpus, sha256=_text_hash(corpus.rows), is_chat=True).noted(note)
 
     def without_columns(self, names: tuple[str, ...]) -> "Excerpt":
         """With these names freed for the run's own columns."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.predictions.decisions import class_scores, decisions_table, prediction_columns
+from tb_export.analysis.predictions.decisions import class_scores, decisions_table, prediction_columns, starts_word
 from tb_export.analysis.predictions.gold_answers import Gold, read_gold, score_answer
 from tb_export.analysis.predictions.labels import Labelling, label_map, read_labels
 from tb_export.base.arrays import Flags, Floats, Ints, members, offsets_of
@@ -62,7 +62,11 @@ class Predictor:
         columns = prediction_columns(class_scores(logits, self.facts), self.facts)
         table = self.labelled
         if self.facts.unit == "word":
-            word = pa.array(np.cumsum(word_firsts(table)) - 1, mask=~in_words(table))
+            starts = starts_word(table, self.corpus_rows)
+            columns = {name: values.filter(starts) for name, values in columns.items()}
+            first = word_firsts(table)
+            first[first] = starts
+            word = pa.array(np.cumsum(first) - 1, mask=~in_words(table))
             columns = {name: values.take(word) for name, values in columns.items()}
         if self.gold:
             columns[CORRECT] = pc.equal(self.gold.gold(table), columns[PREDICTION])

@@ -18,8 +18,7 @@ from tb_export.options.export import ExportOptions
 from tb_export.schema.columns import MESSAGES
 from tb_export.schema.layers import Layer, select_layers
 from tb_export.store.manifest import Stack
-from tb_export.tokens.chat import TURNS
-from tb_export.tokens.tokenize import Side, Tokenized, tokenize
+from tb_export.tokens.tokenize import NoTokensError, Side, Tokenized, tokenize
 
 _LONGEST_LIMIT = 2**30
 
@@ -41,8 +40,8 @@ class StackInput:
 
 
 def stack_inputs(source: Source, corpus: Excerpt, options: ExportOptions, predicts: bool) -> list[StackInput]:
-    if source.sentence_head and corpus.part is None:
-        corpus = corpus.pairs_apart().prompted(source.sentence_head.prompt)
+    if source.sentence_head:
+        corpus = corpus.pairs_apart().prompted("" if corpus.is_from_run else source.sentence_head.prompt)
     if MESSAGES in corpus.rows.column_names:
         if options.hide_boundaries or (options.plain_specials and _has_chat_template(source)):
             raise ExportError(
@@ -127,11 +126,16 @@ def _stack_input(
         if limit > own_limit:
             note = f"The model's own limit is {own_limit:,} tokens. Longer rows' embeddings differ from encode's."
             corpus = corpus.noted(note)
-    if TURNS in corpus.rows.column_names and _has_chat_template(source):
+    if corpus.is_chat and _has_chat_template(source):
         side = Side(too_long="split", framed=False)
     elif source.classifies == "answer" and not (side or options.truncate_pairs):
         side = Side(too_long="slide")
-    tokenized = tokenize(corpus, source.tokenizer, _LONGEST_LIMIT if corpus.is_typed else limit, options, side)
+    try:
+        tokenized = tokenize(corpus, source.tokenizer, _LONGEST_LIMIT if corpus.is_typed else limit, options, side)
+    except NoTokensError:
+        if corpus.is_typed:
+            raise CorpusError("The tokenizer finds no tokens in this text. Type a sentence.") from None
+        raise
     if corpus.part is not None:
         tokenized = _one_part(tokenized, min(corpus.part, len(tokenized.rows) - 1))
     if corpus.is_typed and (longest := np.diff(tokenized.input_offsets).max()) > limit:

@@ -57,7 +57,7 @@ class _Server:
 
     def _load(self, run: Run, download: bool) -> "LiveModel":
         """From the first source that gives the run's own vectors: a folder of its model's name, the hub, any folder."""
-        from tb_export.live.model import load_model
+        from tb_export.live.loading import load_model
 
         given = self._permissions
         named = [folder for folder in given.models if Path(folder).name == run.manifest.model.name]

@@ -102,8 +102,8 @@ class RemoteModel:
     def mask_token(self) -> Any:
         return self._call("mask_token")
 
-    def run(self, text: str, text_pair: str | None) -> Path:
-        return Path(self._call("run", text=text, text_pair=text_pair))
+    def run(self, text: str, **arguments: Any) -> Path:
+        return Path(self._call("run", text=text, **arguments))
 
     def rerun(self, row: int) -> Path:
         return Path(self._call("rerun", row=row))

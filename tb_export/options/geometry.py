@@ -72,7 +72,7 @@ class MapOptions:
     """For map and neighbours: the query's last position, where --token is its first."""
 
     typed: Path | None = None
-    """For map and neighbours: a run of the same model, whose first row is new. Without --row, it holds the query."""
+    """For map, neighbours and attention_edit: a run of the same model, whose first row is the new text."""
 
     minus: str | None = None
     """For map and neighbours: a word to subtract from the query, for an analogy."""

@@ -57,7 +57,7 @@ class ReportOptions(MapOptions, ProbeOptions):
     """For attention: show the difference from the head's corpus mean."""
 
     text: str | None = None
-    """For lens: a text to read in place of a row, in which a mask such as [MASK] may be typed."""
+    """For lens: a text to read, in which a mask such as [MASK] may be typed. With --row, it is an edit of that row."""
 
     text_pair: str | None = None
     """For lens: the second sentence of that text."""

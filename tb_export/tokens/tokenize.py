@@ -30,6 +30,10 @@ _CHUNK = 200_000
 PLACE = np.dtype([("start", "i4"), ("end", "i4"), ("added", "?")])
 
 
+class NoTokensError(CorpusError):
+    """No row has a token."""
+
+
 @dataclass(frozen=True)
 class Tokenized:
     rows: pa.Table
@@ -78,7 +82,7 @@ def tokenize(corpus: Corpus, tokenizer: Any, limit: int, options: ExportOptions,
     attempts = (_tokenize_chunk(corpus, span, vocabulary, limit, spaced, options, side) for span in _spans(corpus.rows))
     chunks = [chunk for chunk in attempts if chunk]
     if not chunks:
-        raise CorpusError("The tokenizer finds no tokens in any row. Check the text column and --encoding.")
+        raise NoTokensError("The tokenizer finds no tokens in any row. Check the text column and --encoding.")
 
     def gathered(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(chunk, name) for chunk in chunks])

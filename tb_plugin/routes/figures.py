@@ -17,7 +17,7 @@ from tb_export.run import Run
 from tb_export.store.ablation import Folder
 from tb_plugin.downloads import download
 from tb_plugin.live import TypedStore
-from tb_plugin.live_jobs import texts_of, with_model
+from tb_plugin.live_jobs import with_model
 from tb_plugin.query import Query
 
 
@@ -62,7 +62,7 @@ def _draw(query: Query, table: str, options: dict[str, Any]) -> Any:
     if "model" not in find_report(table).takes:
         return draw(None)
     if isinstance(subject.store, TypedStore):
-        options |= texts_of(subject.store, 0) | {"row": None}
+        options |= subject.store.sent
     if isinstance(drawn := with_model(query, "figure", draw), dict):
         raise ExportError("The run's model is not on this machine. Agree to its download in the card first.")
     return drawn

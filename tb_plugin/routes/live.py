@@ -8,15 +8,17 @@ import pyarrow as pa
 from tb_export.analysis.attention.edits import edit_difference
 from tb_export.analysis.attention.maps import RowAttention, peak
 from tb_export.analysis.attention.switches import Switches
+from tb_export.analysis.predictions.answers import Answers
 from tb_export.analysis.predictions.decisions import class_scores
 from tb_export.errors import ExportError, NotApplicableError
 from tb_export.live.client import RemoteModel
+from tb_export.live.masks import mistyped_mask
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.schema.words import word_firsts
 from tb_export.store.layout import LOGITS
 from tb_export.store.reader import Store
 from tb_plugin.live import TypedStore
-from tb_plugin.live_jobs import corpus_of, lens_subject, live_of, texts_of, with_model
+from tb_plugin.live_jobs import corpus_of, lens_subject, live_of, with_model
 from tb_plugin.query import Query
 
 
@@ -27,32 +29,37 @@ def status(query: Query) -> dict[str, bool]:
 
 def text(query: Query) -> dict[str, Any]:
     """A row's whole text, to edit."""
-    return texts_of(query.store, _row(query))
+    return {name: query.store.rows[name][_row(query)].as_py() for name in ("text", "text_pair")}
 
 
 def submit(query: Query) -> Any:
     live = live_of(query)
     corpus = corpus_of(query)
     original = query.number("original", 0, corpus.manifest.rows - 1) if query.optional("original") else None
+    sent: dict[str, Any] = {
+        "text": query.parameters.get("text", ""),
+        "text_pair": query.optional("text_pair"),
+        "row": original,
+    }
 
     def work(model: RemoteModel) -> dict[str, str]:
-        folder = model.run(query.parameters.get("text", ""), query.optional("text_pair"))
-        live.typed.add(folder.name, TypedStore(folder, corpus, original))
+        folder = model.run(**sent)
+        live.typed.add(folder.name, TypedStore(folder, corpus, sent))
         return {"name": folder.name}
 
     return with_model(query, "submit", work)
 
 
 def typed(query: Query) -> dict[str, Any]:
-    """A typed text, with a classifier's or a tagger's answer."""
+    """A typed text, with its classes, its words' labels or the answer to it."""
     store = _typed(query)
     facts = store.manifest.predictions
-    answer = texts_of(store, 0) | {"corpusId": store.corpus.manifest.id, "original": store.original}
-    answer |= {"tokens": store.row_tokens(0)["token"].to_pylist(), "classes": None, "words": None}
+    answer = store.sent | {"corpusId": store.corpus.manifest.id, "original": store.original}
+    answer |= {"tokens": store.row_tokens(0)["token"].to_pylist(), "classes": None, "words": None, "answer": None}
     if facts and facts.unit == "word":
         answer["words"] = store.tokens.filter(word_firsts(store.tokens)).select(["word", PREDICTION, CONFIDENCE])
     elif facts and facts.unit == "answer":
-        answer["classes"] = store.rows.select([PREDICTION, CONFIDENCE]).rename_columns(["label", "score"])
+        answer["answer"] = Answers(store).spans().to_pylist()[0]
     elif facts:
         columns: dict[str, Any] = {"label": facts.labels}
         for name, own, row in (("score", store, 0), ("original", store.corpus, store.original)):
@@ -82,7 +89,7 @@ def difference(query: Query) -> dict[str, Any]:
     """One head's map of an edited row, minus its original's."""
     store = _typed(query)
     if store.original is None:
-        raise NotApplicableError("This text is no edit of a row. Choose a row, and press Edit under the box.")
+        raise NotApplicableError("This text is no edit of a row. Choose a row, and press Edit row under the box.")
     switches = Switches(**{field.name: query.flag(field.name) for field in fields(Switches)})
     place = query.text("layer"), None if query.flag("mean") else query.number("head")
     edited = RowAttention(store, 0, switches)
@@ -97,6 +104,7 @@ def lens(query: Query) -> Any:
 
     def work(model: RemoteModel) -> dict[str, Any]:
         answer = {"language": model.language, "mask_token": model.mask_token, "tokens": model.tokens(**subject)}
+        answer["advice"] = mistyped_mask([subject.get("text"), subject.get("text_pair")], answer["mask_token"])
         try:
             return answer | {"table": model.predict(k=5, **subject)}
         except NotApplicableError as error:

@@ -59,7 +59,7 @@ def test_each_model_gets_a_run_and_a_summary(tiny, capsys):
     bert, xlnet = out.split("runs/tiny-xlnet-ambiguity\n")
     assert bert.startswith("runs/tiny-bert-ambiguity\n") and "Rows       32" in bert and "Warning" not in bert
     assert f"Tokens     {len(tb_export.open_run('runs/tiny-bert-ambiguity').tokens):,}" in bert
-    assert "cannot read 100% of the ja text" in xlnet and "tensorboard --logdir runs" in xlnet
+    assert "cannot read 100% of the ja text" in xlnet and "tb-export serve runs" in xlnet
     assert "/s, 0:00 left" in err
 
 

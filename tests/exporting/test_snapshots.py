@@ -83,7 +83,7 @@ def test_the_callback_says_where_it_writes_and_why_there_is_no_accuracy(folder, 
     corpus = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(ENGLISH)]
     callback = tb_export.ExportCallback(corpus)
     train(folder, tmp_path, [callback], max_steps=1)
-    assert f"tensorboard --logdir {tmp_path / 'runs'}" in caplog.text
+    assert f"tb-export serve {tmp_path / 'runs'}" in caplog.text
     assert caplog.text.count("No accuracy. Which of the model's labels") == 1
 
     run = tb_export.open_run(callback.paths[-1])

@@ -110,7 +110,7 @@ def test_one_token_is_followed_through_the_layers(tiny_lm):
         (lambda model: model.predict(TEXT, mask="zebra"), "no word 'zebra'"),
         (lambda model: model.predict(TEXT, mask=1), "does not predict masked tokens"),
         (lambda model: model.predict(row=0), "belongs to no run"),
-        (lambda model: model.predict(), "either a text"),
+        (lambda model: model.predict(), "Give a text"),
         (lambda model: model.follow("zqzq", TEXT), "not one token"),
         (lambda model: model.follow(700, TEXT), "no token 700"),
     ],
@@ -151,3 +151,12 @@ def test_published_models_give_the_known_values(pretrained, name, text, position
         for layer, probability in by_layer.items():
             assert lines[layer]["token"] == token
             assert lines[layer]["probability"] == pytest.approx(probability, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("family", "mask", "advice"),
+    [("bert", "[mask]", r"is \[MASK\]"), ("bert", "<mask>", r"is \[MASK\]"), ("gpt2", "[MASK]", "has no mask")],
+)
+def test_a_mask_that_the_model_reads_as_text_gets_a_warning(tiny_lm, family, mask, advice):
+    with pytest.warns(UserWarning, match=advice):
+        tb_export.load_model(tiny_lm(family)).predict(f"the river {mask}")

@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import torch
 import transformers as hf
 
 import tb_export
+from tb_export import cli
 from tb_export.errors import DownloadNeededError, NotApplicableError, WeightsNeededError
 from tests.support.models import ENGLISH, SENTENCES, save_classifier, save_model
 
@@ -90,9 +92,29 @@ def test_a_stored_conversation_keeps_its_template(tiny, tmp_path):
     rows = [{"messages": [{"role": "user", "content": ENGLISH[0]}, {"role": "assistant", "content": ENGLISH[1]}]}]
     run = tb_export.export(tiny("bert"), rows, tmp_path, tokenizer=tokenizer, **QUIET)
     assert run.tokens["token"][0].as_py() != "[CLS]"
-    again = tb_export.load_model(run, tokenizer, weights=tiny("bert")).rerun(0)
+    model = tb_export.load_model(run, tokenizer, weights=tiny("bert"))
+    again = model.rerun(0)
     assert_same_row(again, run)
     assert again.tokens["role"] == run.tokens["role"]
+
+    edit = run.rows["text"][0].as_py().replace(ENGLISH[1], "the river")
+    rows[0]["messages"][1]["content"] = "the river"
+    expected = tokenizer.apply_chat_template(rows[0]["messages"], return_dict=True)["input_ids"]
+    assert model.run(edit, row=0).tokens["token_id"].to_pylist() == expected
+    assert model.tokens(edit, row=0)["token_id"].to_pylist() == expected
+    assert model.tokens("the river")["token"][0].as_py() == "[CLS]"
+
+
+@pytest.mark.parametrize("unit", ["token", "word"])
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_an_edit_keeps_the_corpuss_words_where_it_changed_nothing(export, tiny, tmp_path, family, unit):
+    (treebank := tmp_path / "cut.conllu").write_text(CUT)
+    run = export(treebank, family, unit=unit)
+    model = tb_export.load_model(run, weights=tiny(family))
+    assert_same_row(model.run("We cannot bank", row=0), run)
+    edit = model.run("They,  too, cannot bank banks", row=0).tokens.to_pylist()
+    words = {token["word_index"]: token["word"].strip() for token in edit if token["word_index"] >= 0}
+    assert list(words.values()) == ["They", ",", "too", ",", "can", "not", "ba", "nk", "banks"]
 
 
 def test_a_question_is_answered_as_in_an_export(tmp_path):
@@ -199,3 +221,14 @@ def test_a_manifest_can_neither_name_a_folder_nor_allow_code(export, tiny, tmp_p
     (folder / "own.py").write_text("raise SystemExit('the code ran')")
     with pytest.raises(tb_export.ModelError, match="Python code of its own"):
         tb_export.load_model(relabelled(run, {"trust_remote_code": True}), weights=folder)
+
+
+def test_the_report_of_an_edit_is_its_map_minus_the_originals(export, tiny, tmp_path):
+    run = export(["the bank", "the river"])
+    edit = tb_export.load_model(run, weights=tiny("bert")).run("the river", row=0)
+    options = [f"--typed={edit.path}", "--row=0", "--layer=2", "--head=3", f"--output={tmp_path / 'edit.parquet'}"]
+    assert cli.run(["report", str(run.path), "--table=attention_edit", *options]) == 0
+    table = pq.read_table(tmp_path / "edit.parquet")
+    assert table["key"].to_pylist()[:4] == ["[CLS]", "the", "bank→river", "[SEP]"]
+    expected = run.attention(1, 2)[2] - run.attention(0, 2)[2]
+    np.testing.assert_allclose(table["difference"], expected.ravel(), atol=2e-3)

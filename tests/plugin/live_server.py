@@ -17,6 +17,7 @@ def live(tiny, tmp_path_factory):
     masked = save_model("bert", folder / "masked", hf.AutoModelForMaskedLM)
     classifier = save_classifier("bert", folder / "classifier")
     tagger = save_classifier("bert", folder / "tagger", ("O", "B-X"), hf.AutoModelForTokenClassification)
+    answerer = save_model("bert", folder / "answerer", hf.AutoModelForQuestionAnswering)
 
     def export(name, model, **options):
         return tb_export.export(model, ENGLISH, folder / "runs", name, checkpoint=False, **options)
@@ -26,6 +27,8 @@ def live(tiny, tmp_path_factory):
     export("no-maps", classifier, attention_budget=0, gradients=True)
     export("classifier", classifier, gradients=True)
     export("tagger", tagger)
+    questions = {"question": ["Who?"], "context": ENGLISH[:1]}
+    tb_export.export(answerer, questions, folder / "runs", "questions", checkpoint=False)
     # The folder that the command line names no longer holds the weights of this run.
     retrained = hf.AutoModelForMaskedLM.from_pretrained(masked)
     retrained.bert.encoder.layer[-1].output.dense.weight.data *= 1.5
@@ -42,6 +45,6 @@ def live(tiny, tmp_path_factory):
     (custom / "config.json").write_text(json.dumps({"model_type": "custom", "auto_map": {"AutoConfig": "custom.C"}}))
     claim_model(export("remote-code", on_hub), "someone/custom", trust_remote_code=True)
 
-    models = [f"--model={model}" for model in (masked, classifier, tagger)]
+    models = [f"--model={model}" for model in (masked, classifier, tagger, answerer)]
     with live_server(folder, *models, "--allow-host", "proxy.example") as server:
         yield server

@@ -63,6 +63,10 @@ def test_an_edit_is_set_against_its_original_on_the_tokens_that_they_share(live)
     assert (found["added"], found["removed"], found["positions"]) == (["the", "the"], [], shared)
     np.testing.assert_allclose(square(found), after[np.ix_(shared, shared)] - before, atol=2e-3)
 
+    options = json.dumps(HEAD | {"typed": name, "unusual": True})
+    figure = saved_by_tab(live.url, run="bert", table="attention_edit", format="svg", options=options).decode()
+    assert "the edit minus row 0" in figure and "Added by the edit, and not drawn: the the" in figure
+
 
 def test_the_lens_of_typed_text_and_of_a_masked_row_ends_in_the_models_own_prediction(live):
     model = hf.AutoModelForMaskedLM.from_pretrained(live.folder / "masked")
@@ -152,6 +156,18 @@ def test_a_tagger_labels_every_word(live):
     assert list(zip(words["word"], words["prediction"], strict=True)) == [
         (word["text"], word["prediction"]) for word in stored if word["row"] == 1
     ]
+
+
+def test_a_typed_question_gets_the_span_with_the_highest_logits(live):
+    model = hf.AutoModelForQuestionAnswering.from_pretrained(live.folder / "answerer")
+    read = hf.AutoTokenizer.from_pretrained(live.folder / "answerer")("Where?", TEXT, return_tensors="pt")
+    logits = model(**read)
+    context = [position for position, segment in enumerate(read.sequence_ids()) if segment == 1]
+    spans = [(start, end) for start in context for end in context if 0 <= end - start < 30]
+    start, end = max(spans, key=lambda span: logits.start_logits[0, span[0]] + logits.end_logits[0, span[1]])
+    found = live.ask("live/typed", run=live.submit("questions", "Where?", text_pair=TEXT))["answer"]
+    assert found["answer"] == TEXT[read.token_to_chars(start).start : read.token_to_chars(end).end]
+    assert live.ask("live/typed", run=live.submit("questions", "Where?"))["answer"] is None
 
 
 def test_a_row_gets_the_maps_that_did_not_fit_the_budget(live):

@@ -22,6 +22,8 @@ def texts(complete, tmp_path):
         for option, value in {"against": complete / "series/step-000000", "target": "upos"}.items():
             if option in REPORTS[name].takes:
                 command.append(f"--{option}={value}")
+        if name == "attention_edit":
+            command.append(f"--typed={complete / 'series/step-000000'}")
         assert cli.run([*command, "--output", str(tmp_path / "a.svg")]) == 0
         return [text.text or "" for text in ElementTree.parse(tmp_path / "a.svg").findall(".//{*}text")]
 

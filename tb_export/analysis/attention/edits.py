@@ -15,6 +15,7 @@ class Difference:
     labels: list[str]  # of the tokens that have a counterpart; "old→new" for one that was replaced
     positions: list[int]  # in the edited text
     values: Floats  # (query, key): edited minus original
+    boundary: int | None  # in a pair, the index in `labels` at which the second sentence starts
     removed: list[str]  # the original's tokens that have no counterpart
     added: list[str]
 
@@ -38,6 +39,7 @@ def edit_difference(original: Map, edited: Map) -> Difference:
         labels=[after if before == after else f"{before}→{after}" for before, after in pairs],
         positions=[edited.positions[index] for index in new],
         values=edited.values[np.ix_(new, new)] - original.values[np.ix_(old, old)],
+        boundary=None if edited.boundary is None else int(np.searchsorted(new, edited.boundary)),
         removed=np.delete(original.labels, old).tolist(),
         added=np.delete(edited.labels, new).tolist(),
     )

@@ -28,8 +28,8 @@ class Answers:
         self._column = column or store.manifest.options.get("label_column")
         self._decisions = run_decisions(store, facts)
 
-    def listing(self) -> pa.Table:
-        """Each answer in its context, with its scores if there are gold answers."""
+    def spans(self) -> pa.Table:
+        """Each answer in its context."""
         decisions = self._decisions
         spans = zip(*decisions.select(["text_pair", ANSWER_START, PREDICTION]).to_pydict().values(), strict=True)
         found = [in_context(text, at, at + len(answer)) if answer else ("", "", "") for text, at, answer in spans]
@@ -39,15 +39,20 @@ class Answers:
             "question": decisions["text"],
             "answer": decisions[PREDICTION],
             CONFIDENCE: decisions[CONFIDENCE],
+            "start": decisions[ANSWER_START],
         }
+        return pa.table(columns | {"before": around["before"], "after": around["after"]})
+
+    def listing(self) -> pa.Table:
+        """The `spans`, with their scores if there are gold answers."""
+        table = self.spans()
         try:
-            columns |= self._scored
+            for name, values in self._scored.items():
+                table = table.add_column(table.column_names.index("start"), name, values)
         except NotApplicableError:
             if self._column:
                 raise
-        return pa.table(
-            columns | {"start": decisions[ANSWER_START], "before": around["before"], "after": around["after"]}
-        )
+        return table
 
     def scores(self) -> pa.Table:
         """The means over all questions, and over those with and without an answer if the corpus has both."""

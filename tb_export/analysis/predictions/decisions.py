@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 import scipy.special
 
 from tb_export.analysis.vectors.pooling import group_sums
-from tb_export.base.arrays import Floats, Ints, with_columns
-from tb_export.schema.columns import ANSWER_START, CONFIDENCE, PREDICTION
+from tb_export.base.arrays import Flags, Floats, Ints, group_starts, with_columns
+from tb_export.schema.columns import ANSWER_START, CONFIDENCE, PREDICTION, ROLE, Role, with_role
 from tb_export.schema.words import word_firsts
 from tb_export.store.layout import LOGITS
 from tb_export.store.manifest import PredictionFacts
@@ -67,7 +67,7 @@ def decisions_table(
     """The entries of `rows`, or of `tokens`, that hold a decision. `logits` are (decision, label)."""
     scores = class_scores(logits, facts)
     if facts.unit == "word":
-        return _with_scores(_word_decisions(rows, tokens, corpus_rows), scores)
+        return _with_scores(_word_decisions(rows, tokens, corpus_rows), scores).filter(starts_word(tokens, corpus_rows))
     rows = rows.append_column(CORPUS_ROW, pa.array(corpus_rows, pa.int64()))
     _, firsts, example = np.unique(corpus_rows, return_index=True, return_inverse=True)
     if facts.unit == "answer":  # the part that gave the answer stands for its question
@@ -85,6 +85,17 @@ def decisions_table(
     texts = ["".join(parts[start:end]) for start, end in pairwise([*firsts, len(parts)])]
     whole = with_columns(rows.take(firsts), prediction_columns(scores, facts) | {"text": texts})
     return _with_scores(whole, scores)
+
+
+def starts_word(tokens: pa.Table, corpus_rows: Ints) -> Flags:
+    """For each of `word_firsts`: False if it only goes on with a labelled word that is longer than a part.
+
+    The corpus's own words are numbered through all the parts of a row. Others start again in each, and have no labels.
+    """
+    words = tokens.filter(word_firsts(tokens))
+    if not set(with_role(words.column_names, Role.GOLD)) - {ROLE}:
+        return np.ones(len(words), bool)
+    return group_starts(corpus_rows[words["row"].to_numpy()], words["word_index"].to_numpy())
 
 
 def _with_scores(decisions: pa.Table, scores: Floats) -> pa.Table:

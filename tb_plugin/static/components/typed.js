@@ -1,4 +1,4 @@
-// The sidebar's box for a sentence of the user's own, and the card with a classifier's answer to it.
+// The sidebar's box for a sentence of the user's own, and the card with a task head's answer to it.
 import { ask, records } from "../api.js";
 import { select } from "../selection.js";
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/libraries.js";
@@ -12,8 +12,10 @@ import { show } from "./text.js";
  * @typedef {{text: string, text_pair: string | null, original: number | null}} Draft
  */
 
-/** @type {Draft} */
-const EMPTY = { text: "", text_pair: null, original: null };
+const PLACEHOLDERS = {
+  sentence: ["Type a sentence, and press Enter", "The second sentence"],
+  question: ["Type a question", "Paste its context, and press Enter"],
+};
 
 /** @param {PanelProps} props */
 export function TextBox(props) {
@@ -29,7 +31,10 @@ export function TextBox(props) {
 function Editor(props) {
   const { run, info, state } = props;
   const field = useRef(/** @type {any} */ (null));
-  const [draft, setDraft] = useState(EMPTY);
+  const isQuestion = info.manifest.predictions?.unit === "answer";
+  /** @type {Draft} */
+  const empty = { text: "", text_pair: isQuestion ? "" : null, original: null };
+  const [draft, setDraft] = useState(empty);
   const [sent, setSent] = useState(/** @type {import("../api.js").Parameters | null} */ (null));
   const [notice, setNotice] = useState("");
   const answer = useLive("live/submit", sent);
@@ -47,7 +52,7 @@ function Editor(props) {
     } else if (state.typed !== answer.data?.name) {
       // It came with the address, as after Back or a reload.
       const { text, text_pair, original } = typed.data;
-      setDraft({ text, text_pair, original });
+      setDraft({ text, text_pair: text_pair ?? empty.text_pair, original });
     }
   }, [typed.data, typed.loading]);
 
@@ -59,12 +64,12 @@ function Editor(props) {
     field.current.focus();
   };
   const clear = () => {
-    start(EMPTY);
+    start(empty);
     forget();
   };
   const edit = () =>
     ask("live/text", { run, row })
-      .then((texts) => start({ ...texts, original: row }))
+      .then(({ text, text_pair }) => start({ text, text_pair: text_pair ?? empty.text_pair, original: row }))
       .catch((error) => setNotice(error.message));
   /** @param {KeyboardEvent} event */
   const press = (event) => {
@@ -93,15 +98,17 @@ function Editor(props) {
 
   const isPair = draft.text_pair !== null;
   const togglePair = () => setDraft({ ...draft, text_pair: isPair ? null : "" });
+  const placeholders = PLACEHOLDERS[isQuestion ? "question" : "sentence"];
   const isShown = showsTyped(state);
   const note = notice || (!answer.progress && answer.note);
   return html`<div class=${isShown ? "shown" : ""} aria-busy=${answer.loading}>
-    ${textarea("text", "Your sentence", "Type a sentence, and press Enter")}
-    ${isPair && textarea("text_pair", "Your second sentence", "The second sentence")}
+    ${draft.original !== null && html`<p class="hint edit-of">An edit of row ${draft.original}</p>`}
+    ${textarea("text", "Your sentence", placeholders[0])}
+    ${isPair && textarea("text_pair", "Your second sentence", placeholders[1])}
     <div class="actions">
       ${!isShown && link(`Edit row ${row}`, edit)}
       ${!isShown && state.typed && link("Show", () => select({ row: "typed", token: null }))}
-      ${!info.manifest.embedding && link(isPair ? "No pair" : "Add a pair", togglePair)}
+      ${!info.manifest.embedding && !isQuestion && link(isPair ? "No pair" : "Add a pair", togglePair)}
       ${(draft.text || state.typed) && link("Clear", clear)}
     </div>
     ${answer.error && html`<p class="error" role="alert">${answer.error}</p>`}
@@ -110,12 +117,15 @@ function Editor(props) {
 }
 
 /**
- * A classifier's probability for every class, or a tagger's label for every word.
+ * A classifier's probability for every class, a tagger's label for every word, or the answer to a question.
  * @param {PanelProps} props
  */
 export function TypedCard({ info, state }) {
   const answer = useTyped(state);
-  if (!showsTyped(state) || !(answer.data?.classes || answer.data?.words)) return null;
+  if (!showsTyped(state)) return null;
+  if (info.manifest.predictions?.unit === "answer")
+    return html`<${Card} name="typed" wide title="The model's answer" answer=${answer}>${drawAnswer}<//>`;
+  if (!(answer.data?.classes || answer.data?.words)) return null;
   const isRegression = info.manifest.predictions?.scores === "value";
   const draw = (/** @type {any} */ { classes, words, original }) =>
     html`<div class="typed-answer">
@@ -130,6 +140,16 @@ export function TypedCard({ info, state }) {
     </div>`;
   const title = isRegression ? "The model's value for the typed text" : "The model's probabilities for the typed text";
   return html`<${Card} name="typed" wide title=${title} answer=${answer}>${draw}<//>`;
+}
+
+/** @param {any} typed */
+function drawAnswer(typed) {
+  if (!typed.answer) return html`<p class="note">Paste the question's context into the second field.</p>`;
+  const { answer, before, after, confidence } = typed.answer;
+  return html`<div class="typed-answer">
+    <span>${before}<mark>${answer}</mark>${after}</span>
+    <span class="hint">probability ${show(confidence)}</span>
+  </div>`;
 }
 
 /** @param {{label: string, score: number, original?: number, row: number | null, bar: boolean}} props */

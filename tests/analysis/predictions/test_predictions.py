@@ -211,6 +211,17 @@ def test_a_long_row_is_scored_once(export, classifier):
     assert run.predictions()["confidence"][0].as_py() == pytest.approx(mean.max(), abs=1e-4)
 
 
+def test_a_word_that_is_cut_across_parts_is_scored_once(export, tagger):
+    rows = [{"tokens": ["the", "qzx" * 8, "bank"], "tag": LABELS}, {"tokens": ["qzx" * 8], "tag": LABELS[:1]}]
+    run = export(tagger, rows, max_length=8)
+    assert len(run.rows) > 6
+    found = run.predictions()
+    assert found["gold"].to_pylist() == [*LABELS, LABELS[0]]
+    assert sum(run.confusion()["count"].to_pylist()) == 4
+    pieces = run.tokens.filter(run.tokens["word_index"].to_numpy() == 1)
+    assert set(pieces["confidence"].to_pylist()) == {found["confidence"][1].as_py()}
+
+
 MANY = [{"text": f"{ENGLISH[n % 16]} {n}", "label": LABELS[n % 3]} for n in range(40)]
 
 

@@ -62,6 +62,15 @@ def test_embeddings_equal_encode(save, export, head, is_loaded):
     np.testing.assert_array_equal(model.encode(TEXTS), expected)
 
 
+def test_a_typed_text_and_an_edited_row_have_the_default_prompt_once(save, export):
+    folder = save("after the prompt", prompts={"query": "the bank: "}, default_prompt_name="query")
+    run = export(folder, ["a bank"])
+    model = tb_export.load_model(run, weights=folder)
+    edit = run.rows["text"][0].as_py().replace("a bank", "a river")
+    for typed in (model.run("a river"), model.run(edit, row=0)):
+        np.testing.assert_allclose(typed.sentence_embeddings(), load(folder).encode(["a river"]), atol=1e-4)
+
+
 def test_the_settings_of_an_older_model_are_followed(save, export):
     folder = save("mean", truncate_dim=16)
     (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 12, "do_lower_case": True}))
