@@ -18,8 +18,8 @@ from tb_export.exporting.batch_runner import load_capture, memory_advice
 from tb_export.exporting.excerpts import Excerpt
 from tb_export.exporting.plan import Plan, plan_stacks
 from tb_export.exporting.stack_inputs import stack_inputs
+from tb_export.live.advice import mistyped_mask
 from tb_export.live.lens import LensInput, Mask, checked_positions, find_token, lens_table, masked_positions
-from tb_export.live.masks import mistyped_mask
 from tb_export.live.rows import edited_corpus, stored_corpus, typed_corpus
 from tb_export.live.temporary_run import write_temporary_run
 from tb_export.model.devices import choose_device, computing_on

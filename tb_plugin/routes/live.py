@@ -11,8 +11,8 @@ from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.predictions.answers import Answers
 from tb_export.analysis.predictions.decisions import class_scores
 from tb_export.errors import ExportError, NotApplicableError
+from tb_export.live.advice import mistyped_mask, trailing_space
 from tb_export.live.client import RemoteModel
-from tb_export.live.masks import mistyped_mask
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.schema.words import word_firsts
 from tb_export.store.layout import LOGITS
@@ -104,7 +104,7 @@ def lens(query: Query) -> Any:
 
     def work(model: RemoteModel) -> dict[str, Any]:
         answer = {"language": model.language, "mask_token": model.mask_token, "tokens": model.tokens(**subject)}
-        answer["advice"] = mistyped_mask([subject.get("text"), subject.get("text_pair")], answer["mask_token"])
+        answer["advice"] = _advice(subject, answer["mask_token"])
         try:
             return answer | {"table": model.predict(k=5, **subject)}
         except NotApplicableError as error:
@@ -121,6 +121,16 @@ def follow(query: Query) -> Any:
     subject = lens_subject(query)
     subject["positions"] = [query.number("position")]
     return with_model(query, "follow", lambda model: {"table": model.follow(token, **subject)})
+
+
+def _advice(subject: dict[str, Any], mask_token: str | None) -> str | None:
+    if "text" not in subject:
+        return None
+    advice = mistyped_mask([subject["text"], subject["text_pair"]], mask_token)
+    # An edit may end as its row does, and a chat template often ends with a line break.
+    if not advice and mask_token is None and subject["row"] is None:
+        return trailing_space(subject["text_pair"] or subject["text"])
+    return advice
 
 
 def _typed(query: Query) -> TypedStore:

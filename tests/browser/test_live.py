@@ -69,6 +69,24 @@ def test_an_edited_row_is_classified_and_set_against_its_original(page, live):
     expect(panels.card("edit")).to_contain_text("The edit added “the river”")
     expect(panels.card("original").locator("image.cells")).to_be_visible()
     expect(panels.card("edit").locator("image.cells")).to_be_visible()
+    assert "the edit minus row 2" in panels.download("edit", "SVG").decode()
+
+
+def test_a_typed_question_is_answered_from_its_context(page, live):
+    panels = Panels(page, live.url, run="questions")
+    expect(panels.frame.locator("aside")).not_to_contain_text("--gradients")
+    enter(panels, "Who?")
+    expect(panels.card("typed")).to_contain_text("Paste the question's context")
+    enter(panels, ENGLISH[0], "Your second sentence")
+    expect(panels.card("typed").locator("mark")).to_have_text(live.run("questions").rows["prediction"][0].as_py())
+
+
+def test_another_models_mask_is_pointed_out(page, live):
+    panels = Panels(page, live.url, run="bert", panel="predictions")
+    enter(panels, "the river <mask>")
+    expect(panels.card("lens").get_by_role("status")).to_contain_text("This model's mask is [MASK]")
+    enter(panels, "the river [MASK]")
+    expect(panels.card("lens").get_by_role("status")).to_have_count(0)
 
 
 def test_rows_without_maps_get_them_after_one_click(page, live):

@@ -170,6 +170,11 @@ def test_text_that_is_blank_or_too_long_is_refused(tiny, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_text_without_tokens_is_refused_in_its_own_terms(tiny):
+    with pytest.raises(tb_export.CorpusError, match="no tokens in this text"):
+        tb_export.load_model(tiny("bert")).run("\u200b")
+
+
 def test_the_folder_is_private_and_goes_with_the_run(tiny, tmp_path):
     model = tb_export.load_model(tiny("bert"), temporary_folder=tmp_path)
     with ThreadPoolExecutor(3) as pool:

@@ -134,11 +134,16 @@ export function TypedCard({ info, state }) {
           ? records(classes).map((entry) => html`<${Score} ...${entry} row=${original} bar=${!isRegression} />`)
           : records(words).map(
               ({ word, prediction, confidence }) =>
-                html`<div><b>${word}</b><span class="hint">${prediction} ${show(confidence)}</span></div>`,
+                html`<div>
+                  ${prediction === "O" ? word : html`<mark>${word}</mark>`}<span class="hint"
+                    >${prediction} ${show(confidence)}</span
+                  >
+                </div>`,
             )
       }
     </div>`;
-  const title = isRegression ? "The model's value for the typed text" : "The model's probabilities for the typed text";
+  let title = isRegression ? "The model's value for the typed text" : "The model's probabilities for the typed text";
+  if (answer.data.words) title = "The model's label for each typed word, with its probability";
   return html`<${Card} name="typed" wide title=${title} answer=${answer}>${draw}<//>`;
 }
 

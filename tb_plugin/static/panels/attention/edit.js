@@ -44,6 +44,7 @@ export function AgainstOriginal(props) {
       title="The edit minus row ${original}"
       hint=${change.data && explain(change.data)}
       answer=${change}
+      figure=${{ table: "attention_edit", options: { ...shown.options, typed: shown.view.run, row: original, layer, head } }}
       >${(/** @type {any} */ data, /** @type {number} */ width) => draw(data, width, `change in ${data.quantity}`, true)}<//
     >`;
 }

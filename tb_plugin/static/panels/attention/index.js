@@ -14,6 +14,9 @@ import { Thumbnails } from "./thumbnails.js";
 
 const NO_GRADIENTS = "To see which links a decision rested on, run tb-export with --gradients.";
 
+/** @type {(manifest: any) => boolean} They need classes, which a question-answering model does not have. */
+const lacksGradients = ({ predictions, options }) => predictions && predictions.unit !== "answer" && !options.gradients;
+
 /**
  * The corpus's row that the text on screen is an edit of, or null.
  * @type {(state: import("../../selection.js").State) => number | null}
@@ -32,7 +35,7 @@ function Sidebar(props) {
       ${original !== null && html`<${Switch} name="against_original" label="Set the edit against row ${original}" />`}
       <${Switches} switches=${props.info.switches} state=${props.state} />
       <${Switch} name="linear" label="Linear colour scale" hint="A square-root scale shows weak attention too." />
-      ${props.info.manifest.predictions && !props.info.manifest.options.gradients && html`<p class="hint">${NO_GRADIENTS}</p>`}
+      ${lacksGradients(props.info.manifest) && html`<p class="hint">${NO_GRADIENTS}</p>`}
     </section>
     <${RowList} ...${props} />
     <p class="hint keys">← → head, ↑ ↓ layer, j k row, [ ] token, / search</p>`;

@@ -86,5 +86,5 @@ const Listing = ({ titles, children }) =>
 /** @param {{probability: number}} props */
 const Bar = ({ probability }) =>
   html`<td class="number bar" style=${{ "--share": `${100 * probability}%` }} title=${probability.toPrecision(4)}>
-    ${probability < 0.001 ? probability.toExponential(0) : show(probability)}
+    ${probability > 0 && probability < 0.001 ? probability.toExponential(0) : show(probability)}
   </td>`;

@@ -112,7 +112,8 @@ export function LensCards(props) {
     </section>`;
   }
   const draw = () =>
-    html`<${Tokens} columns=${columns} selected=${column} onClick=${clickToken} /> ${
+    html`${answer.data.advice && html`<p class="note advice" role="status">${answer.data.advice}</p>`}
+      <${Tokens} columns=${columns} selected=${column} onClick=${clickToken} /> ${
         layers.length
           ? html`<${Grid} lens=${lens} layer=${layer} column=${column} onPick=${pick} />`
           : html`<p class="note">${answer.data.why}</p>`

@@ -1,4 +1,4 @@
-"""Notice a mask that was typed in another model's spelling. Nothing here imports torch."""
+"""Notice typed text that a language model will not read as it was meant. Nothing here imports torch."""
 
 import re
 from collections.abc import Sequence
@@ -14,3 +14,10 @@ def mistyped_mask(texts: Sequence[str | None], mask_token: str | None) -> str | 
         if typed != mask_token:
             return f"This model's mask is {mask_token}, so it read {typed} as ordinary text."
     return None
+
+
+def trailing_space(text: str) -> str | None:
+    """For a causal model. Pasted text often has some, which cannot be seen in the box."""
+    if text == text.rstrip():
+        return None
+    return "The text ends with a space or a line break, which changes what the model predicts next."
