@@ -1,5 +1,6 @@
 """tb-export report."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,9 +53,11 @@ def report(
         options = replace(options, model=load_model(subject, tokenizer, weights=options.model, **permissions))
     elif tokenizer or download or trust_remote_code:
         raise RunError("--tokenizer, --download and --trust-remote-code apply only to --table lens. Leave them out.")
-    if output is not None:
-        print_messages(*write_report(subject, table, options, output))
-    else:
-        refuse_unused([table or DEFAULT_TABLE], options)
-        chosen = find_report(table or DEFAULT_TABLE)
-        print_table(chosen.table(subject, options), chosen.brief)
+    with warnings.catch_warnings(record=True) as caught:
+        if output is not None:
+            print_messages(*write_report(subject, table, options, output))
+        else:
+            refuse_unused([table or DEFAULT_TABLE], options)
+            chosen = find_report(table or DEFAULT_TABLE)
+            print_table(chosen.table(subject, options), chosen.brief)
+    print_messages(*(f"tb-export: {warning.message}" for warning in caught))

@@ -74,7 +74,7 @@ export function Shell({ panels: all }) {
         ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
         ${ready && panel.measuresVectors && html`<${MassiveSwitch} info=${info.data} state=${state} />`}
       </section>
-      ${ready && panel.takesText && html`<${TextBox} ...${props} />`}
+      ${ready && described && html`<${TextBox} ...${props} hidden=${!panel.takesText} />`}
       ${ready && panel.Sidebar && html`<${panel.Sidebar} key=${key} ...${props} />`}
     </aside>
     <div class="content">

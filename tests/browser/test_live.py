@@ -81,6 +81,30 @@ def test_a_typed_question_is_answered_from_its_context(page, live):
     expect(panels.card("typed").locator("mark")).to_have_text(live.run("questions").rows["prediction"][0].as_py())
 
 
+def test_the_box_follows_back_and_forward_and_outlasts_another_panel(page, live):
+    panels = Panels(page, live.url, run="bert")
+    field = panels.frame.get_by_label("Your sentence")
+    enter(panels, "the bank")
+    enter(panels, "the river")
+    page.go_back()
+    expect(field).to_have_value("the bank")
+    page.go_forward()
+    expect(field).to_have_value("the river")
+
+    child = live.child
+    child.suspend()
+    try:
+        field.fill("a bank")
+        field.press("Enter")
+        panels.frame.locator("nav").get_by_text("Contextuality").click()
+        expect(field).to_be_hidden()
+    finally:
+        child.resume()
+    panels.frame.locator("nav").get_by_text("Attention").click()
+    expect(panels.frame.locator(".sentence span")).to_have_text(["[CLS]", "a", "bank", "[SEP]"])
+    expect(field).to_have_value("a bank")
+
+
 def test_another_models_mask_is_pointed_out(page, live):
     panels = Panels(page, live.url, run="bert", panel="predictions")
     enter(panels, "the river <mask>")

@@ -65,7 +65,7 @@ def test_an_edit_is_set_against_its_original_on_the_tokens_that_they_share(live)
 
     options = json.dumps(HEAD | {"typed": name, "unusual": True})
     figure = saved_by_tab(live.url, run="bert", table="attention_edit", format="svg", options=options).decode()
-    assert "the edit minus row 0" in figure and "Added by the edit, and not drawn: the the" in figure
+    assert "the edit minus row 0" in figure and "Added by the edit, and not drawn: “the the”." in figure
 
 
 def test_the_lens_of_typed_text_and_of_a_masked_row_ends_in_the_models_own_prediction(live):

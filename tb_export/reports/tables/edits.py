@@ -57,7 +57,7 @@ def _draw(chart: Chart, table: pa.Table) -> None:
     draw_colour_bar([axes], scale, f"change in {switches.quantity}", below=True)
     for verb, tokens in (("Added", found.added), ("Removed", found.removed)):
         if tokens:
-            chart.explain(f"{verb} by the edit, and not drawn: {' '.join(tokens)}")
+            chart.explain(f"{verb} by the edit, and not drawn: “{' '.join(tokens)}”.")
 
 
 REPORTS = {

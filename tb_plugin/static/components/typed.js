@@ -17,10 +17,14 @@ const PLACEHOLDERS = {
   question: ["Type a question", "Paste its context, and press Enter"],
 };
 
-/** @param {PanelProps} props */
-export function TextBox(props) {
+/**
+ * In a panel that takes no text it is only hidden, so that a draft, or a text that waits for the model, is not lost.
+ * @param {PanelProps & {hidden: boolean}} props
+ */
+export function TextBox({ hidden, ...props }) {
   const status = useLiveStatus(props.run);
-  return html`<section class="text-box" aria-busy=${!status.data && status.loading}>
+  if (hidden && !status.data?.on) return null;
+  return html`<section class="text-box" hidden=${hidden} aria-busy=${!status.data && status.loading}>
     ${status.error && html`<p class="hint">${status.error}</p>`}
     ${status.data?.on === false && html`<p class="hint">To type a sentence of your own, start TensorBoard with <code>tb-export serve</code>.</p>`}
     ${status.data?.on && html`<${Editor} key=${props.run} ...${props} />`}
@@ -51,6 +55,7 @@ function Editor(props) {
       forget();
     } else if (state.typed !== answer.data?.name) {
       // It came with the address, as after Back or a reload.
+      if (answer.data && !answer.loading) setSent(null); // or Forward would take that text for the one in the box
       const { text, text_pair, original } = typed.data;
       setDraft({ text, text_pair: text_pair ?? empty.text_pair, original });
     }
