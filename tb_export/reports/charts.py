@@ -11,6 +11,7 @@ from tb_export.base.wording import listed
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.run import Run
 from tb_export.store.manifest import TYPED_TEXT
+from tb_export.store.names import default_name
 
 if TYPE_CHECKING:
     from tb_export.reports.paper import PaperFigure
@@ -68,6 +69,12 @@ class Chart:
             marks, labels = axes.get_legend_handles_labels()
             self.keys |= dict(zip(labels, marks, strict=True))
 
+    def name_of(self, run: Run) -> str:
+        """For the legend of overlaid runs. The title names a corpus that they share."""
+        if len({other.manifest.corpus.name for other, _ in self.tables}) > 1:
+            return describe(run)
+        return run.manifest.model.name + _own_name(run)
+
     def explain(self, sentence: str) -> None:
         """Say under the figure how to read it. A user's own title does not replace this."""
         if sentence not in self.explanations:
@@ -90,10 +97,16 @@ def run_name(run: Run) -> str:
 
 
 def describe(run: Run) -> str:
-    """The model, the corpus and the folder that a figure's numbers come from."""
+    """The model and the corpus that a figure's numbers come from."""
     if run.manifest.corpus.description == TYPED_TEXT:
         return run.manifest.model.name
-    return f"{run.manifest.model.name} on {run.manifest.corpus.name} ({run_name(run)})"
+    return f"{run.manifest.model.name} on {run.manifest.corpus.name}{_own_name(run)}"
+
+
+def _own_name(run: Run) -> str:
+    """The run's name in brackets, unless it only repeats the model's and the corpus's."""
+    is_default = run_name(run) == default_name(run.manifest.model.name, run.manifest.corpus.name)
+    return "" if is_default else f" ({run_name(run)})"
 
 
 def row_name(run: Run, row: int) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.reports.charts import Chart, run_name
+from tb_export.reports.charts import Chart
 from tb_export.reports.drawing import COLOURS, draw_band, label_layers, layer_places, numbers
 from tb_export.reports.report import curves_in
 
@@ -63,7 +63,7 @@ def draw_layer_curves(
             if reference:
                 axes.plot(places, numbers(part, reference[0]), color=style["color"], **_REFERENCE)
         if is_overlay:
-            _add_key(chart, f"{run.manifest.model.name} ({run_name(run)})", _style(number, 0))
+            _add_key(chart, chart.name_of(run), _style(number, 0))
     for group, place in groups.items():
         if group:
             style = _style(0, place) | {"color": _NEUTRAL} if is_overlay else _style(place, place // len(COLOURS))

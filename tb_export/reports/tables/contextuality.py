@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tb_export.analysis.contextuality.curves import MEASURES, Settings, word_curve
 from tb_export.analysis.contextuality.occurrences import compare_occurrences
+from tb_export.base.wording import listed
 from tb_export.errors import NotApplicableError, RunError
 from tb_export.reports.charts import Chart
 from tb_export.reports.curves import DASHES, QUARTILES, draw_layer_curves
@@ -28,6 +29,7 @@ from tb_export.run import Run
 from tb_export.store.norms import OUTLIER_RATIO
 
 _BARS = 20
+_BEFORE = 10  # characters of an occurrence's label; what follows it fills the rest
 _NAMED_DIMENSIONS = 6
 _ADJUSTED = tuple(f"{name}_adjusted" for name in MEASURES[1:])
 _NO_WORDS = "No word occurs in 5 different rows, so there is none to draw. Export more rows."
@@ -74,7 +76,8 @@ def _draw_curves(chart: Chart, table: pa.Table) -> None:
         spreads = dict.fromkeys(TITLES[name].spread_over for name in names)
         chart.explain(f"Lines: the mean. Bands: the middle half of {' or '.join(spreads)}.")
     if filled(table, "note") and any(table[name].null_count for name in names):
-        chart.explain(f"Gaps: {'; '.join(table['note'].drop_null().unique().to_pylist())}.")
+        for note in table["note"].drop_null().unique().to_pylist():
+            chart.explain(f"Gap at layer {listed(distinct(where(table, 'note', note), 'layer'), 4)}: {note}.")
 
 
 def _draw_words(chart: Chart, table: pa.Table) -> None:
@@ -145,13 +148,19 @@ def _draw_occurrences(chart: Chart, table: pa.Table) -> None:
     found = _occurrences(chart.run, **options)
     group = f" where {options['by']} = {options['value'] or ''}" if options["by"] else ""
     subject = f"Occurrences of “{table['token'][0]}”{group} at layer {options['layer'] or chart.run.layers[-1]}"
-    (axes,) = chart.plots(_subject(chart, subject), (3.3, 3.3))
+    (axes,) = chart.plots(_subject(chart, subject), (4.8, 3.3))
     rows = list(map(str, table["row"].to_pylist()))
-    axes.set(xlabel="row", ylabel="row")
-    draw_matrix(axes, found["cosines"], rows, rows, "cosine", min(0.99, float(found["cosines"].min())), 1)
+    uses = [f"{use['row']}: {use['before'][-_BEFORE:]}«{use['text']}»{use['after']}" for use in table.to_pylist()]
+    axes.set(xlabel="row")
+    draw_matrix(axes, found["cosines"], uses, rows, "cosine", min(0.99, float(found["cosines"].min())), 1)
     chart.explain("Similar occurrences stand together.")
     if found["total"] > len(table):
         chart.explain(f"An even sample of {len(table)} of the {found['total']:,}.")
+
+
+def _use_label(use: dict[str, Any]) -> str:
+    before = use["before"] if len(use["before"]) <= _BEFORE else f"…{use['before'][1 - _BEFORE :]}"
+    return f"{use['row']}: {before}«{use['text']}»{use['after']}"
 
 
 def _draw_dimensions(chart: Chart, table: pa.Table) -> None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tb_export.analysis.geometry.purity import NEIGHBOURS
 from tb_export.analysis.geometry.translations import Sentences
-from tb_export.reports.charts import Chart, run_name
+from tb_export.reports.charts import Chart
 from tb_export.reports.curves import draw_layer_curves
 from tb_export.reports.drawing import COLOURS, draw_matrix, numbers
 from tb_export.reports.report import Report, at_layer, distinct, where
@@ -27,9 +27,10 @@ _RETRIEVAL = {
 
 def _draw_purity(chart: Chart, table: pa.Table) -> None:
     (axes,) = chart.plots(f"Neighbour purity, {chart.options['space']} vectors", _CURVES)
-    draw_layer_curves(chart, axes, "purity", ("column",), reference=("chance", "chance"))
-    axes.set_ylabel("purity")
-    chart.explain(f"The share of a token's {NEIGHBOURS} nearest tokens that have the same value in a column.")
+    column = chart.options["by"]
+    draw_layer_curves(chart, axes, "purity", () if column else ("column",), reference=("chance", "chance"))
+    axes.set_ylabel(f"purity of {column}" if column else "purity")
+    chart.explain(f"The share of a token's {NEIGHBOURS} nearest tokens that share its {column or 'value in a column'}.")
 
 
 def _draw_languages(chart: Chart, table: pa.Table) -> None:
@@ -59,7 +60,7 @@ def _draw_lengths(chart: Chart, table: pa.Table) -> None:
     (axes,) = chart.plots(f"Row purity by length, layer {layer}, {chart.options['space']} vectors", _CURVES)
     for (run, own), colour in zip(chart.tables, itertools.cycle(COLOURS)):
         part = where(own, "layer", layer)
-        name = f"{run.manifest.model.name} ({run_name(run)})" if len(chart.tables) > 1 else "purity"
+        name = chart.name_of(run) if len(chart.tables) > 1 else "purity"
         lengths = numbers(part, "length")
         axes.plot(lengths, numbers(part, "purity"), "o-", color=colour, label=name)
         axes.plot(lengths, numbers(part, "most"), "--", color="0.5", linewidth=1, label="the most possible")
