@@ -150,7 +150,7 @@ def _draw_occurrences(chart: Chart, table: pa.Table) -> None:
     subject = f"Occurrences of “{table['token'][0]}”{group} at layer {options['layer'] or chart.run.layers[-1]}"
     (axes,) = chart.plots(_subject(chart, subject), (4.8, 3.3))
     rows = list(map(str, table["row"].to_pylist()))
-    uses = [f"{use['row']}: {use['before'][-_BEFORE:]}«{use['text']}»{use['after']}" for use in table.to_pylist()]
+    uses = list(map(_use_label, table.to_pylist()))
     axes.set(xlabel="row")
     draw_matrix(axes, found["cosines"], uses, rows, "cosine", min(0.99, float(found["cosines"].min())), 1)
     chart.explain("Similar occurrences stand together.")
