@@ -11,6 +11,9 @@ from tb_export.base.arrays import Ints, positions_in
 from tb_export.errors import ExportError, NotApplicableError
 
 UNTOUCHED, EMPTY = "untouched", "empty"
+EXTENDED = "nouns-verbs-extended"
+# How many contexts' worth of older text may fill the room. It is enough if a fifth of the tokens are nouns or verbs.
+EXTENSION_REACH = 4
 
 _REMEDIES = {
     PARTS_OF_SPEECH: "a CoNLL-U corpus, or a --tagger for them",
@@ -23,6 +26,7 @@ class Context:
     passage: Passage
     words: Ints
     older: Ints  # as many tokens' worth of the words before
+    reach: Ints  # EXTENSION_REACH times as many, or all back to the start of the corpus
     tags: Mapping[Need, Ints]  # for each word of the passage
     random: np.random.Generator
 
@@ -51,6 +55,12 @@ def _keep(needs: Need, *classes: int) -> Damage:
     return Damage(lambda context: context.words[np.isin(context.tags[needs][context.words], classes)], needs)
 
 
+def _extend_with_nouns_and_verbs(context: Context) -> Ints:
+    """More than may fit. As with any damage, the first words are then dropped."""
+    words = np.concatenate([context.reach, context.words])
+    return words[np.isin(context.tags[PARTS_OF_SPEECH][words], (NOUN, VERB))]
+
+
 # Each has its description in analysis/ablation/descriptions.py.
 DAMAGES = {
     UNTOUCHED: Damage(lambda context: context.words),
@@ -64,6 +74,7 @@ DAMAGES = {
     "older-text": Damage(lambda context: context.older),
     "nouns": _keep(PARTS_OF_SPEECH, NOUN),
     "nouns-verbs": _keep(PARTS_OF_SPEECH, NOUN, VERB),
+    EXTENDED: Damage(_extend_with_nouns_and_verbs, PARTS_OF_SPEECH),
     "nouns-verbs-adjectives": _keep(PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE),
     "content-words": _keep(PARTS_OF_SPEECH, NOUN, VERB, ADJECTIVE, ADVERB),
     "function-words": _keep(PARTS_OF_SPEECH, OTHER),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from transformers import AutoModelForCausalLM
 
-from tb_export.ablation.damages import choose_damages
+from tb_export.ablation.damages import EXTENDED, choose_damages
 from tb_export.ablation.tagging import Tagger
 from tb_export.ablation.targets import measure_targets
 from tb_export.ablation.tuning import fine_tune
@@ -174,6 +174,11 @@ class Experiment:
         notes = list(corpus.notes)
         if len(windows) < self._options.windows:
             notes.append(f"The corpus has room for {len(windows):,} of the {self._options.windows:,} windows.")
+        if EXTENDED in self._names and (unfilled := self._test.count_unfilled()):
+            notes.append(
+                f"In {unfilled:,} of {counted(len(windows), 'window')}, the older text has too few nouns and verbs "
+                f"for {EXTENDED} to fill the context."
+            )
         if len(corpus.rows["lang"].unique()) > 1:
             notes.append("The rows are read as one running text, though they are in several languages.")
         if not has_head:

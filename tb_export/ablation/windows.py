@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from tb_export.ablation.damages import DAMAGES, Context
+from tb_export.ablation.damages import DAMAGES, EXTENDED, EXTENSION_REACH, Context
 from tb_export.ablation.passage import read_passage
 from tb_export.ablation.tagging import Need, Tagger, read_tags
 from tb_export.base.arrays import Flags, Ints, codes, members, offsets_of
@@ -71,6 +71,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Window:
+    reach: Ints  # words
     older: Ints  # words
     context: Ints  # words
     targets: list[int]  # token ids
@@ -107,26 +108,32 @@ class Windows:
                 self.tags.setdefault(need, classes[index])
 
     def tag(self, taggers: Sequence[Tagger], names: list[str], device: torch.device, progress: Progress) -> None:
-        """Tag the sentences that the contexts touch, if these ablations need it. A tagger overrides the corpus."""
+        """Tag the sentences that these ablations read, if they need it. A tagger overrides the corpus."""
+        for tagger in taggers:
+            if users := [name for name in names if DAMAGES[name].needs == tagger.need]:
+                read = [window.context for window in self.all]
+                if EXTENDED in users:
+                    read += [window.reach for window in self.all]
+                self.tags[tagger.need] = self._tags_around(np.concatenate(read), tagger, device, progress)
+
+    def _tags_around(self, read: Ints, tagger: Tagger, device: torch.device, progress: Progress) -> Ints:
+        """For each word of the passage. Those in sentences that hold none of these words get 0."""
         passage = self.passage
-        chosen = np.unique(passage.sentence[np.concatenate([window.context for window in self.all])])
+        chosen = np.unique(passage.sentence[read])
         offsets = offsets_of(np.bincount(passage.sentence))
         words = members(offsets, chosen)
         start, end = passage.start[offsets[chosen]], passage.end[offsets[chosen + 1] - 1]
         sentences = [passage.text[low:high] for low, high in zip(start.tolist(), end.tolist(), strict=True)]
         places = passage.start[words] + np.repeat(offsets_of(end - start)[:-1] - start, np.diff(offsets)[chosen])
-        for tagger in taggers:
-            if any(DAMAGES[name].needs == tagger.need for name in names):
-                self.tags[tagger.need] = np.zeros(len(passage.start), np.int64)
-                self.tags[tagger.need][words] = tagger.tag(sentences, places, device, progress)
+        tags = np.zeros(len(passage.start), np.int64)
+        tags[words] = tagger.tag(sentences, places, device, progress)
+        return tags
 
     def inputs(self, names: list[str]) -> tuple[Inputs, pa.Table]:
         """The (window, ablation, position) inputs, and their texts with one row per window and ablation."""
         filled, texts = [], []
         for (index, window), name in itertools.product(enumerate(self.all), names):
-            # A context's damage does not depend on which other ablations are run.
-            random = np.random.default_rng([self._seed, index, zlib.crc32(name.encode())])
-            words = DAMAGES[name].apply(Context(self.passage, window.context, window.older, self.tags, random))
+            words = self._damaged(index, name)
             ids = self._tokens(words)
             if len(ids) > self.frame.room:  # a word may take more tokens in its new place
                 words = self._last_that_fit(words)
@@ -138,15 +145,27 @@ class Windows:
         table = pa.table(list(zip(*texts, strict=True)), ["window", "ablation", "tokens", "context", "targets"])
         return Inputs(all_ids, np.broadcast_to(self.frame.types, shape), mask), table
 
+    def count_unfilled(self) -> int:
+        """The windows whose older text has too few nouns and verbs to extend the context to its full length."""
+        lengths = [len(self._tokens(self._damaged(index, EXTENDED))) for index in range(len(self.all))]
+        return sum(length < self.frame.room for length in lengths)
+
+    def _damaged(self, index: int, name: str) -> Ints:
+        window = self.all[index]
+        # A context's damage does not depend on which other ablations are run.
+        random = np.random.default_rng([self._seed, index, zlib.crc32(name.encode())])
+        return DAMAGES[name].apply(Context(self.passage, window.context, window.older, window.reach, self.tags, random))
+
     def _cut(self, word: int) -> Window:
         word += int(np.append(self.passage.after_space[word : word + _WORDS_TO_A_SPACE], False).argmax())
         context = self._last_that_fit(np.arange(max(0, word - self.frame.room), word))
         first = word - len(context)
         older = self._last_that_fit(np.arange(max(0, first - self.frame.room), first))
+        reach = np.arange(np.searchsorted(self._before, self._before[first] - EXTENSION_REACH * self.frame.room), first)
         after = np.arange(word, min(len(self.passage.start), word + self.frame.targets + 1))
         targets = self._tokens(after)[: self.frame.targets]
         shown = after[: np.searchsorted(self._before[after] - self._before[word], self.frame.targets)]
-        return Window(older, context, targets, self.passage.write(shown))
+        return Window(reach, older, context, targets, self.passage.write(shown))
 
     def _last_that_fit(self, words: Ints) -> Ints:
         first = bisect.bisect(range(len(words)), False, key=lambda at: len(self._tokens(words[at:])) <= self.frame.room)

@@ -155,7 +155,7 @@ def test_entities_come_from_the_corpus_and_missing_tags_are_named(ablate, tmp_pa
     result = ablate(corpus=corpus)
     for example in result.examples("entities").to_pylist():
         assert example["context"].split() == [word for word in example["original"].split() if word.istitle()]
-    assert len(result.record.skipped) == 5 and "needs parts of speech" in result.description()[-1]
+    assert len(result.record.skipped) == 6 and "needs parts of speech" in result.description()[-1]
     with pytest.raises(NotApplicableError, match=r"nouns needs parts of speech.*`tagger`"):
         ablate(corpus=corpus, ablations="nouns")
 
@@ -179,6 +179,19 @@ def test_a_tagger_chooses_the_words(ablate, tmp_path):
             span = range(start, start + len(example["original"].split()))
             assert example["context"].split() == [words[word] for word in span if tags[word] in kept]
     assert len(set(tags)) > 1
+    for example in ablate(tagger=tmp_path / "tagger").examples("nouns-verbs-extended").to_pylist():
+        end = len(" ".join(words).partition(f"{example['original']} {example['targets']}")[0].split())
+        end += len(example["original"].split())
+        kept = [word for word, tag in zip(words[:end], tags, strict=False) if tag in (1, 2)]
+        assert example["context"].split() == kept[-len(example["context"].split()) :]
+        assert example["tokens"] > 32
+
+
+def test_windows_that_older_text_cannot_fill_are_counted(ablate, tmp_path):
+    tree = next(treebank.trees(1))
+    sparse = [[(word[0], "NOUN" if number == 0 else "DET", *word[2:]) for word in tree] for number in range(60)]
+    result = ablate(corpus=treebank.write_conllu(tmp_path / "t.conllu", sparse), ablations="nouns-verbs-extended")
+    assert "In 4 of 4 windows, the older text has too few nouns and verbs" in " ".join(result.description())
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,8 @@ def windows(tokenizer, tmp_path_factory):
 
 
 def damaged(windows, name, words, seed=0):
-    context = Context(windows.passage, np.array(words), np.array([]), windows.tags, np.random.default_rng(seed))
+    nothing = np.array([], int)
+    context = Context(windows.passage, np.array(words), nothing, nothing, windows.tags, np.random.default_rng(seed))
     return DAMAGES[name].apply(context).tolist()
 
 
@@ -98,6 +99,19 @@ def test_windows_are_the_running_text_and_targets_never_move(windows, tokenizer)
         assert read == own.tolist()
         whole = f"{own[names.index('older-text')]} {own[0]}{tokenizer.decode(ids[window, 0, 80:])}"
         assert whole in running and tokenizer.decode(ids[window, 0]).count("\n") < 7
+
+
+def test_the_extended_context_is_the_last_nouns_and_verbs_that_fit(windows, tokenizer):
+    inputs, _ = windows.inputs(["nouns-verbs-extended"])
+    unfilled = 0
+    for window, ids in zip(windows.all, inputs.ids[:, 0], strict=True):
+        kept = [word[0] for word in WORDS[: window.context[-1] + 1] if word[1] in ("NOUN", "VERB")]
+        endings = [tokenizer.encode(" " + " ".join(kept[first:])) for first in range(len(kept))]
+        expected = next(ending for ending in endings if len(ending) <= 79)
+        assert ids[80 - len(expected) : 80].tolist() == expected
+        assert set(tokenizer.decode(ids[1 : 80 - len(expected)])) <= {"\n"}
+        unfilled += len(endings[0]) < 79
+    assert windows.count_unfilled() == unfilled < len(windows.all)
 
 
 def test_sentences_end_at_stops_and_rows_but_not_at_abbreviations(tokenizer):

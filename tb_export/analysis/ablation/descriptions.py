@@ -15,6 +15,7 @@ DESCRIPTIONS = {
     "older-text": "Replaced with the text before it",
     "nouns": "Only nouns",
     "nouns-verbs": "Only nouns and verbs",
+    "nouns-verbs-extended": "Only nouns and verbs, with those of older text in the room that this frees",
     "nouns-verbs-adjectives": "Only nouns, verbs and adjectives",
     "content-words": "Only nouns, verbs, adjectives and adverbs",
     "function-words": "Only function words, numbers and punctuation",
