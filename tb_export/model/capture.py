@@ -20,6 +20,7 @@ from tb_export.model.host_copier import HostCopier
 from tb_export.model.language_head import LanguageHead
 from tb_export.model.loading.source import Source
 from tb_export.model.loading.weights import load_weights
+from tb_export.model.projections import SOFTMAXES
 from tb_export.model.reduction import kept_maps
 from tb_export.options.export import Precision
 from tb_export.schema.attention_sums import AttentionSums
@@ -27,8 +28,6 @@ from tb_export.schema.layers import LOOKUP, Layer, level
 from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS, NEXT_TOKENS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch
-
-_SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, Tensor.softmax)
 
 
 @dataclass(frozen=True)
@@ -179,7 +178,7 @@ class Capture:
             return result
 
         with torch.enable_grad():
-            with AfterCalls(_SOFTMAXES, collect):
+            with AfterCalls(SOFTMAXES, collect):
                 output = self.forward.plain(Inputs.of(kept))
             if [layer.shape for layer in maps] != [layer.shape for layer in output.attentions]:
                 raise ModelError("--gradients cannot find where this model computes its attention. Leave it out.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from transformers.activations import NewGELUActivation
 
 from tb_export.base.arrays import Flags, Ints
@@ -68,9 +69,18 @@ class Forward:
         self._keeps_logits = "logits_to_keep" in inspect.signature(self.model.forward).parameters
         self._matmul: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
 
-    def __call__(self, inputs: Inputs, sources: Inputs | None = None, last_logits: int = 0) -> Output:
-        """As `plain`, with the fast matrix multiplications, which have no backward pass."""
-        with torch.inference_mode(), self._matmul:
+    def __call__(
+        self,
+        inputs: Inputs,
+        sources: Inputs | None = None,
+        last_logits: int = 0,
+        watch: TorchFunctionMode | None = None,
+    ) -> Output:
+        """As `plain`, with the fast matrix multiplications, which have no backward pass.
+
+        A mode that is to `watch` the model's calls is given here, since one around this call would miss the fast ones.
+        """
+        with torch.inference_mode(), self._matmul, watch or contextlib.nullcontext():
             return self.plain(inputs, sources, last_logits)
 
     def plain(self, inputs: Inputs, sources: Inputs | None = None, last_logits: int = 0, **extra: Tensor) -> Output:
