@@ -210,8 +210,10 @@ class Comparison:
         rows = self.attention_rows()
         depth = min(self.a.manifest.attention_layers, self.b.manifest.attention_layers)
         kinds = {"change": Store.attention}
-        if cross or CROSS in self.b.manifest.extras:
+        if CROSS in self.b.manifest.extras:
             kinds["cross_change"] = Store.cross_attention
+        elif cross:
+            raise NotApplicableError("Only a decoder's run has cross-attention to rank its heads by.")
 
         def moved(some: Ints) -> Any:
             # A block's views are taken together, so that they share one mapping of each file.
