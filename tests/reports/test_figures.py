@@ -225,3 +225,18 @@ def test_ablation_bars_are_sorted_and_a_clipped_interval_gives_its_end(tiny, tmp
     untouched, empty, unsteady, steady = result.record.ablations
     assert [text for text in texts if text in result.record.ablations] == [untouched, steady, unsteady, empty]
     assert {f"−{-wide['share_low']:.1f}", f"{wide['share_high']:.1f}"} <= set(texts)
+
+
+def test_an_ablation_bar_without_an_interval_is_pale_and_explained(tiny, tmp_path):
+    result = tb_export.ablate(
+        tiny("gpt2"), ENGLISH * 8, tmp_path, "a", context=40, targets=16, windows=2, ablations="shuffle-words"
+    )
+    # By window and ablation. The two windows disagree on whether the context helps.
+    losses = np.array([[0, 3, 1], [0, -1, 0]])
+    measures = Folder(result.path).measures
+    with np.load(measures) as stored:
+        arrays = dict(stored) | {"fixed": np.stack([losses, losses], -1)}
+    np.savez(measures, **arrays)
+    figure = draw_figure(tb_export.open_ablation(result.path), "ablation", ReportOptions(range="mid"))
+    assert [bar.get_alpha() < 0.5 for bar in figure.axes[0].containers[0]] == [True] * 3
+    assert "Pale bars may be noise" in " ".join(svg_texts(saved(figure, "svg")))

@@ -16,12 +16,13 @@ from tb_export.errors import NotApplicableError, RunError
 from tb_export.reports.charts import Chart
 from tb_export.reports.curves import INTERVAL
 from tb_export.reports.drawing import COLOURS, bars_size, draw_curve, draw_matrix, numbers
-from tb_export.reports.report import Report, distinct, where
+from tb_export.reports.report import Report, distinct, filled, where
 from tb_export.run import Run
 from tb_export.store.ablation import FIXED, TRAINED, Folder
 
 _MODEL_NAMES = {FIXED: "one fixed model", TRAINED: "a copy trained for each"}
 _EMPTY = "empty"
+_PALE = 0.35
 _PAGE = 6.75  # inches
 
 
@@ -80,13 +81,17 @@ def _plots(chart: Chart, subject: str, size: tuple[float, float], table: pa.Tabl
 
 
 def _draw_information(chart: Chart, table: pa.Table) -> None:
+    from matplotlib.patches import Patch
+
     models = distinct(table, "model")
     width, height = bars_size(len(distinct(table, "ablation")) * len(models))
     # One very wide interval must not flatten every bar.
     ends = np.concatenate([[0, 1], *(numbers(table, f"share{end}") for end in ("", *INTERVAL))])
     reach = 2 * np.nanmax([1, *np.abs(numbers(table, "share"))])
     low, high = np.clip([np.nanmin(ends), np.nanmax(ends)], -reach / 2, reach)
-    chart.explain("0 is as good as the untouched context, and 1 as bad as no context. Lines: 95% intervals.")
+    chart.explain("0 is as good as the untouched context, and 1 as bad as no context.")
+    if filled(table, "share_low"):
+        chart.explain("Lines: 95% intervals.")
     for axes, part in _plots(chart, "Information lost under each ablation", (width, height + 0.4), table):
         own = distinct(part, "model")
         order = where(part, "model", own[-1]).sort_by("share")["ablation"].to_pylist()
@@ -95,20 +100,22 @@ def _draw_information(chart: Chart, table: pa.Table) -> None:
             entries = where(part, "model", model)
             places = np.array([order.index(name) for name in entries["ablation"].to_pylist()], float)
             places += (index + 0.5) * thickness - 0.4
-            axes.barh(
-                places, numbers(entries, "share"), thickness, color=COLOURS[4 - 3 * index], label=_MODEL_NAMES[model]
-            )
+            colour = COLOURS[4 - 3 * index]
+            bars = axes.barh(places, numbers(entries, "share"), thickness, color=colour)
+            for bar in itertools.compress(bars, np.isnan(numbers(entries, "share_low"))):
+                bar.set_alpha(_PALE)
+            if len(models) > 1:
+                chart.keys[_MODEL_NAMES[model]] = Patch(color=colour)
             _draw_intervals(chart, axes, places, entries, low, high)
         margin = 0.04 * (high - low)
         axes.set(xlim=(low - margin, high + margin), xlabel="share of the information lost")
         axes.set(yticks=range(len(order)), yticklabels=list(map(label_of, order)), ylim=(len(order) - 0.4, -0.8))
         axes.axvline(0, color="0.5", linewidth=0.5)
-        if len(models) > 1:
-            chart.legend(axes)
     for model in models:
         chart.explain(MODELS[model])
-    for note in table["note"].drop_null().unique().to_pylist():
-        chart.explain(f"Left out: {note}.")
+    for entry in table.filter(table["note"].is_valid()).to_pylist():
+        consequence = "Left out" if entry["share"] is None else "Pale bars may be noise"
+        chart.explain(f"{consequence}: {entry['note']}.")
 
 
 def _draw_intervals(chart: Chart, axes: Any, places: Floats, table: pa.Table, low: float, high: float) -> None:
