@@ -151,7 +151,7 @@ def test_report_prints_and_draws_each_table(bilingual, table, tmp_path, capsys):
     assert cli.run(["report", str(bilingual.path), "--table", table]) == 0
     assert len(capsys.readouterr().out.splitlines()) > 5
     assert cli.run(["report", str(bilingual.path), "--table", table, "--output", str(tmp_path / "a.svg")]) == 0
-    assert bilingual.path.name in (tmp_path / "a.svg").read_text("utf-8")
+    assert "tiny-bert on ambiguity" in (tmp_path / "a.svg").read_text("utf-8")
 
 
 def test_the_purities_of_kyoto(kyoto):
