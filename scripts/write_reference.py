@@ -28,6 +28,7 @@ FUNCTIONS = [
 CLASSES = {
     tb_export.ExportCallback: (),
     tb_export.Run: None,
+    tb_export.Page: None,
     tb_export.LiveModel: None,
     tb_export.Comparison: ("layers", "cka", "words", "rows", "heads", "attention", "contextuality", "structure"),
     Probe: ("scores", "labels", "confusion", "errors", "segmented", "write_segmented"),

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -46,6 +46,8 @@ from tb_export.store.reader import Store
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from tb_export.page.page import Page
 
 
 class Run:
@@ -749,6 +751,31 @@ class Run:
         for problem in figure.problems:
             warnings.warn(problem, stacklevel=2)
         return figure
+
+    def show(
+        self,
+        rows: int | str | Iterable[int] | None = None,
+        *,
+        columns: Sequence[str] = (),
+        switches: Sequence[str] | None = None,
+        **view: Any,
+    ) -> "Page":
+        """Record some rows' attention, map and neighbours, and the run's curves, as a page that needs no Python.
+
+        Args:
+            rows: A row's number, several, or text such as "0-9,17". No other row's text goes in. Default: the first
+                ten rows that have attention maps, or as many of them as fit 10 MB.
+            columns: The corpus's columns to colour and split by. No others go in, apart from `lang`.
+            switches: The attention switches to record, such as ["words", "mean"]. Default: the main ones.
+            view: What the page opens on, under the names in the tab's address, such as `panel="geometry"`, `layer=8`,
+                `head=10`, `token=2`, `show="lines"` or `hide_special=True`.
+
+        Returns:
+            A `Page`, which shows itself in a notebook, and has `save`.
+        """
+        from tb_export.page.recording import make_page
+
+        return make_page(self.store, rows, columns, switches, view)
 
     def summary(self) -> str:
         """What the command line prints after an export."""

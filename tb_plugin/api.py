@@ -14,8 +14,9 @@ import pyarrow as pa
 from werkzeug import Request, Response
 
 from tb_export import errors
+from tb_export.base import wire
 from tb_export.errors import ExportError, NotApplicableError, NotFoundError
-from tb_plugin import routes, wire
+from tb_plugin import routes
 from tb_plugin.catalogue import Catalogue, UnknownRunError
 from tb_plugin.downloads import table_download
 from tb_plugin.query import Query

@@ -15,6 +15,7 @@ from tb_export.cli.neighbours import neighbours
 from tb_export.cli.probe import probe
 from tb_export.cli.report import report
 from tb_export.cli.serve import serve
+from tb_export.cli.share import share
 from tb_export.cli.terminal import print_messages
 from tb_export.errors import ExportError
 
@@ -30,6 +31,7 @@ app = App(
 app.default(export)
 app.command(serve, usage="tb-export serve [LOGDIR] [OPTIONS]")
 app.command(report, usage="tb-export report RUN [OPTIONS]")
+app.command(share, usage="tb-export share RUN --output FILE [OPTIONS]")
 app.command(neighbours, usage="tb-export neighbours RUN TOKEN [OPTIONS]")
 app.command(compare, usage="tb-export compare RUN RUN [OPTIONS]")
 app.command(probe, usage="tb-export probe RUN --target COLUMN [OPTIONS]")

@@ -49,19 +49,19 @@ def write_report(run: Run, name: str | None, options: ReportOptions, path: Path)
         raise RunError(f"--output {path.name} names no format. End it with one of .{', .'.join(_FORMATS)}.")
     if form in FIGURE_TYPES:
         figure = draw_figure(run, name or DEFAULT_TABLE, options)
-        _write(path, figure.to_bytes(form))
+        write_output(path, figure.to_bytes(form))
         return figure.problems
     if form == "xlsx" and name is None:
-        _write(path, workbook_bytes(every_table(run, options)))
+        write_output(path, workbook_bytes(every_table(run, options)))
         return []
     name = name or DEFAULT_TABLE
     refuse_unused([name], options)
     table = find_report(name).table(run, options)
-    _write(path, workbook_bytes({name: table}) if form == "xlsx" else TABLE_WRITERS[form](table))
+    write_output(path, workbook_bytes({name: table}) if form == "xlsx" else TABLE_WRITERS[form](table))
     return []
 
 
-def _write(path: Path, content: bytes) -> None:
+def write_output(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):

@@ -5,13 +5,17 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow.compute as pc
+from werkzeug import Response
 
-from tb_export.analysis.attention.head_statistics import STATISTICS
 from tb_export.analysis.attention.switches import checkboxes_for
 from tb_export.analysis.columns import column_names
 from tb_export.analysis.contexts import joined_texts
 from tb_export.base.arrays import Ints
-from tb_export.reports import titles
+from tb_export.base.wording import size_text
+from tb_export.page.choices import optional_columns
+from tb_export.page.description import describe_run
+from tb_export.page.recording import make_page
+from tb_plugin.downloads import download
 from tb_plugin.plugin import STATIC
 from tb_plugin.query import Query
 from tb_plugin.row_list import commonest_values, matching_rows
@@ -42,20 +46,14 @@ def series(query: Query) -> dict[str, list[tuple[int, str]]]:
 def run(query: Query) -> dict[str, Any]:
     store = query.store
     kept = np.flatnonzero(store.attention_offsets >= 0)
-    return {
+    return describe_run(store) | {
         "manifest": store.manifest,
-        "layers": list(store.manifest.widths),  # JavaScript would put the manifest's "lookup" last
         "columns": column_names(store),
-        "massive": store.massive.sum(),
+        "pageColumns": optional_columns(store),
         "rowsWithMaps": len(kept),
         "hasMaps": store.attention_offsets >= 0 if 0 < len(kept) < store.manifest.rows else None,
         "firstRow": kept[0] if len(kept) else 0,
         "switches": checkboxes_for(store.manifest),
-        "measures": titles.TITLES,
-        "mevVariants": titles.MEV_VARIANTS,
-        "largestNorms": titles.LARGEST_NORMS,
-        "headStatistics": STATISTICS,
-        "kindsOfHead": titles.KINDS_OF_HEAD,
     }
 
 
@@ -101,4 +99,13 @@ def _found(query: Query) -> Ints:
     return found
 
 
-ROUTES = [panels, runs, obstacle, series, run, values, rows, place]
+def share(query: Query) -> Response:
+    """A page of some rows, which opens on the tab's `view`."""
+    columns = query.json("columns", list[str]) if query.optional("columns") else []
+    view = query.json("view", dict[str, Any])
+    store = query.catalogue.open(query.text("run"))  # the view says whether massive tokens count
+    page = make_page(store, query.optional("rows"), columns, view=view, from_tab=True)
+    return download(page.html.encode(), "text/html", [f"The file has {size_text(page.size)}.", *page.contents])
+
+
+ROUTES = [panels, runs, obstacle, series, run, values, rows, place, share]

@@ -1,4 +1,5 @@
-// Ask the plugin's routes. The format of their answers is described in wire.py.
+// Ask the plugin's routes. The format of their answers is described in tb_export/base/wire.py.
+import { page } from "./page.js";
 import { selection } from "./selection.js";
 import { useEffect, useLayoutEffect, useState } from "./vendor/libraries.js";
 
@@ -24,7 +25,7 @@ const refreshers = new Set();
 
 /** @type {(route: string, parameters: Parameters) => string} */
 export function address(route, parameters) {
-  const url = new URL(`../api/${route}`, import.meta.url);
+  const url = new URL(page ? `recorded:${route}` : `../api/${route}`, import.meta.url);
   const measures = !UNMEASURED.test(route);
   /** @type {Parameters} */
   const everywhere = { include_massive: measures && selection().include_massive };
@@ -44,7 +45,7 @@ function forgetReplacedRuns(ids) {
   if (replaced) refresh();
 }
 
-class NotApplicable extends Error {}
+export class NotApplicable extends Error {}
 
 /** @type {(url: string, options?: RequestInit) => Promise<Response>} A failure throws its reason. */
 export async function request(url, options) {
@@ -59,7 +60,19 @@ async function load(url, options) {
   const response = await request(url, options);
   if (response.headers.has("X-TB-Export-Note")) throw new NotApplicable(await response.text());
   forgetReplacedRuns(JSON.parse(response.headers.get("X-TB-Export-Runs") ?? "{}"));
-  const buffer = await response.arrayBuffer();
+  return decode(await response.arrayBuffer());
+}
+
+/** @type {(url: string) => Promise<any>} */
+let source = load;
+
+/** @param {typeof source} recorded A page's answers, in place of the server's. */
+export function answerFrom(recorded) {
+  source = recorded;
+}
+
+/** @type {(buffer: ArrayBuffer) => any} */
+export function decode(buffer) {
   const length = new DataView(buffer).getUint32(0, true);
   return JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)), (_, value) =>
     ARRAYS[value?.$array] ? new ARRAYS[value.$array](buffer, 4 + length + value.at, value.length) : value,
@@ -69,7 +82,7 @@ async function load(url, options) {
 /** @type {(route: string, parameters: Parameters) => Promise<any>} */
 export function ask(route, parameters) {
   const url = address(route, parameters);
-  const answer = answers.get(url) ?? load(url);
+  const answer = answers.get(url) ?? source(url);
   answers.delete(url);
   answers.set(url, answer);
   answer.catch(() => answers.delete(url));

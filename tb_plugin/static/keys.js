@@ -1,3 +1,4 @@
+import { page } from "./page.js";
 import { useEffect, useRef } from "./vendor/libraries.js";
 
 const TEXT_FIELD = "textarea, input:not([type=checkbox], [type=radio], [type=range])";
@@ -35,9 +36,10 @@ export function useKeys(actions) {
       event.preventDefault();
       latest.current[event.key]();
     };
-    // On arrival the keyboard is with TensorBoard's page, and not with this frame.
+    // On arrival the keyboard is with TensorBoard's page, and not with this frame. A notebook keeps its own keys.
     const listening = new AbortController();
-    for (const page of [window, parent]) page.addEventListener("keydown", press, { signal: listening.signal });
+    for (const target of page ? [window] : [window, parent])
+      target.addEventListener("keydown", press, { signal: listening.signal });
     return () => listening.abort();
   }, []);
 }

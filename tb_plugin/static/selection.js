@@ -1,5 +1,7 @@
 // The one selection that all panels share, with each panel's switches. All of it is text, and lives in the URL.
+// A page leaves the address and the history alone, since they may be a notebook's.
 import { readAddress, writeAddress } from "./host.js";
+import { page } from "./page.js";
 import { useEffect, useState } from "./vendor/libraries.js";
 
 /** @typedef {Record<string, string>} State */
@@ -7,19 +9,21 @@ import { useEffect, useState } from "./vendor/libraries.js";
 // A change to one of these adds an entry to the browser's history. Any other change rewrites the current entry.
 const PLACE = ["run", "panel", "row", "typed"];
 
-let state = readAddress();
+let state = page ? page.view : readAddress();
 let written = state;
 let timer = 0;
 /** @type {Set<(state: State) => void>} */
 const listeners = new Set();
 
-parent.addEventListener("hashchange", () => {
+if (!page) parent.addEventListener("hashchange", follow);
+
+function follow() {
   const typed = readAddress();
   if (!Object.keys(typed).length) return;
   clearTimeout(timer);
   written = typed;
   publish(typed);
-});
+}
 
 function write() {
   // Until the address names a run, the selection is only the first default.
@@ -44,7 +48,7 @@ export function select(changes) {
   publish(Object.fromEntries(entries.map(([key, value]) => [key, value === true ? "1" : String(value)])));
   // Browsers limit how often the address may change, and a held key would pass that limit.
   clearTimeout(timer);
-  timer = setTimeout(write, 100);
+  if (!page) timer = setTimeout(write, 100);
 }
 
 /** @type {(key: string) => (value: string | boolean) => void} */

@@ -2,10 +2,12 @@
 import { refresh, useApi } from "./api.js";
 import { MassiveSwitch } from "./components/massive.js";
 import { RunPicker, useSeries } from "./components/runs.js";
+import { About, Share } from "./components/share.js";
 import { Tabs } from "./components/tabs.js";
 import { counted } from "./components/text.js";
 import { TextBox } from "./components/typed.js";
 import { changeRun } from "./change_run.js";
+import { page } from "./page.js";
 import { select, useSelection } from "./selection.js";
 import { html, useEffect, useErrorBoundary } from "./vendor/libraries.js";
 
@@ -63,22 +65,27 @@ export function Shell({ panels: all }) {
   return html`<div class="shell">
     <aside>
       <section hidden=${Boolean(panel.standalone)}>
-        <${RunPicker}
-          label="Run"
-          run=${chosen}
-          runs=${runs.data ?? []}
-          onPick=${(/** @type {string} */ next) => changeRun(next, info.data, all)}
-          onStep=${(/** @type {string} */ run) => select({ run })}
-          keys
-        />
+        ${
+          !page &&
+          html`<${RunPicker}
+            label="Run"
+            run=${chosen}
+            runs=${runs.data ?? []}
+            onPick=${(/** @type {string} */ next) => changeRun(next, info.data, all)}
+            onStep=${(/** @type {string} */ run) => select({ run })}
+            keys
+          />`
+        }
         ${ready && info.data && html`<p class="hint">${describe(info.data.manifest)}</p>`}
         ${ready && panel.measuresVectors && html`<${MassiveSwitch} info=${info.data} state=${state} />`}
       </section>
-      ${ready && described && html`<${TextBox} ...${props} hidden=${!panel.takesText} />`}
+      ${ready && described && !page && html`<${TextBox} ...${props} hidden=${!panel.takesText} />`}
       ${ready && panel.Sidebar && html`<${panel.Sidebar} key=${key} ...${props} />`}
     </aside>
     <div class="content">
-      <${Tabs} panels=${panels} open=${panel} props=${runs.data && described ? props : null} />
+      <${Tabs} panels=${panels} open=${panel} props=${runs.data && described ? props : null}
+        >${page ? html`<${About} />` : described && html`<${Share} key=${run} ...${props} />`}<//
+      >
       <main key=${key} aria-busy=${runs.loading || info.loading}>
         ${error && html`<p class="error" role="alert">${error}</p>`} ${ready && html`<${panel.Main} ...${props} />`}
       </main>
@@ -88,6 +95,6 @@ export function Shell({ panels: all }) {
 
 /** @param {any} manifest */
 function describe({ model, rows, tokens, options }) {
-  const size = `${counted(rows, "row")}, ${counted(tokens, options.unit)}`;
+  const size = `${page ? "The whole run has " : ""}${counted(rows, "row")}, ${counted(tokens, options.unit)}`;
   return `${model.name}${model.stack ? `, ${model.stack}` : ""}: ${counted(model.depth, "layer")}, ${counted(model.heads, "head")}. ${size}.`;
 }

@@ -75,7 +75,7 @@ class LiveServer:
 
 
 def decode(answer):
-    """The other end of tb_plugin/wire.py."""
+    """The other end of tb_export/base/wire.py."""
     start = 4 + int.from_bytes(answer[:4], "little")
 
     def revive(value):

@@ -214,7 +214,7 @@ def strongest(maps: NDArray[Any], size: int, pick: np.ufunc = np.maximum) -> NDA
     return maps
 
 
-def _top_keys(values: Floats) -> Iterator[Ints]:
+def top_keys(values: Floats) -> Iterator[Ints]:
     """Each query's key with the largest value, then the second, and so on. Of equal values, the earlier comes first."""
     values = values.copy()
     for _ in range(min(TOP, values.shape[1])):
@@ -237,7 +237,7 @@ def top_table(row: RowAttention, layer: int | str | None, head: int | None, mean
         names = [f"{label}{{{position}}}" for label, position in zip(drawn.keys, drawn.key_positions, strict=True)]
         place = {"row": [row.row] * count, "layer": [str(one_layer)] * count}
         columns = {"head": pa.array([one_head] * count, "int64"), "position": drawn.positions, "token": drawn.labels}
-        for rank, keys in enumerate(_top_keys(drawn.values), 1):
+        for rank, keys in enumerate(top_keys(drawn.values), 1):
             values = drawn.values[np.arange(count), keys]
             cells = [f"{names[k]} ({v:{number_format}})" for k, v in zip(keys.tolist(), values.tolist(), strict=True)]
             columns[f"top_{rank}"] = pa.array(cells, pa.string(), mask=values <= 0)

@@ -1,6 +1,6 @@
 """Exact nearest neighbours: of one query over the whole run, and of many queries in blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -129,6 +129,33 @@ def distances(vectors: Floats, others: Floats, metric: Metric) -> Floats:
         return lengths
     cosines: Floats = np.vecdot(vectors, others) * inverse_norms(vectors) * inverse_norms(others)
     return (1 - cosines).clip(0)
+
+
+def nearest_among(vectors: Floats, allowed: Iterable[Flags], k: int, metric: Metric) -> list[tuple[Ints, Floats]]:
+    """Each of a few thousand vectors' nearest among the others, under each (query, candidate) mask in `allowed`.
+
+    For each mask, (query, k) indices and distances. Where too few are allowed, the indices end in -1.
+    """
+    # Copies of a vector, as in the lookup layer, get the very same distances, so that the first of them comes first.
+    _, first, copy_of = np.unique([vector.tobytes() for vector in vectors], return_index=True, return_inverse=True)
+    distinct = vectors[first].astype(np.float64)
+    dots = distinct @ distinct.T
+    if metric == "euclidean":
+        between = np.sqrt((np.add.outer(dots.diagonal(), dots.diagonal()) - 2 * dots).clip(0))
+    else:
+        between = (1 - dots * np.outer(inverse_norms(distinct), inverse_norms(distinct))).clip(0)
+    between = between.astype(np.float32)[np.ix_(copy_of, copy_of)]
+    queries = np.arange(len(vectors))
+    results = []
+    for mask in allowed:
+        left = np.where(mask, between, np.float32(np.inf))
+        index, distance = np.zeros((len(vectors), k), np.int64), np.zeros((len(vectors), k), np.float32)
+        for rank in range(k):
+            nearest = index[:, rank] = left.argmin(1)
+            distance[:, rank] = left[queries, nearest]
+            left[queries, nearest] = np.inf
+        results.append((np.where(np.isinf(distance), -1, index), distance))
+    return results
 
 
 def nearest_in_blocks(read: Reader, queries: Ints, candidates: Ints, k: int) -> Ints:

@@ -60,5 +60,7 @@ export function Notice({ name, title, text, command, busy }) {
 
 /** @param {string} name */
 export function scrollToCard(name) {
-  document.querySelector(`[data-card=${name}]`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  // Only the panel scrolls, and not a notebook around it.
+  const options = /** @type {const} */ ({ block: "nearest", behavior: "smooth", container: "nearest" });
+  document.querySelector(`[data-card=${name}]`)?.scrollIntoView(options);
 }

@@ -1,4 +1,5 @@
 import { useApi } from "../api.js";
+import { page } from "../page.js";
 import { parsed, select } from "../selection.js";
 import { html, useState } from "../vendor/libraries.js";
 import { Choice } from "./controls.js";
@@ -13,6 +14,7 @@ export function Filters({ run, info, state, name = "where", label = "Filter by" 
   const [column, setColumn] = useState("");
   const answer = useApi("shell/values", column ? { run, column } : null);
   const known = answer.loading ? null : answer.data;
+  if (page) return null;
 
   /** @type {(column: string, values: string[]) => void} */
   const set = (column, values) => {

@@ -1,6 +1,7 @@
 // Curves over layers, for one run or for several laid over each other.
 import { distinct } from "../api.js";
 import { useKeys } from "../keys.js";
+import { page } from "../page.js";
 import { clamp, parsed, select } from "../selection.js";
 import { html, useState } from "../vendor/libraries.js";
 import { CATEGORIES } from "./colours.js";
@@ -51,6 +52,7 @@ export function Overlay({ run, runs, state }) {
     return html`<${Switch} key=${name} label=${label} on=${chosen.includes(name)} onChange=${flip} />`;
   };
   const { homes, loading } = useSeries(run);
+  if (page) return null;
   /** @type {(group: [string, string[]]) => any} */
   const entry = ([name, members]) => {
     if (!homes.has(members[0])) return box(name);

@@ -1,3 +1,4 @@
+import { page } from "../page.js";
 import { html } from "../vendor/libraries.js";
 import { Switch } from "./controls.js";
 import { counted } from "./text.js";
@@ -17,7 +18,7 @@ export function MassiveSwitch({ info, state }) {
   const others = ["overlay", "against"].some((key) => state[key]) || state.panel === "compare";
   if (!info.massive && !on && !others) return null;
   return html`<div data-card="massive-switch">
-    <${Switch} name="include_massive" label="Include massive tokens" hint=${HINT} />
+    ${!page && html`<${Switch} name="include_massive" label="Include massive tokens" hint=${HINT} />`}
     <p class="hint">
       ${info.massive ? `${count}, ${on ? "counted in" : "left out of"} measures and fits.` : "This run has none."}
     </p>

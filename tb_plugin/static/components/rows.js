@@ -1,5 +1,6 @@
 import { ask, useApi } from "../api.js";
 import { useKeys } from "../keys.js";
+import { page } from "../page.js";
 import { clamp, select, selection } from "../selection.js";
 import { html, useRef } from "../vendor/libraries.js";
 import { Search, Switch } from "./controls.js";
@@ -10,11 +11,13 @@ import { Virtual } from "./virtual.js";
 
 /** @param {import("../shell.js").PanelProps} props */
 export function selectedRow({ info, state }) {
+  if (page) return page.rows.find((row) => String(row) === state.row) ?? page.rows[0];
   return clamp(Number.parseInt(/^\d/.test(state.row) ? state.row : info.firstRow), 0, info.manifest.rows - 1);
 }
 
 /** @type {(info: any, row: number) => boolean} `info.hasMaps` is null if all rows have maps, or none. */
-export const hasMaps = (info, row) => Boolean(info.hasMaps?.[row] ?? info.rowsWithMaps);
+export const hasMaps = (info, row) =>
+  page ? page.rowsWithMaps.includes(row) : Boolean(info.hasMaps?.[row] ?? info.rowsWithMaps);
 
 /** @typedef {{against: string, rows: Int32Array}} Shared The rows that have maps both in this run and in another. */
 
@@ -49,7 +52,7 @@ export function RowList(props) {
   const first = useApi("shell/rows", { ...filter, page: 0 });
   const place = useApi("shell/place", { ...filter, row });
   const step = (/** @type {string} */ way) => place.data && select({ row: place.data[way], token: null });
-  const focus = () => section.current.querySelector("input").focus();
+  const focus = () => section.current.querySelector("input")?.focus();
   const openMatch = async () => {
     const found = await ask("shell/rows", { ...filter, search: selection().search, page: 0 }).catch(() => null);
     if (found?.total && selection().search) select({ row: found.row[0], token: null });
@@ -57,7 +60,7 @@ export function RowList(props) {
   useKeys({ j: () => step("next"), k: () => step("previous"), "/": focus });
 
   return html`<section class="rows" ref=${section} aria-busy=${first.loading || place.loading}>
-    <${Search} label="Search rows" name="search" onEnter=${openMatch} />
+    ${!page && html`<${Search} label="Search rows" name="search" onEnter=${openMatch} />`}
     <${Filters} ...${props} />
     ${sampled && html`<${Switch} name="all_rows" label="Also list rows with no attention maps" />`}
     <p class="hint">
@@ -72,15 +75,15 @@ export function RowList(props) {
             const size = first.data.pageSize;
             const pages = new Set([Math.floor(from / size), Math.floor(Math.max(from, end - 1) / size)]);
             return [...pages].map(
-              (page) =>
-                html`<${Page}
-                  key=${page % 2}
+              (part) =>
+                html`<${Lines}
+                  key=${part % 2}
                   filter=${first.asked}
-                  page=${page}
+                  part=${part}
                   shared=${shared}
                   row=${state.row === "typed" ? -1 : row}
-                  from=${Math.max(0, from - page * size)}
-                  end=${Math.min(size, end - page * size)}
+                  from=${Math.max(0, from - part * size)}
+                  end=${Math.min(size, end - part * size)}
                 />`,
             );
           }}
@@ -91,13 +94,13 @@ export function RowList(props) {
 }
 
 /**
- * @param {{filter: import("../api.js").Parameters, page: number, from: number, end: number, row: number,
+ * @param {{filter: import("../api.js").Parameters, part: number, from: number, end: number, row: number,
  *   shared?: Shared}} props
  */
-function Page({ filter, page, from, end, row, shared }) {
-  const { data, asked, loading } = useApi("shell/rows", { ...filter, page });
+function Lines({ filter, part, from, end, row, shared }) {
+  const { data, asked, loading } = useApi("shell/rows", { ...filter, page: part });
   return Array.from({ length: end - from }, (_, at) => {
-    const number = asked.page === page ? data?.row[from + at] : undefined;
+    const number = asked.page === part ? data?.row[from + at] : undefined;
     if (number === undefined) return html`<div class="line" aria-busy=${loading} />`;
     return html`<div
       class="line"

@@ -1,5 +1,7 @@
 // Saving. The server writes every file, with the code of `tb-export report`, so nothing is taken from the screen.
+// A page has no server, and offers none of this.
 import { FROM_TAB, address, request } from "../api.js";
+import { page } from "../page.js";
 import { parsed, selection } from "../selection.js";
 import { html, useEffect, useRef, useState } from "../vendor/libraries.js";
 
@@ -23,6 +25,7 @@ export function Save({ figure }) {
   const [title, setTitle] = useState("");
   const [untitled, setUntitled] = useState(false);
   const saving = useSaving();
+  if (page) return null;
 
   /** @param {string} format */
   const save = (format) => {
@@ -72,6 +75,7 @@ export function Save({ figure }) {
  */
 export function SaveTable({ answer, name, shown }) {
   const saving = useSaving();
+  if (page) return null;
   /** @param {string} format */
   const save = (format) => {
     const url = new URL(answer.csv);
@@ -88,7 +92,7 @@ export function SaveTable({ answer, name, shown }) {
 }
 
 /** A menu's state. It stays open, or opens, when there is something to read: an error, or a problem with the file. */
-function useSaving() {
+export function useSaving() {
   const [open, setOpen] = useState(false);
   const [outcome, setOutcome] = useState({ busy: false, error: "", problems: /** @type {string[]} */ ([]) });
   const idle = { busy: false, error: "", problems: [] };
@@ -116,7 +120,7 @@ function useSaving() {
 }
 
 /** @param {{label: string, text: string, saving: ReturnType<typeof useSaving>, onOpen?: () => void, children: any}} props */
-function Menu({ label, text, saving, onOpen, children }) {
+export function Menu({ label, text, saving, onOpen, children }) {
   const box = useRef(/** @type {any} */ (null));
   useEffect(() => {
     if (!saving.open) return;
@@ -141,7 +145,7 @@ function Menu({ label, text, saving, onOpen, children }) {
       html`<div class="save-menu" role="dialog" aria-label=${label}>
         ${children} ${saving.busy && html`<p class="hint" role="status">Saving…</p>`}
         ${saving.error && html`<p class="error" role="alert">${saving.error}</p>`}
-        ${saving.problems.map((problem) => html`<p class="note" role="status">${`Saved. ${problem}`}</p>`)}
+        ${saving.problems.map((problem, at) => html`<p class="note" role="status">${at ? problem : `Saved. ${problem}`}</p>`)}
       </div>`
     }
   </span>`;

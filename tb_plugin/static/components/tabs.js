@@ -22,8 +22,8 @@ function useApplying(panels, props) {
   return ids ?? panels.filter(({ applies }) => !applies).map(({ id }) => id);
 }
 
-/** @param {{panels: Panel[], open: Panel, props: import("../shell.js").PanelProps | null}} props */
-export function Tabs({ panels, open, props }) {
+/** @param {{panels: Panel[], open: Panel, props: import("../shell.js").PanelProps | null, children: any}} props */
+export function Tabs({ panels, open, props, children }) {
   const applying = useApplying(panels, props);
   const [shown, others] = [true, false].map((wanted) =>
     panels.filter((panel) => (panel === open || applying.includes(panel.id)) === wanted),
@@ -40,19 +40,22 @@ export function Tabs({ panels, open, props }) {
     >
       ${panel.title}
     </button>`;
-  return html`<nav role="tablist">
-    ${shown.map((panel) => button(panel, "tab"))}
-    ${
-      others.length > 0 &&
-      html`<details class="more" key=${open.id} onFocusOut=${closeWhenLeft}>
-        <summary>More</summary>
-        <div role="menu" tabindex="-1">
-          <p class="hint">These have nothing to show for this run. Each says what would fill it.</p>
-          ${others.map((panel) => button(panel, "menuitem"))}
-        </div>
-      </details>`
-    }
-  </nav>`;
+  return html`<div class="tab-bar">
+    <nav role="tablist">
+      ${shown.map((panel) => button(panel, "tab"))}
+      ${
+        others.length > 0 &&
+        html`<details class="more" key=${open.id} onFocusOut=${closeWhenLeft}>
+          <summary>More</summary>
+          <div role="menu" tabindex="-1">
+            <p class="hint">These have nothing to show for this run. Each says what would fill it.</p>
+            ${others.map((panel) => button(panel, "menuitem"))}
+          </div>
+        </details>`
+      }
+    </nav>
+    ${children}
+  </div>`;
 }
 
 /** @param {any} event */

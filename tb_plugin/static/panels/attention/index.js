@@ -4,6 +4,7 @@ import { shownRow, showsTyped, useLiveStatus, useTyped } from "../../components/
 import { RowList } from "../../components/rows.js";
 import { Switches, switchValues } from "../../components/switches.js";
 import { TypedCard } from "../../components/typed.js";
+import { page } from "../../page.js";
 import { clamp } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 import { AgainstOriginal } from "./edit.js";
@@ -38,7 +39,7 @@ function Sidebar(props) {
       ${lacksGradients(props.info.manifest) && html`<p class="hint">${NO_GRADIENTS}</p>`}
     </section>
     <${RowList} ...${props} />
-    <p class="hint keys">← → head, ↑ ↓ layer, j k row, [ ] token, / search</p>`;
+    <p class="hint keys">← → head, ↑ ↓ layer, j k row, [ ] token${page ? "" : ", / search"}</p>`;
 }
 
 /** @param {import("../../shell.js").PanelProps} props */

@@ -3,6 +3,7 @@ import { NoData } from "../../components/card.js";
 import { useLive, useLiveStatus } from "../../components/live.js";
 import { hasMaps } from "../../components/rows.js";
 import { counted } from "../../components/text.js";
+import { page } from "../../page.js";
 import { select } from "../../selection.js";
 import { html, useState } from "../../vendor/libraries.js";
 
@@ -29,9 +30,9 @@ export function useRowMaps({ run, info }, row) {
  */
 export function NoMaps({ info, row, maps }) {
   const { answer, canCompute, compute } = maps;
-  const lacking = info?.rowsWithMaps ? offerNearest(info, row) : `Row ${row} has no stored attention maps.`;
+  const lacking = info?.rowsWithMaps && !page ? offerNearest(info, row) : `Row ${row} has no stored attention maps.`;
   return html`<section class="card wide" data-card="no-maps" aria-busy=${answer.loading}>
-    <p class="note">${info?.rowsWithMaps || canCompute ? lacking : NO_MAPS}</p>
+    <p class="note">${info?.rowsWithMaps || canCompute || page ? lacking : NO_MAPS}</p>
     ${canCompute && compute && html`<button class="link" onClick=${compute}>Compute its maps with the live model</button>`}
     ${(answer.error || answer.note) && html`<${NoData} answer=${answer} />`} ${answer.progress}
   </section>`;

@@ -2,6 +2,7 @@ import { useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { Chips } from "../../components/controls.js";
 import { HEAD_COLUMN, HeadMapAndTable } from "../../components/heads.js";
+import { page } from "../../page.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 import { openHead } from "./detail.js";
@@ -22,7 +23,7 @@ export function HeadStatistics({ run, info, state, layer, head, other, opens }) 
   const draw = (/** @type {any} */ table, /** @type {number} */ width) => {
     const defined = Object.keys(meanings).filter((name) => !Number.isNaN(table[name][0]));
     const columns = defined.map((name) => ({ name, hint: meanings[name], title: SHORT_TITLES[name] }));
-    const remedy = statistic.endsWith("sentence") ? " Run tb-export on a corpus with a text_pair column." : "";
+    const remedy = statistic.endsWith("sentence") && !page ? " Run tb-export on a corpus with a text_pair column." : "";
     return html`<${Chips}
         label="Find heads"
         name="heads_by"

@@ -5,6 +5,7 @@ import { Frame } from "../../components/curves.js";
 import { layerAxis, level } from "../../components/layers.js";
 import { show } from "../../components/text.js";
 import { hideTip, showTip } from "../../components/tooltip.js";
+import { page } from "../../page.js";
 import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
 
@@ -39,7 +40,9 @@ export function Dimensions({ run, standardised }) {
 function Bars({ entries: all, width }) {
   const entries = all.filter((entry) => Number.isFinite(entry.contribution));
   if (!entries.length)
-    return html`<p class="note">Anisotropy needs two different rows. Run tb-export on a larger corpus.</p>`;
+    return html`<p class="note">
+      Anisotropy needs two different rows.${page ? "" : " Run tb-export on a larger corpus."}
+    </p>`;
   const layers = distinct(entries, "layer");
   const ranked = entries.toSorted((a, b) => b.contribution - a.contribution);
   const strongest = distinct(ranked, "dimension").slice(0, NAMED);

@@ -4,10 +4,11 @@ import { Choice, Switch } from "../../components/controls.js";
 import { QUARTILES } from "../../components/curves.js";
 import { LayerCurves, Overlay, byRunAndPart, overlaid, selectedLayer, useLayerKeys } from "../../components/layers.js";
 import { useReveal } from "../../components/reveal.js";
+import { page } from "../../page.js";
 import { html } from "../../vendor/libraries.js";
 import { Dimensions } from "./dimensions.js";
 import { Norms } from "./norms.js";
-import { partOf, splitOf } from "./split.js";
+import { partOf, splitOf, splitsOf } from "./split.js";
 import { Words } from "./words.js";
 
 /** @param {import("../../shell.js").PanelProps} props */
@@ -15,12 +16,16 @@ function Sidebar(props) {
   const { info, state } = props;
   return html`<section>
       <${Choice} label="Layer" name="layer" value=${selectedLayer(props)} options=${info.layers} />
-      <${Choice}
-        label="Split by"
-        name="by"
-        value=${splitOf(props) ?? ""}
-        options=${[["", "nothing"], ...info.columns]}
-      />
+      ${
+        splitsOf(info).length > 0 &&
+        html`<${Choice}
+          label="Split by"
+          name="by"
+          value=${splitOf(props) ?? ""}
+          options=${[["", "nothing"], ...splitsOf(info)]}
+        />`
+      }
+      ${page && splitOf(props) && html`<p class="hint">Only the values that this page's rows have are drawn, each over the whole run.</p>`}
       <${Choice}
         label="MEV variant"
         name="mev"
@@ -78,15 +83,18 @@ function Main(props) {
     >`;
   };
   return html`${["anisotropy", "self_similarity", "intra_similarity", mev].map(card)}
-    <${Words}
-      ...${props}
-      layer=${layer}
-      standardised=${standardised}
-      naming=${asked.by === by ? naming : null}
-      measures=${["self_similarity", mev].map(columnOf)}
-    />
+    ${
+      !page &&
+      html`<${Words}
+        ...${props}
+        layer=${layer}
+        standardised=${standardised}
+        naming=${asked.by === by ? naming : null}
+        measures=${["self_similarity", mev].map(columnOf)}
+      />`
+    }
     <${Dimensions} run=${run} standardised=${standardised} />
-    <${Norms} run=${run} info=${info} />`;
+    ${!page && html`<${Norms} run=${run} info=${info} />`}`;
 }
 
 /** @type {import("../../shell.js").Panel} */

@@ -2,6 +2,7 @@ import { useApi } from "../../api.js";
 import { selectedLayer, useLayerKeys } from "../../components/layers.js";
 import { showsTyped } from "../../components/live.js";
 import { selectedRow } from "../../components/rows.js";
+import { page } from "../../page.js";
 import { html } from "../../vendor/libraries.js";
 import { MapCard } from "./map.js";
 import { NEIGHBOURS_LISTED, Neighbours, ThroughLayers, restrictions } from "./neighbours.js";
@@ -44,8 +45,7 @@ function Main(props) {
   const shared = { ...props, layer, row: selectedRow(props), focus, sentence, nearest };
   return html`<${MapCard} ...${shared}><${Neighbours} ...${shared} /><//>
     ${lastLayer && html`<${ThroughLayers} ...${shared} />`}
-    <${Sentences} ...${shared} />
-    <${Structure} ...${shared} />`;
+    ${!page && html`<${Sentences} ...${shared} /><${Structure} ...${shared} />`}`;
 }
 
 /** @type {import("../../shell.js").Panel} */

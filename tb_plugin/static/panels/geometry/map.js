@@ -1,6 +1,7 @@
 import { ask, useApi } from "../../api.js";
 import { Card } from "../../components/card.js";
 import { usePolled } from "../../components/polled.js";
+import { page } from "../../page.js";
 import { clamp, select } from "../../selection.js";
 import { html, useEffect, useMemo, useRef, useState } from "../../vendor/libraries.js";
 import { ColourKey } from "./legend.js";
@@ -129,7 +130,7 @@ export function MapCard(props) {
         lassoing=${lassoing}
         waiting=${labels.loading}
         onPick=${pick}
-        onLasso=${onLasso}
+        onLasso=${page ? undefined : onLasso}
         onZoom=${setZoom}
       >
         ${(/** @type {any} */ frame) => html`<${Overlays} ...${overlays} ...${frame} places=${places.places} marks=${marks.marks} layers=${info.layers} labelling=${labelling} />`}
@@ -147,7 +148,7 @@ export function MapCard(props) {
   const common = { points, space, metric, colour: column, where: conditions(where), search, lasso, fit, hide_special };
   const overlaid = { paths: state.paths, arrows: state.arrows, no_labels: state.no_labels, zoom, typed: state.typed };
   const options = { ...common, ...focusOptions(focus), ...overlaid, method, layer: hasLayers && layer };
-  const tools = html`<${Tools} ...${props} answer=${answer} lassoing=${lassoing} onLassoing=${setLassoing} />`;
+  const tools = !page && html`<${Tools} ...${props} answer=${answer} lassoing=${lassoing} onLassoing=${setLassoing} />`;
   const whole = { ...answer, loading: answer.loading || extras.some((extra) => extra.loading) };
   return html`<${Card}
       name="map"

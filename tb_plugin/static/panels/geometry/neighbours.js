@@ -6,6 +6,7 @@ import { RowNumber } from "../../components/rows.js";
 import { CONTEXT_COLUMN, Table, textColumn } from "../../components/table.js";
 import { quoted, shorten } from "../../components/text.js";
 import { useKeys } from "../../keys.js";
+import { page } from "../../page.js";
 import { clamp, select } from "../../selection.js";
 import { html, useLayoutEffect, useRef } from "../../vendor/libraries.js";
 import { focusOptions, layerAsked, pick, pointsOf } from "./state.js";
@@ -14,11 +15,15 @@ export const NEIGHBOURS_LISTED = 50;
 const THROUGH_LAYERS = 8;
 
 /** @type {(query: {token?: string, typed?: string}) => string[][]} The columns in which a neighbour can be asked to differ. */
-export const restrictions = ({ token, typed }) => [
-  ...(typed ? [] : [["lang", "Other language"]]),
-  ...(token && !typed ? [["row", "Other rows"]] : []),
-  ...(token ? [["word", "Other words"]] : []),
-];
+export const restrictions = ({ token, typed }) =>
+  [
+    ...(typed ? [] : [["lang", "Other language"]]),
+    ...(token && !typed ? [["row", "Other rows"]] : []),
+    ...(token ? [["word", "Other words"]] : []),
+  ].filter(([column]) => !page || page.restrictions.includes(column));
+
+// A page of one row has no other sentence to list.
+const hasSentences = !page || page.rows.length > 1;
 
 /** @type {(entry: any) => void} */
 const openAttention = (entry) =>
@@ -53,14 +58,18 @@ export function Neighbours(props) {
   const words = shorten(positions.map((/** @type {number} */ position) => own.labels[position]).join(" "), 30);
   const analogy = (focus.minus ? ` − ${focus.minus}` : "") + (focus.plus ? ` + ${focus.plus}` : "");
   const whole = focus.typed ? "the typed sentence" : `row ${row}`;
-  const title = focus.token ? `Neighbours of ${words}${analogy}` : `Sentences nearest to ${whole}`;
+  const title = focus.token
+    ? `Neighbours of ${words}${analogy}`
+    : hasSentences
+      ? `Sentences nearest to ${whole}`
+      : "Neighbours";
   const tools = html`<button
       class="link"
       onClick=${() => select({ panel: "attention", span: null, search: null, where: null })}
     >
       Its attention
     </button>
-    ${positions.length > 0 && html`<button class="link" onClick=${() => select({ panel: "contextuality", word: own.types[positions[0]] })}>Its word</button>`}`;
+    ${positions.length > 0 && !page && html`<button class="link" onClick=${() => select({ panel: "contextuality", word: own.types[positions[0]] })}>Its word</button>`}`;
   const ofTokens = nearest.data && "token" in nearest.data;
   const table = html`<${Table}
     name="neighbours"
@@ -102,7 +111,10 @@ function Query(props) {
   /** @type {(event: MouseEvent, position: number) => void} */
   const pickToken = (event, position) => {
     const [first, last] = [Number(focus.token), position].sort((a, b) => a - b);
-    pick({ row: focus.row ?? "typed", ...(event.shiftKey && focus.token ? { position: first, last } : { position }) });
+    pick({
+      row: focus.row ?? "typed",
+      ...(event.shiftKey && focus.token && !page ? { position: first, last } : { position }),
+    });
     select({ points: null });
   };
   /** @type {(key: string, label: string) => any} */
@@ -115,8 +127,11 @@ function Query(props) {
         onChange=${(/** @type {any} */ event) => select({ [key]: event.target.value.trim() })}
       />
     </label>`;
-  const hint = pointsOf(props) === "tokens" ? "Click a token, and Shift-click another for a span." : "Click a point.";
-  return html`<div class="query-row"><${RowPicker} ...${props} /><span class="hint">${hint}</span></div>
+  const ofTokens = page ? "Click a token." : "Click a token, and Shift-click another for a span.";
+  const hint = pointsOf(props) === "tokens" ? ofTokens : "Click a point.";
+  return html`<div class="query-row">
+      ${hasSentences && html`<${RowPicker} ...${props} />`}<span class="hint">${hint}</span>
+    </div>
     <div class="sentence" ref=${box}>
       ${sentence.data?.labels.map(
         (/** @type {string} */ label, /** @type {number} */ position) =>
@@ -128,34 +143,45 @@ function Query(props) {
       )}
     </div>
     <div class="chips">
-      <button aria-pressed=${!focus.token} onClick=${() => select({ token: null, span: null })}>Whole row</button>
+      ${hasSentences && html`<button aria-pressed=${!focus.token} onClick=${() => select({ token: null, span: null })}>Whole row</button>`}
       ${restrictions(focus).map(([column, label]) => html`<button aria-pressed=${other.includes(column)} onClick=${() => flip(column)}>${label}</button>`)}
     </div>
     <${Filters} ...${props} name="near" label="Only neighbours with" />
-    ${focus.token && html`<div class="pair">${term("minus", "Analogy: minus")}${term("plus", "plus")}</div>`}`;
+    ${focus.token && !page && html`<div class="pair">${term("minus", "Analogy: minus")}${term("plus", "plus")}</div>`}`;
 }
 
 /** @param {import("./state.js").Props} props */
 function RowPicker({ info, state, row, focus }) {
-  const last = info.manifest.rows - 1;
-  const go = (/** @type {number} */ to) => pick({ row: clamp(Math.round(to) || 0, 0, last) });
-  useKeys({ j: () => go(row + 1), k: () => go(row - 1) });
+  // A page's rows need not follow one another, so these go by a row's place among those there are.
+  const place = page ? page.rows.indexOf(row) : row;
+  const last = (page ? page.rows.length : info.manifest.rows) - 1;
+  /** @param {number} to */
+  const go = (to) => {
+    const within = clamp(Math.round(to) || 0, 0, last);
+    pick({ row: page ? page.rows[within] : within });
+  };
+  useKeys({ j: () => go(place + 1), k: () => go(place - 1) });
   const toTyped = () => select({ row: "typed", token: null, span: null });
   const typed =
     state.typed && html`<button aria-pressed=${Boolean(focus.typed)} onClick=${toTyped}>Typed text</button>`;
   if (focus.typed) return html`<span class="chips"><button onClick=${() => go(row)}>Rows</button>${typed}</span>`;
   return html`<span class="chips row-picker">
-    <button aria-label="Previous row" disabled=${row === 0} onClick=${() => go(row - 1)}>‹</button>
+    <button aria-label="Previous row" disabled=${place === 0} onClick=${() => go(place - 1)}>‹</button>
     <label
       >Row
-      <input
-        type="number"
-        min="0"
-        max=${last}
-        value=${row}
-        onChange=${(/** @type {any} */ event) => go(event.target.valueAsNumber)}
-    /></label>
-    <button aria-label="Next row" disabled=${row === last} onClick=${() => go(row + 1)}>›</button>
+      ${
+        page
+          ? ` ${row}`
+          : html`<input
+              type="number"
+              min="0"
+              max=${last}
+              value=${row}
+              onChange=${(/** @type {any} */ event) => go(event.target.valueAsNumber)}
+            />`
+      }</label
+    >
+    <button aria-label="Next row" disabled=${place === last} onClick=${() => go(place + 1)}>›</button>
     ${typed}
   </span>`;
 }

@@ -14,7 +14,7 @@ const LASSO_CORNERS = 40;
  * they rest, `onZoom` gets the left, bottom, right and top of the part in sight, or null if that is the whole `extent`.
  * `waiting` says that some of what `children` draws has yet to arrive.
  * @param {{run: string, view: string, places: Float32Array, extent: number[], look: {pixels: Uint32Array, order: Int32Array},
- *   width: number, height: number, lassoing: boolean, onLasso: (polygon: number[][]) => void, onPick: (entry: any) => void,
+ *   width: number, height: number, lassoing: boolean, onLasso?: (polygon: number[][]) => void, onPick: (entry: any) => void,
  *   waiting: boolean, onZoom: (zoom: number[] | null) => void,
  *   children: (frame: {width: number, height: number, toScreen: (x: number, y: number) => number[]}) => any}} props
  */
@@ -123,7 +123,7 @@ export function Scatter(props) {
     onPointerDown: (/** @type {PointerEvent} */ event) => {
       /** @type {Element} */ (event.currentTarget).setPointerCapture(event.pointerId);
       drag.current = { x: event.clientX, y: event.clientY, camera, far: false };
-      if (lassoing || event.shiftKey) setLasso([pixelAt(event)]);
+      if (onLasso && (lassoing || event.shiftKey)) setLasso([pixelAt(event)]);
     },
     onPointerMove: async (/** @type {PointerEvent} */ event) => {
       const start = drag.current;
@@ -149,7 +149,7 @@ export function Scatter(props) {
       setLasso([]);
       const corners = lasso.filter((_, n) => n % Math.ceil(lasso.length / LASSO_CORNERS) === 0);
       if (far && corners.length > 2)
-        onLasso(corners.map((corner) => toPlace(corner).map((value) => +value.toPrecision(5))));
+        onLasso?.(corners.map((corner) => toPlace(corner).map((value) => +value.toPrecision(5))));
       const token = far ? -1 : tokenNear(x, y, 6);
       if (token >= 0) onPick(await describe(token));
     },

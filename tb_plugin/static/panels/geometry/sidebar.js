@@ -3,6 +3,7 @@ import { Filters } from "../../components/filters.js";
 import { Overlay } from "../../components/layers.js";
 import { pickable } from "../../components/table.js";
 import { useKeys } from "../../keys.js";
+import { page } from "../../page.js";
 import { select } from "../../selection.js";
 import { html, useRef } from "../../vendor/libraries.js";
 import { pickAndShow, pointsOf, useColourColumn, useMarks } from "./state.js";
@@ -19,6 +20,26 @@ const METRICS = ["cosine", ["euclidean", "Euclidean"]];
 export function Sidebar(props) {
   const { info, state } = props;
   const { columns, column } = useColourColumn(props);
+  const colour = html`<${Choice} label="Colour by" name="colour" value=${column} options=${columns} />`;
+  const labels = html`<${Switch}
+    label="Labels"
+    on=${state.no_labels !== "1"}
+    onChange=${(/** @type {boolean} */ on) => select({ no_labels: !on })}
+  />`;
+  const special = html`<${Switch}
+    name="hide_special"
+    label="Hide special tokens"
+    hint="From the map, its fit and the neighbours."
+  />`;
+  if (page) {
+    const distances = `Neighbours are from this page's rows, by the ${state.metric === "euclidean" ? "Euclidean" : "cosine"} distance of ${state.space ?? "raw"} vectors.`;
+    return html`<section>
+        ${page.points.length > 1 && html`<${Choice} label="Points" name="points" value=${pointsOf(props)} options=${page.points} />`}
+        ${colour} ${labels} ${page.hasSpecial && special}
+        <p class="hint">${distances}</p>
+      </section>
+      <p class="hint keys">Keys: ↑ ↓ layer, j k row</p>`;
+  }
   const points = ["tokens", "sentences", ...(info.manifest.embedding ? [["embeddings", "sentence embeddings"]] : [])];
   return html`<${Matches} ...${props} />
     <section>
@@ -30,13 +51,7 @@ export function Sidebar(props) {
         <${Choice} label="Vectors" name="space" value=${state.space ?? "raw"} options=${SPACES} />
         <${Choice} label="Distance" name="metric" value=${state.metric ?? "cosine"} options=${METRICS} />
       </div>
-      <${Choice} label="Colour by" name="colour" value=${column} options=${columns} />
-      <${Switch}
-        label="Labels"
-        on=${state.no_labels !== "1"}
-        onChange=${(/** @type {boolean} */ on) => select({ no_labels: !on })}
-      />
-      <${Switch} name="hide_special" label="Hide special tokens" hint="From the map, its fit and the neighbours." />
+      ${colour} ${labels} ${special}
       <${Switch} name="paths" label="Paths of the selected row" hint="Through the layers, under PCA." />
       <${Switch} name="arrows" label="Arrows to translations" hint="From a sentence's centre to its translation's." />
       <${Filters} ...${props} />

@@ -1,6 +1,7 @@
 // The geometry panel's part of the selection, in the shapes that tb_export/analysis/geometry/selections.py reads.
 import { useApi } from "../../api.js";
 import { scrollToCard } from "../../components/card.js";
+import { page } from "../../page.js";
 import { parsed, select } from "../../selection.js";
 
 /**
@@ -16,6 +17,7 @@ import { parsed, select } from "../../selection.js";
 
 /** @type {(props: PanelProps) => string} "tokens", "sentences", or the model's own sentence "embeddings" */
 export function pointsOf({ info, state }) {
+  if (page && !page.points.includes(state.points)) return "tokens";
   if (state.points === "embeddings") return info.manifest.embedding ? "embeddings" : "sentences";
   return state.points === "sentences" ? "sentences" : "tokens";
 }
@@ -24,7 +26,7 @@ export function pointsOf({ info, state }) {
 export const layerAsked = (props, layer) => (pointsOf(props) === "embeddings" ? null : layer);
 
 /** @type {(info: any) => string[]} */
-export const columnsOf = (info) => [...new Set([...info.columns, "phrase"])];
+export const columnsOf = (info) => (page ? info.columns : [...new Set([...info.columns, "phrase"])]);
 
 /** @type {(props: PanelProps) => {columns: string[], column: string | null}} `column` is null until it is known. */
 export function useColourColumn(props) {

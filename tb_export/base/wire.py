@@ -1,6 +1,6 @@
 """Answers as bytes: a 4-byte length, that much JSON, then the arrays that the JSON points to.
 
-Arrays are a thousand times quicker to send as bytes than as JSON. static/api.js is the other end.
+Arrays are a thousand times quicker to send as bytes than as JSON. tb_plugin/static/api.js is the other end.
 """
 
 from typing import Any
