@@ -23,6 +23,7 @@ FUNCTIONS = [
     tb_export.ablate,
     tb_export.open_ablation,
     tb_export.load_model,
+    tb_export.show,
 ]
 # The members that are promised, or None for all that have no leading underscore.
 CLASSES = {

@@ -10,6 +10,7 @@ from .exporting.callback import ExportCallback as ExportCallback
 from .exporting.pipeline import export as export
 from .live.loading import load_model as load_model
 from .live.model import LiveModel as LiveModel
+from .page.new_text import show as show
 from .page.page import Page as Page
 from .run import Run as Run
 from .run import compare as compare

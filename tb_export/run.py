@@ -35,6 +35,7 @@ from tb_export.analysis.probing.probe import Probe
 from tb_export.analysis.summary import summarise
 from tb_export.analysis.vectors.norms import massive_table, norms_table
 from tb_export.analysis.vectors.pooling import sentence_vectors
+from tb_export.base.notebook import preformatted
 from tb_export.base.wording import counted
 from tb_export.errors import NotApplicableError
 from tb_export.options.geometry import Method, Metric, NeighbourOptions, SpaceName
@@ -64,6 +65,9 @@ class Run:
     def __repr__(self) -> str:
         size = f"{counted(self.manifest.rows, 'row')}, {counted(self.manifest.tokens, 'token')}"
         return f"<Run {self.path}: {self.manifest.model.name}, {size}>"
+
+    def _repr_html_(self) -> str:
+        return preformatted(self.summary())
 
     @property
     def manifest(self) -> Manifest:

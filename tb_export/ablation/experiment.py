@@ -17,7 +17,8 @@ from tb_export.ablation.tuning import fine_tune
 from tb_export.ablation.windows import Frame, Windows
 from tb_export.analysis.ablation.result import Ablation
 from tb_export.base.arrays import Floats
-from tb_export.base.progress import MODEL_STAGE, Progress, ignore_progress
+from tb_export.base.notebook import default_progress
+from tb_export.base.progress import MODEL_STAGE, Progress
 from tb_export.base.wording import counted
 from tb_export.corpus import CorpusSource, read_corpus
 from tb_export.errors import ModelError
@@ -46,7 +47,7 @@ def ablate(
     *,
     tagger: Any = (),
     train: CorpusSource | None = None,
-    progress: Progress = ignore_progress,
+    progress: Progress | None = None,
     **options: Any,
 ) -> Ablation:
     """Damage the context in each of several ways, and write what that does to the tokens after it.
@@ -59,7 +60,7 @@ def ablate(
         tokenizer: A name, a folder or a loaded tokenizer. Default: the model's own.
         tagger: A token-classification model for parts of speech or named entities, or a list of them.
         train: A corpus to fine-tune a copy of a causal model on, for each ablation and for both baselines.
-        progress: Called with a stage's name, and how much of its total is done.
+        progress: Called with a stage's name, and how much of its total is done. Default: a bar in a notebook.
         options: Any other option of `tb-export ablate`, such as `ablations="shuffle-words,nouns"` or `windows=100`.
 
     Returns:
@@ -71,7 +72,8 @@ def ablate(
     chosen = options_from(AblateOptions, "ablate", logdir=Path(logdir), name=name, **options)
     taggers = tagger if isinstance(tagger, list | tuple) else [tagger]
     taggers = [one for one in taggers if one is not None]
-    return Experiment(model, corpus, tokenizer, taggers, train, chosen, progress).run()
+    with default_progress(progress) as report:
+        return Experiment(model, corpus, tokenizer, taggers, train, chosen, report).run()
 
 
 class Experiment:

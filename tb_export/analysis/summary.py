@@ -131,10 +131,13 @@ def summarise(store: Store, root: Path) -> str:
     ]
     if own := manifest.embedding:
         facts.append(("Sentences", f"the model's own embeddings, of {own.width:,} dimensions ({own.modules})"))
+    notes = [("Note", note) for note in manifest.notes]
+    if not store.layout.events.exists():  # a live model's temporary run, which TensorBoard cannot list
+        return layout_facts(facts + notes)
     facts += [
         ("Projector", f"{counted(len(manifest.tensors), 'tensor')}; {projector}"),
         ("Disk", size_text(sum(path.stat().st_size for path in store.layout.root.rglob("*") if path.is_file()))),
-        *(("Note", note) for note in manifest.notes),
+        *notes,
         ("Open it", subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)),
     ]
     return f"{visible(str(root))}\n{layout_facts(facts)}"

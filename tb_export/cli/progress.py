@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from tb_export.base.progress import MODEL_STAGE
+from tb_export.base.progress import MODEL_STAGE, Stage
 from tb_export.base.wording import visible
 
 _SECONDS_BETWEEN_LINES = 30
@@ -26,8 +26,8 @@ class ProgressDisplay(AbstractContextManager["ProgressDisplay"]):
             redirect_stdout=False,
         )
         self._task = self._bar.add_task("", detail="")
-        self._stage = ""
-        self._began = self._printed = 0.0
+        self._stage = Stage("")
+        self._printed = 0.0
 
     def __exit__(self, *_: object) -> None:
         self.pause()
@@ -37,18 +37,13 @@ class ProgressDisplay(AbstractContextManager["ProgressDisplay"]):
             self._bar.stop()
 
     def update(self, stage: str, done: int, total: int) -> None:
-        now, detail = time.monotonic(), ""
-        if stage != self._stage:
-            self._stage, self._began, self._printed = stage, now, 0
+        if stage != self._stage.name:
+            self._stage = Stage(stage)
+            self._printed = 0
             self._bar.remove_task(self._task)
             self._task = self._bar.add_task(visible(stage), total=total or None, detail="")
-        if stage != MODEL_STAGE:
-            detail = f"{done}/{total}" if total else ""
-        elif done and now > self._began:
-            rate = done / (now - self._began)
-            minutes, seconds = divmod(round((total - done) / rate), 60)
-            detail = f"{done:,}/{total:,} tokens, {rate:,.0f}/s, {minutes}:{seconds:02} left"
-
+        now = time.monotonic()
+        detail = self._stage.detail(done, total)
         if self._console.is_interactive:
             self._bar.update(self._task, completed=done, detail=detail)
             self._bar.start()

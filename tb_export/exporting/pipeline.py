@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, overload
 
 from tb_export.analysis.summary import corpus_facts, layout_facts, model_title, unknown_warning
-from tb_export.base.progress import Progress, ignore_progress
+from tb_export.base.notebook import default_progress
+from tb_export.base.progress import Progress
 from tb_export.base.wording import size_text, visible
 from tb_export.corpus import Corpus, CorpusSource, read_corpus
 from tb_export.exporting.checkpoints import find_checkpoints
@@ -38,7 +39,7 @@ def export(  # type: ignore[misc]
     tokenizer: Any = None,
     *,
     step: int | None = None,
-    progress: Progress = ignore_progress,
+    progress: Progress | None = None,
     **options: Any,
 ) -> Run | None:
     """Run a model over a corpus, and write a run that TensorBoard opens.
@@ -51,7 +52,7 @@ def export(  # type: ignore[misc]
         tokenizer: A name, a folder or a loaded tokenizer. Default: the model's own.
         step: Add a small snapshot of this training step to a series. Under distributed training only rank 0 does
             so, and the other ranks get None at once.
-        progress: Called with a stage's name, and how much of its total is done.
+        progress: Called with a stage's name, and how much of its total is done. Default: a bar in a notebook.
         options: Any other option of the command line, such as `layers="0,12"` or `max_points=5000`.
 
     Returns:
@@ -64,7 +65,8 @@ def export(  # type: ignore[misc]
     chosen = options_from(ExportOptions, "export", logdir=Path(logdir), name=name, step=step, **options)
     if step is not None and _rank() > 0:
         return None
-    *_, run = export_each([model], corpus, tokenizer, chosen, progress)
+    with default_progress(progress) as report:
+        *_, run = export_each([model], corpus, tokenizer, chosen, report)
     if warning := unknown_warning(run.rows, run.tokens):
         warnings.warn(visible(warning), stacklevel=2)
     return run

@@ -26,14 +26,14 @@ def fetch(url):
 
 
 @contextlib.contextmanager
-def serving(command, log=None, **popen):
-    """Run a command that starts TensorBoard, and give its URL. Its output goes to the file `log`."""
+def serving(command, log=None, pattern=r"at (http://\S+/) \(", **popen):
+    """Run a command that starts TensorBoard, or another server, and give its URL. Its output goes to the file `log`."""
     with tempfile.TemporaryDirectory() as folder:
         log = log or Path(folder) / "log"
         with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output, **popen) as process:
             try:
                 deadline = time.monotonic() + 180
-                while not (url := re.search(r"at (http://\S+/) \(", log.read_text(errors="replace"))):
+                while not (url := re.search(pattern, log.read_text(errors="replace"))):
                     assert process.poll() is None and time.monotonic() < deadline, log.read_text(errors="replace")
                     time.sleep(0.05)
                 yield url[1]
