@@ -15,6 +15,7 @@ SECTIONS = {
     **dict.fromkeys(("precision", "gpu"), "gpu"),
     **{name: name for name in ("growth", "interfaces", "first_views", "geometry", "reading", "compare")},
     "typed_text": "typed_text",
+    "value_norms": "value_norms",
     **dict.fromkeys(("panels", "bertviz"), "panels"),
     **dict.fromkeys(("probes", "ablation"), "probes"),
     **dict.fromkeys(("live", "surprisal"), "live"),

@@ -214,6 +214,8 @@ class Run:
             switches: Set any of these to True. `hide_special` and `hide_first` drop special tokens or the first token,
                 and renormalise. `words` merges pieces into words. `rollout` follows attention back to the input.
                 `unusual` subtracts the head's corpus mean. `gradients` and `cross` show those maps instead.
+                `value_weighted` first multiplies each key's attention by the length of the vector that it passes on,
+                and renormalises (Kobayashi et al. 2020).
 
         Returns:
             The (query, key) `values`, with the queries' `labels` and `positions`.
@@ -244,7 +246,9 @@ class Run:
             For each `layer` and `head`: its `entropy` in nats; its mean `distance` in tokens, and
             `distance_without_sinks`, where the first token and special tokens count as 0; and its share of attention on
             `self`, `previous`, `next`, `nearby` (within 3 tokens), `same_sentence`, `other_sentence`, `first_token`,
-            `class_token`, `separator` and `punctuation`.
+            `class_token`, `separator` and `punctuation`. Over the queries whose token occurred earlier in the row,
+            `duplicate` is the share on those occurrences, and `induction` the share on the tokens just after them.
+            `note` says why any is null.
         """
         return heads_table(self.store.attention_sums)
 

@@ -75,3 +75,7 @@ class CompletedStore(Store):
     def gradients(self, row: int) -> NDArray[np.float32]:
         computed = self._computed.get((self.manifest.id, row))
         return computed.gradients(0) if computed else super().gradients(row)
+
+    def value_norms(self, row: int, cross: bool = False) -> NDArray[np.float32]:
+        computed = self._computed.get((self.manifest.id, row))
+        return computed.value_norms(0, cross) if computed else super().value_norms(row, cross)

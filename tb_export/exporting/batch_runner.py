@@ -39,22 +39,22 @@ class BatchRunner:
     """Making one loads the weights."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
         is_long = plan.lengths.sum() > _BATCHES_WORTH_PACKING * plan.batch_tokens
         ids = np.concatenate([side.inputs["id"] for side in (plan.tokenized, plan.sources) if side])
         self._capture = load_capture(plan, plan.settings, plan.batch_tokens if is_long else None)
+        self.plan = plan.for_loaded(self._capture)
         with memory_advice(plan, "loading"):
             self.fingerprint = self._capture.fingerprint(np.unique(ids))
         self.notes = self._capture.notes
 
     def batches(self, rows: Ints, lengths: Ints) -> list[Ints]:
         """They depend on the plan and the model alone, so that an export can resume on another machine."""
-        return plan_batches(rows, lengths, self._plan.batch_tokens, self._capture.forward.may_pad)
+        return plan_batches(rows, lengths, self.plan.batch_tokens, self._capture.forward.may_pad)
 
     def classify_unstored(self, path: Path, progress: Progress) -> None:
         """Predict the rows that a classifier is scored on, beyond the sample whose vectors are stored."""
         path.unlink(missing_ok=True)  # an interrupted export's
-        if not (predictor := self._plan.predictor and self._plan.predictor.unstored):
+        if not (predictor := self.plan.predictor and self.plan.predictor.unstored):
             return
         lengths = np.diff(predictor.tokenized.input_offsets)
         batches = self.batches(np.arange(len(lengths)), lengths)
@@ -66,7 +66,7 @@ class BatchRunner:
         def too_long(row: int) -> CorpusError:
             return CorpusError(
                 f"A row of {lengths[row]:,} tokens, which is predicted but not stored, needs more memory than is free "
-                f"on {self._plan.device}. Use a smaller --max-length, or --no-predictions."
+                f"on {self.plan.device}. Use a smaller --max-length, or --no-predictions."
             )
 
         offsets = offsets_of(predictor.counts)
@@ -79,7 +79,7 @@ class BatchRunner:
 
     def run(self, batches: list[Ints], writer: StoreWriter) -> Generator[list[Outcome], None, None]:
         """For each batch, the outcomes of the parts that it ran in."""
-        plan = self._plan
+        plan = self.plan
         result_sizes = np.sum([array.stride * array.sizes for array in plan.storage.ragged.values()], axis=0)
         result_sizes += np.diff(plan.tokenized.token_offsets) * sum(a.stride for a in plan.storage.vectors.values())
         store = partial(store_batch, plan, self._capture, writer)
@@ -94,7 +94,7 @@ class BatchRunner:
         too_long: Callable[[int], CorpusError],
     ) -> Generator[list[Result], None, None]:
         """Results in order, so that sums do not depend on which worker was quicker. Sizes are in bytes for each row."""
-        plan = self._plan
+        plan = self.plan
         count, splitter = self._divide_memory(batches, lengths, result_sizes)
         tf32 = plan.options.precision == "tf32"
         with memory_advice(plan, "running"), start_workers(plan.device, count, tf32) as pool:
@@ -108,7 +108,7 @@ class BatchRunner:
 
     def _divide_memory(self, batches: list[Ints], lengths: Ints, result_sizes: Ints) -> tuple[int, BatchSplitter]:
         """The number of workers, and what keeps the batches of each within its share of the memory."""
-        plan = self._plan
+        plan = self.plan
         processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # torchrun's, on this machine
         host_room = max(1, int(_HOST_SHARE * free_host_memory() / processes))
 

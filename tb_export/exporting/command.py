@@ -111,7 +111,7 @@ class Command:
                 paths = (done.path(Path(), self._names[done.model]).as_posix() for done in self._skipped)
                 notes.append(f"Resumed an interrupted command, and skipped what it had finished: {', '.join(paths)}.")
             facts = processes.lead(lambda: self._facts(job, fingerprint)) if self._key else None
-            processes.lead(lambda: finish(job.plan, staging, notes, facts, checkpoint, self._progress))
+            processes.lead(lambda: finish(stage.plan, staging, notes, facts, checkpoint, self._progress))
         return staging.destination
 
     def _claim(self, job: Job, fingerprint: str, claims: contextlib.ExitStack) -> Staging:

@@ -120,7 +120,7 @@ def _tables_size(plan: Plan, store: _PlannedStore) -> int:
 
 def _sums_size(plan: Plan) -> int:
     longest = int(np.diff(plan.tokenized.token_offsets).max())
-    return 3 * _ARRAY + 4 * ((plan.all_heads + 1) * math.prod(bin_shape(longest)) + plan.all_heads)
+    return 5 * _ARRAY + 4 * ((plan.all_heads + 1) * math.prod(bin_shape(longest)) + 3 * plan.all_heads)
 
 
 def _records_size(plan: Plan) -> int:
@@ -147,7 +147,7 @@ def _record_size(plan: Plan, rows: Ints, tokens: pa.Table) -> int:
         keys = groups == group
         offsets = int(before[keys].max() + after[keys].max()) + 1
         bins += 2 * offsets if paired[keys][0] else offsets  # within the sentence, and from the other one
-    return 7 * _ARRAY + 8 * len(rows) + 4 * (plan.all_heads * (bins + 1) + math.prod(bin_shape(int(lengths.max()))))
+    return 9 * _ARRAY + 8 * len(rows) + 4 * (plan.all_heads * (bins + 3) + math.prod(bin_shape(int(lengths.max()))))
 
 
 def _cache_size(plan: Plan) -> int:

@@ -124,4 +124,5 @@ def describe(plan: Plan, notes: list[str], views: list[View]) -> manifest.Manife
         extras=[name for name in plan.storage.ragged if name != ATTENTION],
         embedding=plan.embedding,
         id=uuid.uuid4().hex,
+        value_norms_problem=plan.value_norms_problem,
     )

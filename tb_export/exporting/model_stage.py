@@ -18,6 +18,7 @@ from tb_export.schema.attention_sums import AttentionSums
 from tb_export.store.flushing import Flusher
 from tb_export.store.shards import Record
 from tb_export.store.staging import Staging
+from tb_export.store.sums import write_sums
 from tb_export.store.writer import StoreWriter
 from tb_export.tokens.batches import plan_shards, share_out
 
@@ -29,8 +30,9 @@ class ModelStage:
     """Making one loads the weights, and `extract` frees them."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
         self._runner = BatchRunner(plan)
+        self.plan = plan = self._runner.plan
+        """Of what this stage really writes."""
         self._tokens = np.diff(plan.tokenized.token_offsets) * plan.storage.copies
         # Each row's place in the order of running, the longest first. A shard is known by its first row's place.
         self._places = np.argsort(np.argsort(-plan.lengths, kind="stable"))
@@ -39,7 +41,7 @@ class ModelStage:
 
     def extract(self, staging: Staging, processes: ProcessGroup, page: int | None, progress: Progress) -> list[str]:
         """Fill the store with vectors and attention, and return any notes for the summary."""
-        self._writer = StoreWriter(self._plan.storage, staging.layout, page)
+        self._writer = StoreWriter(self.plan.storage, staging.layout, page)
         finished, shares = processes.lead(lambda: self._prepare(staging, processes.size))
         processes.each(lambda: self._run(staging, shares[processes.rank], progress))
         added = [shard for share in shares for shard in share]
@@ -62,7 +64,7 @@ class ModelStage:
             self._writer.create()
             log.begin(self.fingerprint)
         self._writer.write_indices()  # even when resuming, since no checksum covers them
-        waiting = self._plan.storage.copies > 0
+        waiting = self.plan.storage.copies > 0
         finished = []
         for shard in log.shards():
             if record := self._settle(log.read(shard)):
@@ -70,8 +72,8 @@ class ModelStage:
                 finished.append(shard)
             else:
                 log.forget(shard)
-        shards = plan_shards(self._runner.batches(np.flatnonzero(waiting), self._plan.lengths), self._plan.lengths)
-        return finished, share_out(shards, self._plan.lengths, processes)
+        shards = plan_shards(self._runner.batches(np.flatnonzero(waiting), self.plan.lengths), self.plan.lengths)
+        return finished, share_out(shards, self.plan.lengths, processes)
 
     def _settle(self, record: Record | None) -> Record | None:
         """Put a shard's fragments in their places. Gives its record if the store then holds all of the shard."""
@@ -128,7 +130,7 @@ class ModelStage:
             return record.sums
 
         sums = reduce(AttentionSums.merge, map(sums_of, sorted([*finished, *added])))
-        np.savez(staging.layout.attention_sums, **vars(sums.in_float32()))
+        write_sums(staging.layout, sums)
 
 
 def _fingerprint(plan: Plan, weights: str) -> str:
@@ -136,7 +138,7 @@ def _fingerprint(plan: Plan, weights: str) -> str:
     arrays: list[NDArray[Any]] = [array.offsets for array in plan.storage.ragged.values()]
     for side in filter(None, (plan.tokenized, plan.sources)):
         arrays += [side.inputs, side.input_offsets, side.token_offsets]
-        arrays += [side.tokens[name].to_numpy() for name in ("kind", "segment")]
+        arrays += [side.tokens[name].to_numpy() for name in ("kind", "segment", "token_id")]
     if plan.predictor and plan.predictor.deciding is not None:
         arrays.append(plan.predictor.deciding)
     facts = weights, plan.settings, plan.widths, list(plan.storage.ragged), plan.architecture.stack

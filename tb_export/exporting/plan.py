@@ -18,7 +18,7 @@ from tb_export.exporting.excerpts import Excerpt
 from tb_export.exporting.predictor import Predictor, plan_predictor
 from tb_export.exporting.process_group import ALONE, ProcessGroup
 from tb_export.exporting.stack_inputs import StackInput, stack_inputs
-from tb_export.model.capture import CaptureSettings
+from tb_export.model.capture import Capture, CaptureSettings
 from tb_export.model.devices import check_precision, choose_device, default_batch_tokens
 from tb_export.model.loading.source import Source, find_model
 from tb_export.model.memory import free_memory
@@ -26,7 +26,16 @@ from tb_export.options.export import ExportOptions
 from tb_export.projector.views import View, plan_views
 from tb_export.schema.columns import PREDICTION_COLUMNS, SURPRISAL_COLUMNS
 from tb_export.schema.layers import Layer
-from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS, NEXT_TOKENS
+from tb_export.store.layout import (
+    ATTENTION,
+    CROSS,
+    CROSS_VALUE_NORMS,
+    EMBEDDINGS,
+    GRADIENTS,
+    LOGITS,
+    NEXT_TOKENS,
+    VALUE_NORMS,
+)
 from tb_export.store.manifest import EmbeddingFacts
 from tb_export.store.norms import text_tokens
 from tb_export.store.writer import Array, StoragePlan
@@ -41,6 +50,7 @@ class Plan(StackInput):
     device: torch.device
     predictor: Predictor | None
     surprisal: bool
+    value_norms_problem: str = ""  # known only once the weights are read: see `for_loaded`
 
     def __post_init__(self) -> None:
         self.architecture.check_ids(self.tokenized.inputs["id"])
@@ -49,6 +59,10 @@ class Plan(StackInput):
         longest = int(self.lengths.max())
         if self.memory_for(longest) - longest * self.memory_for(1) > free_memory(self.device):
             raise self.too_long(int(self.lengths.argmax()))
+
+    def for_loaded(self, capture: Capture) -> "Plan":
+        """This plan, less what the loaded model has turned out not to give."""
+        return replace(self, value_norms_problem=capture.value_norms_problem) if capture.value_norms_problem else self
 
     @property
     def layers(self) -> list[Layer]:
@@ -74,7 +88,10 @@ class Plan(StackInput):
 
     @property
     def notes(self) -> list[str]:
-        return [*self.corpus.notes, *self.tokenized.notes, *(self.predictor.notes if self.predictor else ())]
+        notes = [*self.corpus.notes, *self.tokenized.notes, *(self.predictor.notes if self.predictor else ())]
+        if self.value_norms_problem:
+            notes.append(f"The run has no value-weighted attention, because {self.value_norms_problem}.")
+        return notes
 
     @cached_property
     def lengths(self) -> Ints:
@@ -107,6 +124,11 @@ class Plan(StackInput):
         rows = np.arange(len(original))
         kept = np.isin(rows, original[sample])
         ragged = {name: Array(dtype, offsets_of(queries * keys * kept)) for name, (dtype, keys) in maps.items()}
+        if not (self.settings.by_word or self.value_norms_problem):
+            for name, weighted in ((VALUE_NORMS, ATTENTION), (CROSS_VALUE_NORMS, CROSS)):
+                if weighted in maps:
+                    _, keys = maps[weighted]
+                    ragged[name] = Array("float32", offsets_of(self.all_heads * keys * kept))
         if self.predictor:
             logits = self.predictor.counts * len(self.predictor.facts.labels)
             ragged[LOGITS] = Array("float32", offsets_of(logits * (original == rows)))

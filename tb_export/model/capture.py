@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,11 @@ from tb_export.model.loading.source import Source
 from tb_export.model.loading.weights import load_weights
 from tb_export.model.projections import SOFTMAXES
 from tb_export.model.reduction import kept_maps
+from tb_export.model.value_norms import ValueNorms
 from tb_export.options.export import Precision
 from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import LOOKUP, Layer, level
-from tb_export.store.layout import ATTENTION, CROSS, EMBEDDINGS, GRADIENTS, LOGITS, NEXT_TOKENS
+from tb_export.store.layout import ATTENTION, CROSS, CROSS_VALUE_NORMS, EMBEDDINGS, GRADIENTS, LOGITS, NEXT_TOKENS
 from tb_export.store.writer import Captured
 from tb_export.tokens.batches import Batch
 
@@ -65,6 +67,9 @@ class Capture:
         self.language_head: LanguageHead | None = None
         """After `warm_up`, unless `head_problem` says why not."""
         self.head_problem = "the weights of its language head are not there"
+        self.value_norms: ValueNorms | None = None
+        """After `warm_up`, unless vectors are pooled into words or `value_norms_problem` says why not."""
+        self.value_norms_problem = ""
         self._language_model = model if settings.language_head and model is not model.base_model else None
         self.forward = Forward(model.base_model if self._language_model else model, architecture, with_attention=True)
         self._tensor = self.forward.tensor
@@ -77,11 +82,18 @@ class Capture:
         runs_all = settings.logits or settings.language_head or source or self._sentence_head
         blocks = None if runs_all else settings.blocks
         self.notes = self.forward.warm_up(row, settings.precision, pack_for, source, blocks) + self.notes
+        row = row[:, :CALIBRATION_TOKENS]
+        if not settings.by_word:  # a word's pieces differ in their norms, so no one number could weight a merged map
+            self.value_norms_problem = failure_of(lambda: self._find_values(row, source)) or ""
         if self._language_model:
-            row = row[:, :CALIBRATION_TOKENS]
             self.head_problem = failure_of(lambda: self._find_language_head(row, pack_for)) or ""
         if settings.surprisal and not self.language_head:
             self.notes.append(f"The run has no surprisal, because {self.head_problem}.")
+
+    def _find_values(self, row: Inputs, source: Inputs | None) -> None:
+        source = source and source[:, :CALIBRATION_TOKENS]
+        with torch.inference_mode(), computing_on(self.forward.device):
+            self.value_norms = ValueNorms(self.forward, row, source, self._settings.blocks)
 
     def _find_language_head(self, row: Inputs, pack_for: int | None) -> None:
         if self._settings.surprisal:
@@ -116,11 +128,11 @@ class Capture:
 
         def compute() -> tuple[list[Tensor], Tensor, list[Tensor], dict[str, Tensor]]:
             with torch.inference_mode():
-                output = self.forward(Inputs.of(batch), Inputs.of(sources) if sources else None)
+                output, ragged = self._forward_with_norms(batch, keep_maps, sources)
                 vectors = self._vectors(output, batch)
                 finite = torch.stack([layer.sum(dtype=torch.float32) for layer in vectors]).isfinite().all()
                 maps = self._by_unit(output.attentions, batch, batch)
-                ragged = {ATTENTION: kept_maps(maps, batch.token_mask, batch.token_mask, keep_maps, torch.float16)}
+                ragged[ATTENTION] = kept_maps(maps, batch.token_mask, batch.token_mask, keep_maps, torch.float16)
                 sums = self._sum_attention(maps, batch, copies, self._tensor)
                 if sources:
                     maps = self._by_unit(output.cross, batch, sources)
@@ -147,6 +159,25 @@ class Capture:
             lambda: self._decisions(self.forward(Inputs.of(batch)), deciding), batch.mask.shape
         )
         return logits
+
+    def _forward_with_norms(
+        self, batch: Batch, keep_maps: Flags, sources: Batch | None
+    ) -> tuple[Output, dict[str, Tensor]]:
+        """The model's output, and the ragged arrays of value norms for the rows that keep their maps."""
+        run = partial(self.forward, Inputs.of(batch), Inputs.of(sources) if sources else None)
+        if not self.value_norms:
+            return run(), {}
+        watch, norms = self.value_norms.collector()
+        if not keep_maps.any():
+            return run(), dict.fromkeys(norms, torch.empty(0, dtype=torch.float32, device="cpu"))
+        output = run(watch=watch)
+        one_query = np.ones((len(keep_maps), 1), bool)
+        ragged = {}
+        for name, layers in norms.items():
+            keys = sources if sources and name == CROSS_VALUE_NORMS else batch
+            as_maps = [layer[:, :, None] for layer in layers]
+            ragged[name] = kept_maps(as_maps, one_query, keys.mask, keep_maps, torch.float32)
+        return output, ragged
 
     def _vectors(self, output: Output, batch: Batch) -> list[Tensor]:
         """(token, dim) for each layer."""

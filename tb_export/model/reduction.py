@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tb_export.base.arrays import Flags, Ints
-from tb_export.schema.attention_sums import bin_shape, cell_bins
+from tb_export.base.arrays import Flags, Floats, Ints
+from tb_export.schema.attention_sums import bin_shape, cell_bins, duplicate_cells
 from tb_export.tokens.batches import Batch
 
 # Numbers that a CPU takes through all the passes at a time, so that they stay in its cache.
@@ -49,9 +49,12 @@ def sum_attention(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: 
     bins = cell_bins(position, tensor(batch.segment), tensor(batch.kind), length).flatten()
     weight = ((mask[:, :, None] & mask[:, None, :]) * tensor(copies).float()[:, None, None]).flatten()
     plain = batch.token_mask.all() and np.all(copies == 1)
+    duplicates = duplicate_cells(batch.token_id, batch.token_mask)
+    repeat_places = tensor((np.flatnonzero(duplicates) + np.array([[0], [1]])).ravel())  # each, and the key after each
 
     mass = torch.empty((len(attentions), heads, count), device=device)
     entropy = torch.empty((len(attentions), heads), device=device)
+    repeats = torch.empty((len(attentions), heads, 2), device=device)
     step = max(1, _CACHE_CELLS // len(bins)) if device.type == "cpu" else heads
     for layer, attention in enumerate(attentions):
         for some in (slice(head, head + step) for head in range(0, heads, step)):
@@ -61,8 +64,10 @@ def sum_attention(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: 
             totals = torch.zeros((len(cells), count), device=device)
             mass[layer, some] = totals.scatter_add_(1, bins.expand(len(cells), -1), weighted)
             entropy[layer, some] = _log(cells.clamp_min(1e-30)).mul_(weighted).sum(1)
+            found = weighted.gather(1, repeat_places.expand(len(cells), -1))
+            repeats[layer, some] = found.view(len(cells), 2, len(repeat_places) // 2).sum(2)
     counts = torch.zeros(count, device=device).scatter_add_(0, bins, weight)
-    return [mass.unflatten(-1, shape), counts.view(shape), -entropy]
+    return [mass.unflatten(-1, shape), counts.view(shape), -entropy, repeats, tensor(_count_repeated(duplicates, copies))]
 
 
 def sum_attention_in_numpy(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: ToDevice) -> list[Tensor]:
@@ -72,18 +77,27 @@ def sum_attention_in_numpy(attentions: list[Tensor], batch: Batch, copies: Ints,
     shape = bin_shape(length)
     bins = cell_bins(np.arange(length)[None], batch.segment.astype(int), batch.kind.astype(int), length).ravel()
     weight = (mask[:, :, None] & mask[:, None, :]) * copies[:, None, None].astype(np.float64)
+    duplicates = duplicate_cells(batch.token_id, mask)
+    after_duplicates = np.roll(duplicates, 1, axis=2)
 
     def by_bin(values: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(bins, values.ravel(), math.prod(shape)).reshape(shape)
 
     mass = np.empty((len(attentions), attentions[0].shape[1], *shape), np.float32)
     entropy = np.empty(mass.shape[:2], np.float32)
+    repeats = np.empty((*mass.shape[:2], 2), np.float32)
     for layer, attention in enumerate(attentions):
         for head, cells in enumerate(attention.cpu().numpy().swapaxes(0, 1)):
             weighted = cells * weight
             mass[layer, head] = by_bin(weighted)
             entropy[layer, head] = -np.sum(weighted * np.log(np.maximum(cells, 1e-30)))
-    return [torch.from_numpy(sums) for sums in (mass, by_bin(weight).astype(np.float32), entropy)]
+            repeats[layer, head] = weighted[duplicates].sum(), weighted[after_duplicates].sum()
+    sums = mass, by_bin(weight).astype(np.float32), entropy, repeats, _count_repeated(duplicates, copies)
+    return list(map(torch.from_numpy, sums))
+
+
+def _count_repeated(duplicates: Flags, copies: Ints) -> Floats:
+    return np.array([duplicates.any(2).sum(1) @ copies], np.float32)
 
 
 def _log(values: Tensor) -> Tensor:

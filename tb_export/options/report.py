@@ -38,6 +38,9 @@ class ReportOptions(MapOptions, ProbeOptions):
     head: int | None = None
     """For attention and heads, counted from 1. Default: every head in a table, and their mean in a figure."""
 
+    value_weighted: bool = False
+    """For attention: multiply it by the length of the vector that each key passes on, and renormalise."""
+
     hide_special: bool = False
     """For attention: leave out special tokens, and renormalise. For map and neighbours: leave them out."""
 

@@ -76,6 +76,8 @@ KINDS_OF_HEAD = {
     "previous": "Previous token",
     "next": "Next token",
     "self": "Self",
+    "duplicate": "Duplicate token",
+    "induction": "Induction",
     "same_sentence": "Stay inside one sentence",
     "other_sentence": "Cross between sentences",
     "first_token": "First token",

@@ -1,14 +1,16 @@
 """Attention summed over the whole corpus, in bins fine enough that every head statistic follows from them.
 
 A (query, key) cell falls into a bin by its offset, by whether it crosses the boundary of a pair, and by its key's kind.
+Attention from a token that repeats an earlier one depends on the text, and has sums of its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tb_export.base.arrays import Floats, Ints
+from tb_export.base.arrays import Flags, Floats, Ints
 from tb_export.errors import NotApplicableError
 from tb_export.schema.kinds import Kind
 
@@ -30,11 +32,23 @@ def cell_bins(position: Any, segment: Any, kind: Any, length: int) -> Any:
     return (offset * len(RELATIONS) + relation) * _KINDS + (kind + len(Kind) * (position == 0))[:, None, :]
 
 
+def duplicate_cells(token_id: Ints, mask: Flags) -> Flags:
+    """(row, query, key), from (row, token) arrays: whether the key is an earlier occurrence of the query's token."""
+    queries = np.where(mask, token_id, -1)  # padding repeats nothing, and comes before no token
+    cells: Flags = queries[:, :, None] == token_id[:, None, :]
+    cells &= np.tri(mask.shape[1], k=-1, dtype=bool)
+    return cells
+
+
 @dataclass(frozen=True)
 class AttentionSums:
     mass: Floats  # (layer, head, offset, relation, kind): the attention that fell into each bin
     cells: Floats  # (offset, relation, kind): how many cells did
     entropy: Floats  # (layer, head), summed over queries
+    # (layer, head, 2): the attention in `duplicate_cells`, and in the cells just after them. Empty in an older run.
+    repeats: Floats = field(default_factory=partial(np.zeros, 0, np.float32))
+    # (1,): how many queries have such cells
+    repeated: Floats = field(default_factory=partial(np.zeros, 1, np.float32))
 
     @property
     def length(self) -> int:
@@ -75,4 +89,6 @@ class AttentionSums:
         total.mass[:, :, middle] += narrow.mass
         total.cells[middle] += narrow.cells
         total.entropy[:] += narrow.entropy
+        total.repeats[:] += narrow.repeats
+        total.repeated[:] += narrow.repeated
         return total

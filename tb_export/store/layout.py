@@ -8,6 +8,8 @@ from tb_export.schema.layers import Layer
 ATTENTION = "attention"  # (layer, head, query, key) float16, for the rows that keep their maps
 CROSS = "cross-attention"  # (layer, head, target token, source token) float16, for the same rows
 GRADIENTS = "attention-gradients"  # (layer, head, query, key) float32, for the same rows
+VALUE_NORMS = "value-norms"  # (layer, head, key) float32, for the same rows. float16 would overflow in T5
+CROSS_VALUE_NORMS = "cross-value-norms"  # (layer, head, source token) float32, for the same rows
 LOGITS = "logits"  # (decision, label) float32
 NEXT_TOKENS = "next-tokens"  # (piece, 2) float32: the next piece's surprisal in bits, and the id that was predicted
 EMBEDDINGS = "sentence-embeddings"  # (dim,) float32, from a sentence-embedding model's own head
@@ -21,6 +23,8 @@ class Layout:
         self.rows = self.store / "rows.parquet"
         self.tokens = self.store / "tokens.parquet"
         self.attention_sums = self.store / "attention-sums.npz"
+        # The sums over tokens that repeat an earlier one, which release 0.1.0 did not store.
+        self.repeat_sums = self.store / "repeat-sums.npz"
         # In a decoder's run, the tokens that its cross-attention looks at.
         self.source_tokens = self.store / "source-tokens.parquet"
         # In a classifier's run that holds a sample, its decisions on other rows of the corpus.

@@ -7,7 +7,7 @@ import msgspec
 
 from tb_export.errors import RunError
 from tb_export.store.files import UNREADABLE, read_json
-from tb_export.store.layout import Layout
+from tb_export.store.layout import VALUE_NORMS, Layout
 
 FORMAT = 1
 # The corpus's description, in a temporary run of the live model.
@@ -84,6 +84,21 @@ class Manifest(msgspec.Struct, frozen=True):
     embedding: EmbeddingFacts | None = None  # a sentence-embedding model's own
     id: str = ""  # tells the run from any other that has had its name
     command: CommandFacts | None = None
+    value_norms_problem: str = ""  # why the model's value norms could not be measured, as a clause
+
+
+def why_no_value_norms(manifest: Manifest, run: str = "This run") -> str | None:
+    """Why the run has no value-weighted attention, and how to get it. None if it has."""
+    if VALUE_NORMS in manifest.extras:
+        return None
+    if manifest.value_norms_problem:
+        return f"This model has no value-weighted attention, because {manifest.value_norms_problem}."
+    if manifest.options["unit"] == "word":
+        return (
+            "Value-weighted attention needs each piece's own attention, which --unit word does not keep. "
+            "Export again without it, and merge pieces into words."
+        )
+    return f"{run} was stored before tb-export measured value norms. Export it again for value-weighted attention."
 
 
 def read_manifest(layout: Layout) -> Manifest:

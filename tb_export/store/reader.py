@@ -18,8 +18,8 @@ from tb_export.schema.attention_sums import AttentionSums
 from tb_export.schema.layers import Layer, from_name
 from tb_export.store.cache import Arrays, Cache
 from tb_export.store.files import damage_explained, read_arrays, read_table
-from tb_export.store.layout import ATTENTION, CROSS, GRADIENTS, Layout
-from tb_export.store.manifest import find_manifest, read_manifest
+from tb_export.store.layout import ATTENTION, CROSS, CROSS_VALUE_NORMS, GRADIENTS, VALUE_NORMS, Layout
+from tb_export.store.manifest import find_manifest, read_manifest, why_no_value_norms
 from tb_export.store.norms import find_outliers, text_tokens
 
 
@@ -127,8 +127,12 @@ class Store:
 
     @cached_property
     def attention_sums(self) -> AttentionSums:
+        arrays: Arrays = {}
+        if self.layout.repeat_sums.exists():
+            with self._reading(self.layout.repeat_sums):
+                arrays = read_arrays(self.layout.repeat_sums)
         with self._reading(self.layout.attention_sums):
-            return AttentionSums(**read_arrays(self.layout.attention_sums))
+            return AttentionSums(**read_arrays(self.layout.attention_sums), **arrays)
 
     def layer(self, name: Layer | str) -> Layer:
         """The stored layer with this name or number."""
@@ -179,6 +183,13 @@ class Store:
         """(layer, head, query, key), where the keys are `source_tokens(row)`."""
         keys = len(self.source_tokens(row))
         return self._ragged(CROSS, row, (*self.attention(row).shape[:3], keys))
+
+    def value_norms(self, row: int, cross: bool = False) -> NDArray[np.float32]:
+        """(layer, head, key): the length of each key's value, after the head's output projection."""
+        if problem := why_no_value_norms(self.manifest, f"The run {self.layout.root.name}"):
+            raise NotApplicableError(problem)
+        layers, heads, _, keys = (self.cross_attention(row) if cross else self.attention(row)).shape
+        return self._ragged(CROSS_VALUE_NORMS if cross else VALUE_NORMS, row, (layers, heads, keys))
 
     def extra_offsets(self, name: str) -> Ints:
         """Where each row's numbers start in a ragged array, or -1."""

@@ -57,15 +57,9 @@ class ShardLog:
     def write(self, shard: int, record: Record) -> None:
         sums = record.sums.in_float32()
         draft = self._path(shard).with_suffix(".draft.npz")
-        np.savez(
-            draft,
-            rows=record.rows,
-            checksum=record.checksum,
-            cells=sums.cells,
-            entropy=sums.entropy,
-            fragments=np.frombuffer(msgspec.msgpack.encode(record.fragments), np.uint8),
-            mass=sums.mass[:, :, sums.cells > 0],  # nine bins in ten are empty
-        )
+        arrays = vars(sums) | {"mass": sums.mass[:, :, sums.cells > 0]}  # nine bins in ten are empty
+        fragments = np.frombuffer(msgspec.msgpack.encode(record.fragments), np.uint8)
+        np.savez(draft, rows=record.rows, checksum=record.checksum, fragments=fragments, **arrays)
         draft.replace(self._path(shard))
 
     def read(self, shard: int) -> Record | None:
@@ -76,7 +70,8 @@ class ShardLog:
             mass = np.zeros(entropy.shape + cells.shape, np.float32)
             mass[:, :, cells > 0] = saved["mass"]
             fragments = msgspec.msgpack.decode(saved["fragments"].data, type=list[Fragment])
-            return Record(saved["rows"], int(saved["checksum"]), AttentionSums(mass, cells, entropy), fragments)
+            sums = AttentionSums(mass, cells, entropy, saved["repeats"], saved["repeated"])
+            return Record(saved["rows"], int(saved["checksum"]), sums, fragments)
         except UNREADABLE:
             return None
 

@@ -64,6 +64,7 @@ class Batch:
     token_mask: Flags  # (row, token); tokens are the pieces, or the words under --unit word
     kind: Ints  # (row, token)
     segment: Ints  # (row, token)
+    token_id: Ints  # (row, token)
 
     def take(self, chosen: Flags) -> "Batch":
         return Batch(*(values[chosen] for values in vars(self).values()))
@@ -82,6 +83,6 @@ def assemble(tokenized: Tokenized, rows: Ints) -> Batch:
 
     mask, token_mask = mask_of(tokenized.input_offsets), mask_of(tokenized.token_offsets)
     inputs = tokenized.inputs[members(tokenized.input_offsets, rows)]
-    tokens = tokenized.tokens.select(["kind", "segment"]).take(members(tokenized.token_offsets, rows))
-    kind, segment = (padded(column.to_numpy(), token_mask) for column in tokens.columns)
-    return Batch(rows, padded(inputs, mask), mask, token_mask, kind, segment)
+    tokens = tokenized.tokens.select(["kind", "segment", "token_id"]).take(members(tokenized.token_offsets, rows))
+    kind, segment, token_id = (padded(column.to_numpy(), token_mask) for column in tokens.columns)
+    return Batch(rows, padded(inputs, mask), mask, token_mask, kind, segment, token_id)

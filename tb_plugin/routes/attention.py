@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tb_export.analysis.attention.head_statistics import heads_table
+from tb_export.analysis.attention.head_statistics import heads_table, undefined_statistics
 from tb_export.analysis.attention.maps import RowAttention, peak, thumbnail_pixels, top_table
 from tb_export.analysis.attention.switches import Switches
 from tb_plugin.query import Query
@@ -37,6 +37,10 @@ def heads(query: Query) -> pa.Table:
     return heads_table(query.store.attention_sums)
 
 
+def undefined(query: Query) -> dict[str, str]:
+    return undefined_statistics(query.store.attention_sums)
+
+
 def _description(row: RowAttention) -> dict[str, Any]:
     return {"quantity": row.switches.quantity, "signed": row.switches.signed, "causal": row.causal}
 
@@ -46,4 +50,4 @@ def _row(query: Query) -> RowAttention:
     return RowAttention(query.store, query.number("row"), switches)
 
 
-ROUTES = [thumbnails, head, top, heads]
+ROUTES = [thumbnails, head, top, heads, undefined]

@@ -17,7 +17,7 @@ from tb_export.store.reader import Store
 from tb_plugin.jobs import in_background
 from tb_plugin.query import Query
 
-_SWITCHES = ("hide_special", "hide_first", "words", "cross")
+_SWITCHES = ("value_weighted", "hide_special", "hide_first", "words", "cross")
 
 _open = functools.lru_cache(4)(Comparison)
 
@@ -65,7 +65,9 @@ def overview(query: Query) -> dict[str, Any]:
         "layers": list(map(str, comparison.pairs)),
         "pairs": {str(b): str(a) for b, a in comparison.pairs.items()},
         "blocks": min(store.manifest.attention_layers for store in stores),
-        "switches": [box for box in checkboxes_for(query.store.manifest) if box.name in _SWITCHES],
+        "switches": [
+            box for box in checkboxes_for(comparison.b.manifest, comparison.a.manifest) if box.name in _SWITCHES
+        ],
     }
 
 

@@ -47,6 +47,28 @@ def test_the_heatmap_through_each_switch(page, served):
     np.testing.assert_allclose(2 * panels.shades("head", "RdBu_r") - 1, values / np.abs(values).max(), atol=0.08)
 
 
+def test_weighting_by_the_values_reaches_the_map_the_thumbnails_and_the_figure(page, served):
+    run, panels = served.run("pairs"), Panels(page, served.url, run="pairs", row=1, layer=2, head=3, unusual=1)
+    panels.click("Weight by the values", "checkbox")
+    values = run.attention_view(1, 2, 3, value_weighted=True).values
+    np.testing.assert_allclose(panels.shades("head"), np.sqrt(values / values.max()), atol=SHADE)
+    assert np.abs(np.sqrt(values) - np.sqrt(run.attention(1, 2)[2])).max() > 3 * SHADE
+    expect(panels.card("head").locator(".legend")).to_contain_text("value-weighted attention")
+    plain = Panels(page, served.url, run="pairs", row=1).shades("overview")
+    panels = Panels(page, served.url, run="pairs", row=1, layer=2, head=3, value_weighted=1)
+    assert np.nanmax(np.abs(panels.shades("overview") - plain)) > 3 * SHADE
+    for card in ("head", "overview"):
+        assert "value-weighted" in panels.download(card, "SVG").decode()
+    expect(panels.frame.get_by_role("checkbox", name="Difference from the corpus mean")).to_have_count(0)
+    expect(panels.card("statistics").locator("h2")).to_contain_text("by their plain self-attention")
+
+    panels.choose("Run", "hostile")  # a run of words
+    expect(panels.frame.locator("aside")).to_contain_text("Export again without it, and merge pieces into words.")
+    expect(panels.frame.get_by_role("checkbox", name="Weight by the values")).to_have_count(0)
+    expect(panels.card("head").locator(".legend")).not_to_contain_text("value-weighted")
+    expect(panels.frame.locator(".error")).to_have_count(0)
+
+
 def test_hover_legend_boundary_shading_and_lines(page, served):
     run, panels = served.run("pairs"), Panels(page, served.url, run="pairs", row=1, layer=2, head=3, linear=1)
     card, values, tokens = panels.card("head"), run.attention(1, 2)[2], labels(panels)
@@ -132,7 +154,8 @@ def test_top_5_says_why_its_request_failed(page, served):
 
 def test_one_click_finds_a_kind_of_head_and_another_opens_it(page, served):
     table, panels = served.run("pairs").heads(), Panels(page, served.url, run="pairs")
-    for chip, name in (("Local", "nearby"), ("Stay inside one sentence", "same_sentence")):
+    presets = {"Local": "nearby", "Induction": "induction", "Duplicate token": "duplicate"}
+    for chip, name in (presets | {"Stay inside one sentence": "same_sentence"}).items():
         panels.click(chip)
         lines, values = table.sort_by([(name, "descending")]).drop_columns("note").to_pylist(), table[name].to_numpy()
         cells = np.array(panels.cells("statistics"))

@@ -147,6 +147,16 @@ def test_the_switch_for_cross_attention_changes_the_ranking(page, site):
     assert orders[0] != orders[1]
 
 
+def test_both_maps_are_weighted_by_their_own_values(page, site):
+    url, runs = site
+    row = runs[TUNED].attention_rows[0]
+    panels = Panels(page, url, panel="compare", run=TUNED, against="base", row=row, layer=2, head=3)
+    panels.click("Weight by the values", "checkbox")
+    maps = np.array([runs[name].attention_view(row, 2, 3, value_weighted=True).values for name in ("base", TUNED)])
+    np.testing.assert_allclose([panels.shades("a"), panels.shades("b")], np.sqrt(maps / maps.max()), atol=0.012)
+    assert "value-weighted" in panels.download("difference", "SVG").decode()
+
+
 def test_runs_that_cannot_be_compared_get_a_quiet_note(page, site):
     panels = Panels(page, site[0], panel="compare", run="base", against="series/step-000000")
     expect(panels.card("pair").locator(".note")).to_contain_text("runs of different texts")

@@ -70,6 +70,10 @@ def test_an_edited_row_is_classified_and_set_against_its_original(page, live):
     expect(panels.card("original").locator("image.cells")).to_be_visible()
     expect(panels.card("edit").locator("image.cells")).to_be_visible()
     assert "the edit minus row 2" in panels.download("edit", "SVG").decode()
+    panels.click("Weight by the values", "checkbox")
+    for card in ("original", "edit", "head"):
+        expect(panels.card(card).locator(".legend")).to_contain_text("value-weighted attention")
+    assert "value-weighted" in panels.download("edit", "SVG").decode()
 
 
 def test_a_typed_question_is_answered_from_its_context(page, live):
@@ -122,8 +126,11 @@ def test_rows_without_maps_get_them_after_one_click(page, live):
     panels.frame.locator(".rows .line").nth(second).click()
     expect(panels.card("overview").locator("h2")).to_have_text(f"Row {second}: every head")
     panels.settle()
-    computed = panels.shades("head")
-    np.testing.assert_allclose(computed, Panels(page, live.url, run="bert", row=second).shades("head"), atol=0.02)
+    computed = [panels.shades("head")]
+    panels.click("Weight by the values", "checkbox")
+    computed.append(panels.shades("head"))
+    stored = [Panels(page, live.url, run="bert", row=second, value_weighted=on).shades("head") for on in (0, 1)]
+    np.testing.assert_allclose(computed, stored, atol=0.02)
 
 
 def test_the_lens_of_a_typed_sentence_is_saved(page, live):

@@ -104,7 +104,7 @@ def test_only_a_causal_head_gives_it_and_it_can_be_left_out(export_lm, export):
         export_lm(family="xlnet"),
         export(family="gpt2"),
     ):
-        assert not COLUMNS & set(run.tokens.column_names) and not run.manifest.extras
+        assert not COLUMNS & set(run.tokens.column_names) and "next-tokens" not in run.manifest.extras
 
 
 def test_a_corpus_keeps_its_own_surprisal(export_lm):

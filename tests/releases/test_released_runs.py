@@ -10,6 +10,7 @@ import pytest
 
 import tb_export
 from tb_export import cli
+from tb_export.errors import NotApplicableError
 from tests.releases.tables import everything
 from tests.support.projector import read_tensors
 from tests.support.tensorboard import fetch, tensorboard
@@ -43,6 +44,15 @@ def test_they_gain_the_corrected_results(logdir):
     assert base.sentence_embeddings().shape == (12, 16)
     assert len(parts.rows) > 12 == sum(parts.confusion()["count"].to_pylist())
     assert f"a sample of {len(snapshot.rows)} of the corpus's 12 rows (95% interval" in snapshot.summary()
+
+
+def test_they_say_how_to_get_what_they_did_not_store(logdir):
+    base = tb_export.open_run(logdir / "base")
+    heads = base.heads()
+    assert heads["duplicate"].null_count == heads["induction"].null_count == len(heads)
+    assert "measured duplicate and induction, so export it again" in heads["note"][0].as_py()
+    with pytest.raises(NotApplicableError, match=r"run base was stored before .* Export it again"):
+        base.attention_view(1, 2, 1, value_weighted=True)
 
 
 @pytest.mark.parametrize("name", ["classifier", "parts"])

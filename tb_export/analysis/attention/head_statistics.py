@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.analysis.tables import make_table, notes
+from tb_export.base.arrays import Floats
 from tb_export.schema.attention_sums import OTHER_SENTENCE, RELATIONS, SAME_SENTENCE, AttentionSums
 from tb_export.schema.kinds import Kind
 
@@ -26,11 +27,43 @@ STATISTICS = {
     "class_token": "The share of attention that goes to the class token, such as [CLS].",
     "separator": "The share of attention that goes to separators, such as [SEP].",
     "punctuation": "The share of attention that goes to punctuation and symbols.",
+    "duplicate": "Where a token has occurred earlier in its row, the share of its attention on those occurrences.",
+    "induction": (
+        "Where a token has occurred earlier in its row, the share of its attention on the tokens that followed it "
+        "there. A decoder uses such heads to continue a sequence. They stand out most on random words said twice."
+    ),
 }
+# Why a statistic is null.
+_REASONS = {
+    **dict.fromkeys(("same_sentence", "other_sentence"), "the corpus has no pairs"),
+    "first_token": "no row has two tokens",
+    "class_token": "no row has a class token",
+    "separator": "no row has a separator",
+    "punctuation": "no row has punctuation",
+    **dict.fromkeys(("duplicate", "induction"), "no row repeats a token"),
+}
+_NOT_STORED = "the run was stored before tb-export measured duplicate and induction, so export it again for them"
 
 
 def heads_table(sums: AttentionSums) -> pa.Table:
-    """Every statistic is a mean over all query tokens of all rows."""
+    columns = _statistics(sums)
+    reasons = dict.fromkeys(_reasons(columns, sums).values(), True)
+    layer, head = np.indices(sums.entropy.shape).reshape(2, -1) + 1
+    return make_table({"layer": layer.astype(str).tolist(), "head": head, **columns, "note": notes(len(head), reasons)})
+
+
+def undefined_statistics(sums: AttentionSums) -> dict[str, str]:
+    """For each statistic that is null, why it is, as a clause."""
+    return _reasons(_statistics(sums), sums)
+
+
+def _reasons(columns: dict[str, Floats], sums: AttentionSums) -> dict[str, str]:
+    reasons = _REASONS if sums.repeats.size else _REASONS | dict.fromkeys(("duplicate", "induction"), _NOT_STORED)
+    return {name: reason for name, reason in reasons.items() if np.isnan(columns[name]).all()}
+
+
+def _statistics(sums: AttentionSums) -> dict[str, Floats]:
+    """Each is a mean over all query tokens of all rows, or over those that it applies to. NaN if there are none."""
     layers, heads = sums.entropy.shape
     mass = sums.mass.reshape(layers * heads, len(sums.cells), -1)
     by_offset = mass.sum(2, dtype=np.float64)
@@ -50,8 +83,10 @@ def heads_table(sums: AttentionSums) -> pa.Table:
 
     in_pairs = by_key[:, :, : Kind.CLASS].sum(2) / (pair_queries or np.nan)  # (head, relation)
     on_kind = by_key.sum(1) / np.where(own_cells.any(0), queries, np.nan)  # (head, kind)
+    repeats = sums.repeats.reshape(-1, 2) if sums.repeats.size else np.zeros((layers * heads, 2))
+    duplicate, induction = repeats.T / (sums.repeated.item() or np.nan)
 
-    columns = {
+    return {
         "entropy": sums.entropy.ravel() / queries,
         "distance": by_offset @ np.abs(offset) / queries,
         "distance_without_sinks": on_text @ np.abs(offset) / queries,
@@ -65,13 +100,6 @@ def heads_table(sums: AttentionSums) -> pa.Table:
         "class_token": on_kind[:, Kind.CLASS],
         "separator": on_kind[:, Kind.SEPARATOR],
         "punctuation": on_kind[:, Kind.PUNCTUATION],
+        "duplicate": duplicate,
+        "induction": induction,
     }
-    reasons = {
-        "the corpus has no pairs": not pair_queries,
-        "no row has two tokens": queries == rows,
-        "no row has a class token": np.isnan(columns["class_token"]),
-        "no row has a separator": np.isnan(columns["separator"]),
-        "no row has punctuation": np.isnan(columns["punctuation"]),
-    }
-    layer, head = np.indices((layers, heads)).reshape(2, -1) + 1
-    return make_table({"layer": layer.astype(str).tolist(), "head": head, **columns, "note": notes(len(head), reasons)})

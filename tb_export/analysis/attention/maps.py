@@ -79,6 +79,7 @@ class RowAttention:
         self.store, self.row, self.switches = store, row, switches
         read = store.gradients if switches.gradients else store.cross_attention if switches.cross else store.attention
         self._maps: NDArray[Any] = read(row)
+        self._norms = store.value_norms(row, switches.cross) if switches.value_weighted else None
         self._tokens = store.row_tokens(row)
         self._queries = self._keys = _Axis(self._tokens, switches)
         if switches.cross:
@@ -168,7 +169,13 @@ class RowAttention:
         return merged
 
     def _observed(self, block: int, heads: slice) -> Floats:
-        return np.array(self._maps[block, heads]) if self.switches.gradients else widened(self._maps[block, heads])
+        if self.switches.gradients:
+            return np.array(self._maps[block, heads])
+        maps = widened(self._maps[block, heads])
+        if self._norms is None:
+            return maps
+        maps *= self._norms[block, heads, None]
+        return _normalised(maps)
 
     def _expected(self, block: int, heads: slice) -> Floats:
         """Each cell gets the head's corpus mean for its bin, and each query is then scaled to sum to 1."""

@@ -107,7 +107,8 @@ def choose_attention_sums(device: torch.device, copier: HostCopier) -> tuple[Sum
     lengths = np.array([_LENGTH, _LENGTH - 9])
     mask = np.arange(_LENGTH) < lengths[:, None]
     segment = np.stack([np.arange(_LENGTH) // 80, np.zeros(_LENGTH, int)])  # a pair, and a single sentence
-    batch = Batch(np.arange(2), np.empty(0, np.void), mask, mask, random.integers(len(Kind), size=mask.shape), segment)
+    kind, token_id = (random.integers(count, size=mask.shape) for count in (len(Kind), 40))
+    batch = Batch(np.arange(2), np.empty(0, np.void), mask, mask, kind, segment, token_id)
     copies = np.array([1, 2])
     maps = random.random((2, 2, 3, _LENGTH, _LENGTH), np.float32) * np.float32(2 / _LENGTH)  # (layer, row, head, …)
     on_device = list(map(tensor, maps))

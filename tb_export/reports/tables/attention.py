@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.analysis.attention.head_statistics import STATISTICS
+from tb_export.analysis.attention.head_statistics import STATISTICS, undefined_statistics
 from tb_export.analysis.attention.maps import Map, RowAttention, peak, top_table
 from tb_export.analysis.attention.switches import CHECKBOXES, OTHER_MAPS, Switches
 from tb_export.base.arrays import Floats
@@ -57,7 +57,11 @@ def _heads(run: Run, layer: str | None, head: int | None) -> pa.Table:
 
 
 def _draw_heads(chart: Chart, table: pa.Table) -> None:
-    names = chart.measures([name for name in STATISTICS if not table[name].null_count])
+    undefined = undefined_statistics(chart.run.store.attention_sums)
+    for name in chart.options["measure"]:
+        if name in undefined:
+            raise NotApplicableError(f"--measure {name} is undefined here: {undefined[name]}.")
+    names = chart.measures([name for name in STATISTICS if name not in undefined])
     if len(names) == 1:
         (axes,) = chart.plots("Heads over the whole corpus", (3.3, 3))
         draw_head_map(axes, table, names[0], quantity_of(names[0]))
@@ -88,7 +92,7 @@ def _draw_map(chart: Chart, table: pa.Table, **fixed: bool) -> None:
     drawn = row.map(layer, head)
     query = _query(row, drawn, options["token"])
     subject = f"{switches.title(layer, head)}, {row_name(chart.run, row.row)}"
-    if switches.signed:
+    if switches.signed or switches.value_weighted:
         chart.explain(switches.how_to_read)
     if options["lines"]:
         (axes,) = chart.plots(subject, lines_size(drawn))

@@ -6,8 +6,9 @@ import { Switch } from "./controls.js";
 
 /** @type {(switches: any[], state: State) => any[]} */
 function offered(switches, state) {
-  const on = switches.filter(({ name }) => state[name] === "1");
-  return switches.filter((box) => !on.some(({ name }) => box.excluded_by.includes(name)));
+  const available = switches.filter((box) => !box.unavailable);
+  const on = available.filter(({ name }) => state[name] === "1");
+  return available.filter((box) => !on.some(({ name }) => box.excluded_by.includes(name)));
 }
 
 /** @type {(switches: any[], state: State) => Record<string, boolean>} as the parameters of a route */
@@ -15,4 +16,7 @@ export const switchValues = (switches, state) =>
   Object.fromEntries(offered(switches, state).map(({ name }) => [name, state[name] === "1"]));
 
 /** @param {{switches: any[], state: State}} props */
-export const Switches = ({ switches, state }) => offered(switches, state).map((box) => html`<${Switch} ...${box} />`);
+export const Switches = ({ switches, state }) => [
+  offered(switches, state).map((box) => html`<${Switch} ...${box} />`),
+  switches.map(({ unavailable }) => unavailable && html`<p class="hint">${unavailable}</p>`),
+];

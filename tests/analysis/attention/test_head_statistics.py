@@ -5,12 +5,14 @@ import unicodedata
 
 import numpy as np
 import pytest
+import transformers as hf
 
 import tb_export
 from tb_export.analysis.attention.head_statistics import STATISTICS
+from tb_export.errors import NotApplicableError
 from tests.support.models import ENGLISH, Direct
 
-ROWS = [(text, None) for text in [*ENGLISH[:5], ENGLISH[0], ENGLISH[0], "bank"]]
+ROWS = [(text, None) for text in [*ENGLISH[:5], ENGLISH[0], ENGLISH[0], "bank", "a bank bank a bank"]]
 PAIRS = [(ENGLISH[5], ENGLISH[6]), ("the bank, the river!", ENGLISH[7]), (ENGLISH[5], ENGLISH[6])]
 
 
@@ -40,6 +42,10 @@ def expected_statistics(direct, rows):
         for name, weight in weights.items():
             by_query[name].append(np.sum(maps * weight, -1))
         by_query["first_token"].append(maps[:, :, 1:, 0])
+        for query, token in enumerate(ids):
+            if len(earlier := np.flatnonzero(ids[:query] == token)):
+                by_query["duplicate"].append(maps[:, :, [query], :][..., earlier].sum(-1))
+                by_query["induction"].append(maps[:, :, [query], :][..., earlier + 1].sum(-1))
     return {name: np.concatenate(values, -1).mean(-1).ravel() for name, values in by_query.items()}
 
 
@@ -75,3 +81,29 @@ def test_bert_attends_to_its_separator_as_clark_et_al_found(corpora, pretrained,
     run = tb_export.export(model, corpus, tmp_path / "runs", layers="last", attention_budget=0, checkpoint=False)
     curve = run.heads()["separator"].to_numpy().reshape(12, 12).mean(1)
     assert curve == pytest.approx([0.04, 0.06, 0.08, 0.19, 0.47, 0.54, 0.51, 0.52, 0.54, 0.46, 0.10, 0.13], abs=0.02)
+
+
+def test_words_repeat_as_wholes_under_unit_word(export):
+    run = export(["riverside bank river riverside end"], unit="word")
+    assert run.tokens["token"].to_pylist()[1:5] == ["riverside", "bank", "river", "riverside"]
+    maps = run.store.attention(0).reshape(12, 7, 7)
+    np.testing.assert_allclose(run.heads()["duplicate"], maps[:, 4, 1], atol=1e-3)
+    np.testing.assert_allclose(run.heads()["induction"], maps[:, 4, 2], atol=1e-3)
+
+
+def test_a_corpus_without_repeats_says_so(export):
+    run = export(["the bank", "the river"])
+    assert run.heads()["induction"].null_count == 12 and "no row repeats a token" in run.heads()["note"][0].as_py()
+    with pytest.raises(NotApplicableError, match=r"induction is undefined here: no row repeats a token\.$"):
+        run.plot("heads", measure=["induction"])
+
+
+def test_gpt2s_induction_heads_come_first_as_olsson_et_al_found(pretrained, tmp_path):
+    model = pretrained("gpt2")
+    vocabulary = sorted(hf.AutoTokenizer.from_pretrained(model).get_vocab())
+    words = [piece[1:] for piece in vocabulary if piece[0] == "Ġ" and piece[1:].isalpha() and piece[1:].isascii()]
+    random = np.random.default_rng(0)
+    rows = [" ".join(random.choice(words, 30, replace=False).tolist() * 2) for _ in range(16)]
+    run = tb_export.export(model, rows, tmp_path, layers="last", predictions=False, checkpoint=False)
+    best = run.heads().sort_by([("induction", "descending")]).to_pylist()[:5]
+    assert {f"{line['layer']}-{line['head']}" for line in best} == {"6-6", "8-11", "7-10", "6-2", "8-3"}

@@ -101,7 +101,7 @@ def test_multiplications_and_reductions_stay_on_a_device_and_never_wait_for_it(f
     seen = None if family == "xlnet" else torch.zeros(3, 1, 6, 6, device="meta")  # transformers reads a plain mask
     with FastMatmul(model, "bfloat16", 64):
         output = model(ids, attention_mask=seen, token_type_ids=ids, output_attentions=True, use_cache=False)
-    batch = Batch(np.arange(3), None, mask, mask, mask * 1, mask * 0)
+    batch = Batch(np.arange(3), None, mask, mask, mask * 1, mask * 0, mask * 0)
     maps = kept_maps(output.attentions, mask, mask, np.array([True, False, True]), torch.float16)
     sums = sum_attention(
         output.attentions, batch, np.array([1, 2, 1]), lambda array: torch.tensor(array, device="meta")

@@ -58,7 +58,7 @@ function Main(props) {
   const compares = original !== null && state.against_original === "1";
   const switches = switchValues(info.switches, state);
   const on = info.switches.filter((/** @type {any} */ box) => switches[box.name]);
-  const other = on.some((/** @type {any} */ box) => box.needs);
+  const other = on.some((/** @type {any} */ box) => box.needs) || switches.value_weighted;
   const averaged = on.some((/** @type {any} */ box) => box.averages_heads);
   const linear = state.linear === "1";
   const view = { run, row, ...switches };

@@ -17,6 +17,8 @@ export function HeadStatistics({ run, info, state, layer, head, other, opens }) 
   const sort = state.heads_by ?? "nearby";
   const order = { name: sort.replace(/^-/, ""), descending: !sort.startsWith("-") };
   const statistic = Object.hasOwn(meanings, order.name) ? order.name : "nearby";
+  const isUndefined = Number.isNaN(answer.data?.[statistic][0]);
+  const reasons = useApi("attention/undefined", isUndefined ? { run } : null);
   const open = (/** @type {any} */ entry) =>
     openHead({ layer: entry.layer, head: entry.head, mean: null, rollout: null });
 
@@ -30,10 +32,10 @@ export function HeadStatistics({ run, info, state, layer, head, other, opens }) 
         value=${sort}
         options=${Object.entries(info.kindsOfHead)}
       />
-      <p class="hint">${meanings[statistic]} ${opens && "Click a head to open it."}</p>
+      <p class="hint">${meanings[statistic]} ${opens && !isUndefined && "Click a head to open it."}</p>
       ${
-        !defined.includes(statistic)
-          ? html`<p class="note">${`This is undefined here: ${table.note[0]}.${remedy}`}</p>`
+        isUndefined
+          ? html`<p class="note">${`This is undefined here: ${reasons.data?.[statistic] ?? table.note[0]}.${remedy}`}</p>`
           : html`<${HeadMapAndTable}
               name="heads"
               answer=${answer}
@@ -52,7 +54,7 @@ export function HeadStatistics({ run, info, state, layer, head, other, opens }) 
     wide
     title=${`Heads over the whole corpus${other ? ", by their plain self-attention" : ""}`}
     answer=${answer}
-    figure=${!Number.isNaN(answer.data?.[statistic][0]) && { table: "heads", options: { measure: statistic } }}
+    figure=${!isUndefined && { table: "heads", options: { measure: statistic } }}
     >${draw}<//
   >`;
 }
