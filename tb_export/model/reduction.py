@@ -67,7 +67,13 @@ def sum_attention(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: 
             found = weighted.gather(1, repeat_places.expand(len(cells), -1))
             repeats[layer, some] = found.view(len(cells), 2, len(repeat_places) // 2).sum(2)
     counts = torch.zeros(count, device=device).scatter_add_(0, bins, weight)
-    return [mass.unflatten(-1, shape), counts.view(shape), -entropy, repeats, tensor(_count_repeated(duplicates, copies))]
+    return [
+        mass.unflatten(-1, shape),
+        counts.view(shape),
+        -entropy,
+        repeats,
+        tensor(_count_repeated(duplicates, copies)),
+    ]
 
 
 def sum_attention_in_numpy(attentions: list[Tensor], batch: Batch, copies: Ints, tensor: ToDevice) -> list[Tensor]:
