@@ -60,6 +60,7 @@ def projected_norms(values: Tensor, grams: Tensor) -> Tensor:
 def _checked_grams(traced: TracedAttention, attention: Tensor, block: int) -> Tensor:
     """`attention` is (head, query, key), as the model reports it and the run stores it."""
     weights, bias = traced.projection()
+    assert traced.projected is not None
     carried = traced.values @ weights  # (head, key, width)
     _expect_equal(f"block {block + 1}'s attention output", (attention @ carried).sum(0) + bias, traced.projected)
     grams = weights @ weights.mT

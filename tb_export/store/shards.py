@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -57,7 +58,7 @@ class ShardLog:
     def write(self, shard: int, record: Record) -> None:
         sums = record.sums.in_float32()
         draft = self._path(shard).with_suffix(".draft.npz")
-        arrays = vars(sums) | {"mass": sums.mass[:, :, sums.cells > 0]}  # nine bins in ten are empty
+        arrays: dict[str, Any] = vars(sums) | {"mass": sums.mass[:, :, sums.cells > 0]}  # most bins are empty
         fragments = np.frombuffer(msgspec.msgpack.encode(record.fragments), np.uint8)
         np.savez(draft, rows=record.rows, checksum=record.checksum, fragments=fragments, **arrays)
         draft.replace(self._path(shard))

@@ -86,7 +86,7 @@ def test_snapshots_of_a_loaded_model_form_a_series_for_each_stack(tiny, tmp_path
     for step in (0, 5):
         run = tb_export.export(torch.compile(model, backend="eager"), CORPUS, tmp_path, "tuning", tokenizer, step=step)
     assert [one.path for one in run.encoder.snapshots()] == [tmp_path / f"tuning/encoder/step-00000{n}" for n in (0, 5)]
-    assert f"--logdir {tmp_path}" in run.summary() and run.summary().endswith(tmp_path.name)
+    assert run.summary().endswith(f"tb-export serve {tmp_path}")
     output = model(**tokenizer(PAIRS[2][0], text_target=PAIRS[2][1], return_tensors="pt"), output_attentions=True)
     np.testing.assert_allclose(run.cross_attention(2, 2), output.cross_attentions[1][0].detach(), atol=1e-3)
     assert set(tb_export.compare(*run.snapshots()).heads()["cross_change"].to_pylist()) == {0}

@@ -35,7 +35,9 @@ export function HeadStatistics({ run, info, state, layer, head, other, opens }) 
       <p class="hint">${meanings[statistic]} ${opens && !isUndefined && "Click a head to open it."}</p>
       ${
         isUndefined
-          ? html`<p class="note">${`This is undefined here: ${reasons.data?.[statistic] ?? table.note[0]}.${remedy}`}</p>`
+          ? html`<p class="note">
+              ${`This is undefined here: ${reasons.data?.[statistic] ?? table.note[0]}.${remedy}`}
+            </p>`
           : html`<${HeadMapAndTable}
               name="heads"
               answer=${answer}
