@@ -8,6 +8,7 @@ import functools
 import html
 import posixpath
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def document(title: str, facts: dict[str, Any], parts: Parts) -> str:
         "<noscript>This page of tb-export needs JavaScript. Save it, and open it in a browser.</noscript>",
         f'<script type="application/json" id="page">{_json(facts)}</script>',
         *recorded,
-        f'<script type="module">import "{_ENTRY}";</script>',
+        f"<script>\n{(_STATIC / 'page' / 'unpack.js').read_text('utf-8')}</script>",
         "</html>\n",
     ]
     return "\n".join(lines)
@@ -55,21 +56,18 @@ def _json(value: Any) -> str:
 def _front_end() -> str:
     patterns = ["style.css", "components/*.css", *(f"panels/{name}/style.css" for name in PANELS), "page/style.css"]
     styles = "".join(file.read_text("utf-8") for pattern in patterns for file in sorted(_STATIC.glob(pattern)))
-    addresses = {
-        name: f"data:text/javascript;base64,{base64.b64encode(source.encode()).decode()}"
-        for name, source in _modules().items()
-    }
+    modules = base64.b64encode(zlib.compress(msgspec.json.encode(_modules()))).decode()
     licences = [_STATIC / "page" / "LICENSE.txt", _STATIC / "vendor" / "LICENSES.txt"]
     notices = html.escape("\n".join(file.read_text("utf-8") for file in licences), quote=False)
     return (
         f"<style>\n{styles}</style>\n"
-        f'<script type="importmap">{_json({"imports": addresses})}</script>\n'
+        f'<script type="text/plain" id="modules">{modules}</script>\n'
         f'<template id="licences">\n{notices}</template>'
     )
 
 
 def _modules() -> dict[str, str]:
-    """Those that the page's entry leads to. A module with no address of its own must import the others by name."""
+    """The page's entry, then those that it leads to. With no address of its own, each imports the others by name."""
     modules: dict[str, str] = {}
 
     def add(name: str) -> None:

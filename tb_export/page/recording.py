@@ -20,8 +20,9 @@ from tb_export.page.document import document
 from tb_export.page.geometry import NEIGHBOURS, Geometry
 from tb_export.page.packing import Parts
 from tb_export.page.page import Page
-from tb_export.page.view import View, allowed_values, as_text, check_view, narrowed
+from tb_export.page.view import View, allowed_values, as_text, check_view, narrowed, unavailable
 from tb_export.store.reader import Store
+from tb_export.store.typed import StoreBesideCorpus
 
 MOST_BYTES = 50_000_000
 MOST_TOKENS = 4000  # every token is measured against every other
@@ -49,6 +50,8 @@ def make_page(
     if not from_tab:
         check_view(opening, allowed)
     opening, lost = narrowed(opening, allowed)
+    if not from_tab and len(store.rows["lang"].take(wanted).unique()) == 1:
+        opening.setdefault("colour", "row")
     on = {key for key, value in opening.items() if value == "1"}
     boxes = choose_switches(store, wanted, [switches] if isinstance(switches, str) else switches, on)
 
@@ -58,6 +61,7 @@ def make_page(
         page = recorder.largest(wanted[:1], MOST_BYTES)
     if page is None or (rows is not None and len(page.rows) < len(wanted)):
         raise _refusal(wanted, len(page.rows) if page else 0)
+    lost += recorder.lost
     notes = [f"The page leaves out of this view: {'; '.join(lost)}."] if lost else []
     if len(page.rows) < len(wanted):
         notes.append(f"More rows would have passed {size_text(DEFAULT_BYTES)}, which only rows that you name may do.")
@@ -85,6 +89,7 @@ class _Recorder:
     view: View
 
     def __post_init__(self) -> None:
+        self.lost: list[str] = []  # of the view, in the last page
         self._maps: dict[int, Parts] = {}
         self._measured = self.store.including_massive("include_massive" in self.view)
 
@@ -98,9 +103,14 @@ class _Recorder:
             if (size := sizes[-1] + sum(map(len, self._maps[row].values()))) > most:
                 break
             sizes.append(size)
-        for count in range(len(sizes) - 1, 0, -1):
-            if (page := self._page(wanted[:count])).size <= most:
+        count = len(sizes) - 1
+        while count:
+            page = self._page(wanted[:count])
+            if page.size <= most:
                 return page
+            # Fewer rows need less for their neighbours too, but hardly less for each token.
+            for_each_token = (page.size - sizes[count]) / tokens[count - 1]
+            count = int(np.sum(sizes[1:count] + for_each_token * tokens[: count - 1] <= most))
         return None
 
     def _page(self, wanted: list[int]) -> Page:
@@ -116,6 +126,7 @@ class _Recorder:
         for row in rows:
             parts |= self._maps[row]
 
+        self.lost = unavailable(self.view, list(splits), geometry.mapped)
         with_maps = [row for row in rows if has_maps(self.store, row)]
         table = store.rows.take(rows)
         contents = self._contents(rows, with_maps, asked)
@@ -146,12 +157,15 @@ class _Recorder:
             attention = "Attention: no maps, since the run kept none for these rows."
         elif lacking := [row for row in rows if row not in with_maps]:
             attention += f" The run kept no maps for these rows: {rows_text(lacking)}."
+        numbers = "Of the whole run, numbers only: the contextuality curves, rogue dimensions and head statistics."
+        if isinstance(self.store, StoreBesideCorpus):
+            numbers = "The curves are of this typed text, and the head statistics of the corpus that it was typed into."
         return [
             f"Text: {named} of the run's {manifest.rows:,}, with {tokens}.",
             f"Columns: {', '.join(['lang', *asked])}, for these rows only.",
             attention,
             f"Geometry: a map fitted on these rows, and each point's {NEIGHBOURS} nearest among them, "
             "with distances rounded to 0.001.",
-            "Of the whole run, numbers only: the contextuality curves, rogue dimensions and head statistics.",
+            numbers,
             f"Model: {manifest.model.name}.",
         ]

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from tb_export.analysis.attention.head_statistics import STATISTICS
 from tb_export.analysis.attention.switches import checkboxes_for
+from tb_export.analysis.contextuality.curves import MOST_GROUPS
 from tb_export.errors import RunError
 from tb_export.options.geometry import Metric, Points, SpaceName
 from tb_export.page.document import PANELS
@@ -22,6 +23,7 @@ _NOT_RECORDED = {
     "attention": {"against_original": "the original row"},
     "contextuality": {"overlay": "the overlaid runs", "word": "the chosen word"},
     "geometry": {
+        "typed": "the typed text's place among the corpus",
         "where": "the filter",
         "near": "the neighbours' filter",
         "find": "the search",
@@ -92,3 +94,12 @@ def narrowed(view: View, allowed: Mapping[str, Collection[str]]) -> tuple[View, 
     relevant = {"contextuality": ["by"], "geometry": ["colour", "points"]}.get(panel, ["panel"])
     lost += [_NAMES[key] for key in relevant if key in view and key not in kept]
     return kept, list(dict.fromkeys(lost))
+
+
+def unavailable(view: View, splits: list[str], points: Collection[str]) -> list[str]:
+    """The names of what the open panel loses because a page's rows do not allow it."""
+    if view.get("panel") == "contextuality" and "by" in view and view["by"] not in splits:
+        return [f"the split, which needs a column with 2 to {MOST_GROUPS} values"]
+    if view.get("panel") == "geometry" and view.get("points", "tokens") not in points:
+        return ["the map of sentences, which needs three rows"]
+    return []

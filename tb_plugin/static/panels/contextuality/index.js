@@ -70,8 +70,18 @@ function Main(props) {
     const quantity = info.measures[column].quantity + (asked.standardised ? ", standardised" : "");
     const curves = [{ column, band, ...naming }];
     const options = { measure: column, by, standardised, no_spread: !band, overlay: overlaid(state) };
+    // In a page, three empty charts would push the only curve of a single row out of sight.
+    const isEmpty = page && !entries.some((entry) => Number.isFinite(entry[column]));
     const draw = (/** @type {any} */ _, /** @type {number} */ width) =>
-      html`<${LayerCurves} entries=${entries} curves=${curves} quantity=${quantity} width=${width} layer=${layer} />`;
+      isEmpty
+        ? html`<p class="note">${`This is undefined here: ${entries[0].note}.`}</p>`
+        : html`<${LayerCurves}
+            entries=${entries}
+            curves=${curves}
+            quantity=${quantity}
+            width=${width}
+            layer=${layer}
+          />`;
     return html`<${Card}
       name=${measure}
       title=${title}
