@@ -16,7 +16,8 @@ SECTIONS = {
     **{name: name for name in ("growth", "interfaces", "first_views", "geometry", "reading", "compare")},
     "typed_text": "typed_text",
     "value_norms": "value_norms",
-    **dict.fromkeys(("panels", "bertviz"), "panels"),
+    "panels": "panels",
+    "bertviz": "sharing",
     **dict.fromkeys(("probes", "ablation"), "probes"),
     **dict.fromkeys(("live", "surprisal"), "live"),
 }
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, help="1,000 English sentences, as CoNLL-U or lines, such as UD's en_pud")
     parser.add_argument("--chinese", type=Path, help="a Chinese treebank to probe, such as UD's zh_pud")
     parser.add_argument("--text", type=Path, help="running text to ablate, such as WikiText-2")
-    parser.add_argument("--node-modules", type=Path, help="where BertViz's libraries are: see benchmarks/panels.py")
+    parser.add_argument("--node-modules", type=Path, help="where BertViz's libraries are: see benchmarks/sharing.py")
     parser.add_argument("--baseline", type=Path, help="a checkout of another commit to compare with")
     parser.add_argument("--work", type=Path, help="keep models and runs here for the next time; it needs 25 GB")
     arguments = vars(parser.parse_args())

@@ -1,18 +1,12 @@
 """How quickly the Transformer tab answers in real TensorBoard and Chromium, with BERT-base.
 
 A step is timed inside the page, from the click or key to the frame that shows its answer. No answer is cached.
-
-To time BertViz beside it, give `--node-modules DIR/node_modules` after:
-
-    pip install --no-deps bertviz && pip install ipython
-    npm install --prefix DIR d3@5.7.0 jquery@2.1.0 requirejs@2.3.6
 """
 
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import tb_export
@@ -38,9 +32,9 @@ def line(name, steps):
     return {"step": name, "median, ms": statistics.median(times), "worst, ms": max(times), "MB": max(sizes) / 1e6}
 
 
-def passage(tokenizer, length, shift):
+def passage(tokenizer, length, shift, opening=()):
     """The example sentences end to end, cut to this many tokens with the special ones."""
-    text = " ".join(ENGLISH[shift:] + ENGLISH * 4)
+    text = " ".join([*opening, *ENGLISH[shift:], *ENGLISH * 4])
     ends = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)["offset_mapping"]
     return text[: ends[length - 3][1]]
 
@@ -106,34 +100,6 @@ def panels(inputs: Inputs) -> None:
         page = browser.new_page(viewport=WINDOW)
         print_table("Steps", [found for part in (attention, contextuality, rows) for found in part(page, url)])
     start()
-
-
-def bertviz(inputs: Inputs) -> None:
-    """BertViz's view of all 144 heads at 128 tokens."""
-    node_modules = inputs.file("node_modules")  # where it would use a CDN
-    import torch
-    from bertviz import model_view
-
-    direct = Direct(MODEL)
-    ids, _, maps = direct(passage(direct.tokenizer, 128, 0))
-    began = time.perf_counter()
-    layers = [torch.from_numpy(layer[None]) for layer in maps]
-    html = model_view(layers, direct.tokenizer.convert_ids_to_tokens(ids), html_action="return").data
-    written = time.perf_counter()
-    libraries = {"require": "requirejs/require.js", "d3": "d3/dist/d3.min.js", "jquery": "jquery/dist/jquery.min.js"}
-
-    def serve(route):
-        route.fulfill(path=node_modules / libraries[route.request.url.rpartition("/")[2].partition(".")[0]])
-
-    with tempfile.TemporaryDirectory() as folder, chromium_without_gpu() as browser:
-        page = browser.new_page(viewport=WINDOW)
-        page.route(lambda url: not url.startswith("file:"), serve)
-        (file := Path(folder) / "view.html").write_text(html, "utf-8")
-        page.goto(file.as_uri(), wait_until="commit")
-        page.wait_for_function("document.querySelector('#vis svg line')", timeout=100_000)
-        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-    drawn = time.perf_counter() - written
-    print(f"BertViz, 128 tokens: {len(html) / 1e6:.0f} MB, written in {written - began:.1f} s, drawn in {drawn:.1f} s")
 
 
 def start():

@@ -47,6 +47,9 @@ def has_maps(store: Store, row: int) -> bool:
 def choose_switches(store: Store, rows: Sequence[int], named: Sequence[str] | None, on: set[str]) -> list[Checkbox]:
     """The `named` switches, or else the main ones, and those that are `on` in the opening view."""
     boxes = checkboxes_for(store.manifest)
+    if problems := [box.unavailable for box in boxes if box.unavailable and box.name in (named or ())]:
+        raise NotApplicableError(problems[0])
+    boxes = [box for box in boxes if not box.unavailable]
     known = [box.name for box in boxes]
     if unknown := [name for name in named or () if name not in known]:
         raise RunError(f"This run has no switch {unknown[0]!r}. Give --switches some of {', '.join(known)}.")

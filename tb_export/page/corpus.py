@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tb_export.analysis.attention.head_statistics import heads_table
+from tb_export.analysis.attention.head_statistics import heads_table, undefined_statistics
 from tb_export.analysis.columns import token_codes
 from tb_export.analysis.contextuality.curves import MOST_GROUPS, Settings, curves_table, dimensions_table
 from tb_export.base.arrays import members
@@ -42,4 +42,5 @@ def record_corpus(store: Store, name: str, splits: dict[str, list[str]]) -> Part
             table = table.append_column("run_name", pa.repeat(name, len(table)))
             curves.append({"standardised": standardised, "by": by, "table": table})
     contextuality = {"curves": curves, "dimensions": dimensions_table(store, Settings())}
-    return {"contextuality": pack(contextuality), "heads": pack(heads_table(store.attention_sums))}
+    heads = {"table": heads_table(store.attention_sums), "undefined": undefined_statistics(store.attention_sums)}
+    return {"contextuality": pack(contextuality), "heads": pack(heads)}

@@ -50,6 +50,7 @@ def allowed_values(store: Store, rows: list[int], columns: list[str], view: View
         return [str(number) for number in range(first, last + 1)]
 
     manifest = store.manifest
+    switches = [box.name for box in checkboxes_for(manifest) if not box.unavailable]
     row = next((row for row in rows if str(row) == view.get("row")), rows[0])
     return {
         "panel": PANELS,
@@ -67,7 +68,7 @@ def allowed_values(store: Store, rows: list[int], columns: list[str], view: View
         "space": get_args(SpaceName),
         "metric": get_args(Metric),
         "other": [view.get("other", "")] if set(view.get("other", "").split(",")) <= {"lang", "row", "word"} else [],
-        **dict.fromkeys([*_FLAGS, *(box.name for box in checkboxes_for(manifest))], ("1",)),
+        **dict.fromkeys([*_FLAGS, *switches], ("1",)),
     }
 
 

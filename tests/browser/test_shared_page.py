@@ -98,7 +98,7 @@ def test_every_combination_of_switches_draws_pythons_maps(share, bilingual):
     shared = share(bilingual, ROWS, row=4, layer=2, head=3, token=3, linear=True)
     boxes = {box.name: shared.frame.get_by_role("checkbox", name=box.label) for box in CHECKBOXES}
     offered = [name for name, box in boxes.items() if box.count()]
-    assert {"hide_special", "words", "mean", "rollout"} <= set(offered) and "unusual" not in offered
+    assert offered == ["value_weighted", "hide_special", "words", "mean", "rollout"]
     for values in itertools.product([False, True], repeat=len(offered)):
         for name, value in zip(offered, values, strict=True):
             if boxes[name].count():

@@ -23,7 +23,7 @@ SHARED = [2, 5, 6]
 def marked(number):
     """Each cell of each row holds a word that no other does. All rows share a word type, which Words would list."""
     return {
-        "id": f"qid{number}q",
+        "sentence_id": f"qid{number}q",
         "lang": ("en", "qlangq")[number == 3],
         "text": f"the bank qtext{number}q river",
         "text_pair": f"a qpair{number}q bank",
@@ -95,7 +95,7 @@ def test_the_command_says_what_went_in(private, tmp_path, capsys):
         (["--rows", "0-999999999999"], "no row 8"),
         (["--rows", "3-1"], "such as 0-9,17"),
         (["--rows", ""], "names no rows"),
-        (["--columns", "genre"], "Choose from sentence_id, id, qaskedq, qprivateq"),
+        (["--columns", "genre"], "Choose from sentence_id, qaskedq, qprivateq"),
         (["--switches", "cross"], "no switch 'cross'"),
         (["--head", "5"], "cannot open on head '5'. Choose from 1, 2, 3, 4."),
         (["--output", "page.pdf"], "End --output with .html"),
@@ -136,6 +136,17 @@ def test_by_default_the_first_rows_with_maps_go_in_as_far_as_they_fit(export, mo
     monkeypatch.setattr(recording, "DEFAULT_BYTES", 1000)
     page = run.show()
     assert page.rows == run.attention_rows[:1] and "More rows would have passed" in page.contents[-1]
+
+
+def test_runs_of_the_first_release_give_pages(tmp_path):
+    shutil.unpack_archive(ROOT / "tests" / "releases" / "4175b44.zip", tmp_path)
+    runs = [tb_export.open_run(file.parents[1]) for file in tmp_path.rglob("store/manifest.json")]
+    assert runs
+    for run in runs:
+        page = run.show(0)
+        assert "mean, rollout" in page.contents[2] and "value_weighted" not in page.contents[2]
+    with pytest.raises(tb_export.RunError, match=r"Export (it )?again"):
+        run.show(0, switches=["value_weighted"])
 
 
 def test_a_page_outlives_its_temporary_run(tiny):

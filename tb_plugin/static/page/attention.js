@@ -70,7 +70,8 @@ function shrink(pixels, side, codes, width, peak) {
 
 /** @type {import("./parts.js").Routes} */
 export const ROUTES = {
-  "attention/heads": () => part("heads"),
+  "attention/heads": async () => (await part("heads")).table,
+  "attention/undefined": async () => (await part("heads")).undefined,
   "attention/head": async (parameters) => {
     const { about, chosen, codesOf, steps, peaks } = await mapsFor(parameters);
     const values = Float32Array.from(codesOf(chosen), (/** @type {number} */ code) => code * steps[chosen]);
