@@ -87,13 +87,13 @@ def commands(bench: Workbench) -> Timings:
     paths = {"runs": bench.logdir, "corpus": bench.corpus, "out": bench.folder / "out"}
     paths |= {"model": bench.model("base"), "causal": bench.model("causal")}
     homes = {"steps": "series", "drift": "series", "ablation": "ablation", "movement": "ablation"}
-    homes |= {"gradients": "gradients", "cross_attention": "t5/decoder"}
+    homes |= {"gradients": "gradients", "word_gradients": "gradients", "cross_attention": "t5/decoder"}
     tables = [
         f"report {{runs}}/{homes.get(name, 'tuned')} --table {name}"
         + " --against {runs}/base" * ("against" in report.takes)
         + " --target upos" * ("target" in report.takes)
         for name, report in REPORTS.items()
-        if name not in ("lens", "attention_edit")  # they need a live model, which the section "live" times
+        if "model" not in report.takes and name != "attention_edit"  # other sections time the live model
     ]
     for command in (*COMMANDS, *tables):
         bench.fresh()

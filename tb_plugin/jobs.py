@@ -9,7 +9,6 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from tb_export.base.progress import Progress
 from tb_export.errors import ExportError
 from tb_plugin.query import Query
 
@@ -19,12 +18,16 @@ _ABANDONED_SECONDS = 3
 
 
 @dataclass
-class _Job:
+class Job:
+    """Its work calls it as a `Progress`."""
+
     future: Future[Any] = field(default_factory=Future)
     progress: tuple[str, int, int] = ("Computing", 0, 0)
+    partial: Any = None  # what can be shown of the result so far
     asked: float = 0
+    stopped: bool = False  # by a request with `stop`, which work whose result is not cached should heed
 
-    def report(self, stage: str, done: int, total: int) -> None:
+    def __call__(self, stage: str, done: int, total: int) -> None:
         self.progress = stage, done, total
 
     @property
@@ -32,17 +35,17 @@ class _Job:
         return time.monotonic() - self.asked > _ABANDONED_SECONDS
 
 
-_jobs: dict[Any, _Job] = {}
+_jobs: dict[Any, Job] = {}
 _jobs_lock = threading.Lock()
 _queues: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def in_background(queue: str, query: Query, work: Callable[[Progress], Any], most: float = math.inf) -> Any:
-    """The result of `work`, or {"pending": [stage, done, total]}.
+def in_background(queue: str, query: Query, work: Callable[[Job], Any], most: float = math.inf) -> Any:
+    """The result of `work`, or {"pending": [stage, done, total]} with any "partial" result.
 
     Jobs in one queue run one after another, and a new one is refused while `most` of them are unfinished.
     """
-    parameters = sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format"))
+    parameters = sorted(item for item in query.parameters.items() if item[0] not in ("attempt", "format", "stop"))
     key = (queue, query.identities, *parameters)
     with _jobs_lock:
         for stale in [other for other, job in _jobs.items() if job.future.done() and job.abandoned]:
@@ -50,8 +53,9 @@ def in_background(queue: str, query: Query, work: Callable[[Progress], Any], mos
         is_new = key not in _jobs
         if is_new and sum(other[0] == queue and not job.future.done() for other, job in _jobs.items()) >= most:
             raise ExportError(f"{most} requests are waiting already. Try again in a moment.")
-        job = _jobs.setdefault(key, _Job())
+        job = _jobs.setdefault(key, Job())
         job.asked = time.monotonic()
+        job.stopped |= query.flag("stop")
 
     def run() -> None:
         with _queues[queue]:
@@ -60,7 +64,7 @@ def in_background(queue: str, query: Query, work: Callable[[Progress], Any], mos
                     del _jobs[key]
                     return
             try:
-                job.future.set_result(work(job.report))
+                job.future.set_result(work(job))
             except Exception as error:  # raised again for whoever asks
                 job.future.set_exception(error)
 
@@ -68,4 +72,6 @@ def in_background(queue: str, query: Query, work: Callable[[Progress], Any], mos
         threading.Thread(target=run, daemon=True).start()  # a daemon, so that Ctrl-C stops TensorBoard at once
     while wait([job.future], _WAIT_SECONDS).not_done and query.is_download:  # a download cannot ask again
         job.asked = time.monotonic()
-    return job.future.result() if job.future.done() else {"pending": job.progress}
+    if job.future.done():
+        return job.future.result()
+    return {"pending": job.progress} | ({"partial": job.partial} if job.partial else {})

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tb_export.errors import NotApplicableError
 from tb_export.live.client import ModelProcess
 from tb_export.live.messages import Permissions
 from tb_export.store.reader import Store
@@ -17,6 +18,7 @@ from tb_export.store.typed import StoreBesideCorpus
 TYPED_PREFIX = "typed-"
 # Of each kind. BERT-base needs 100 MB for a text of 512 tokens.
 MOST_KEPT = 16
+NO_EDIT = "This text is no edit of a row. Choose a row, and press Edit row under the box."
 
 
 class TypedStore(StoreBesideCorpus):
@@ -26,6 +28,13 @@ class TypedStore(StoreBesideCorpus):
         super().__init__(path, corpus)
         self.sent = sent  # the live model's `text`, `text_pair` and `row`
         self.original: int | None = sent["row"]  # the corpus's row that it is an edit of
+
+    @property
+    def as_contrast(self) -> dict[str, Any]:
+        """The arguments of `patch_heads` that patch the original row with this edit of it."""
+        if self.original is None:
+            raise NotApplicableError(NO_EDIT)
+        return {"row": self.original, "contrast": self.sent["text"], "contrast_pair": self.sent["text_pair"] or ""}
 
 
 class TemporaryRuns:

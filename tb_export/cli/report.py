@@ -31,9 +31,9 @@ def report(
             --table list describes them all.
         output: A .pdf, .svg or .png file for a table's figure; a .csv, .json, .parquet, .tex or .md file for the
             table; or an .xlsx file for all of them.
-        tokenizer: For lens: the tokenizer's name or folder, if the export was given one.
-        download: For lens: fetch the run's model from Hugging Face if it is not on this machine.
-        trust_remote_code: For lens: run Python code that comes with the model.
+        tokenizer: For a table that runs the model: the tokenizer's name or folder, if the export was given one.
+        download: For a table that runs the model: fetch it from Hugging Face if it is not on this machine.
+        trust_remote_code: For a table that runs the model: run Python code that comes with it.
     """
     from tb_export.reports.catalogue import REPORTS, find_report, refuse_unused
     from tb_export.reports.files import DEFAULT_TABLE, write_report
@@ -46,18 +46,21 @@ def report(
     if run is None:
         raise RunError("Name the folder of a run or of an ablation: tb-export report RUN.")
     subject, table = open_subject(run, table)
-    if table == "lens":
+    if table and "model" in find_report(table).takes:
         from tb_export.live.loading import load_model
 
         permissions: dict[str, Any] = {"download": download, "trust_remote_code": trust_remote_code}
         options = replace(options, model=load_model(subject, tokenizer, weights=options.model, **permissions))
     elif tokenizer or download or trust_remote_code:
-        raise RunError("--tokenizer, --download and --trust-remote-code apply only to --table lens. Leave them out.")
+        takers = ", ".join(name for name, entry in REPORTS.items() if "model" in entry.takes)
+        raise RunError(f"--tokenizer, --download and --trust-remote-code apply only to {takers}. Leave them out.")
     with warnings.catch_warnings(record=True) as caught:
         if output is not None:
             print_messages(*write_report(subject, table, options, output))
         else:
             refuse_unused([table or DEFAULT_TABLE], options)
             chosen = find_report(table or DEFAULT_TABLE)
-            print_table(chosen.table(subject, options), chosen.brief)
+            found = chosen.table(subject, options)
+            print_table(found, chosen.brief)
+            print_messages(*chosen.remarks(found))
     print_messages(*(f"tb-export: {warning.message}" for warning in caught))

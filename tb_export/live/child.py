@@ -10,15 +10,17 @@ import secrets
 import shutil
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
+import pyarrow as pa
 
 from tb_export import errors
-from tb_export.errors import DownloadNeededError, ExportError, ModelError, WeightsNeededError
+from tb_export.errors import DownloadNeededError, ExportError, ModelError, NotApplicableError, WeightsNeededError
 from tb_export.exporting.checkpoints import find_checkpoints, tokenizer_of
-from tb_export.live.messages import Permissions, Reply, Request
+from tb_export.live.messages import GO_ON, SLOW_CALLS, Permissions, Reply, Request, pack_table
 from tb_export.run import Run
 
 if TYPE_CHECKING:
@@ -26,8 +28,10 @@ if TYPE_CHECKING:
 
 
 class _Server:
-    def __init__(self, folder: Path, permissions: Permissions) -> None:
+    def __init__(self, folder: Path, permissions: Permissions, goes_on: Callable[[Reply], bool]) -> None:
+        """`goes_on` sends an unfinished reply, and tells whether the client still wants the rest."""
         self._folder = folder
+        self._goes_on = goes_on
         self._permissions = permissions
         self._model: LiveModel | None = None
         self._loaded: str | None = None
@@ -39,21 +43,26 @@ class _Server:
                 gc.collect()  # two models may not fit
                 self._model = self._load(Run(Path(request.run)), request.download)
                 self._loaded = request.run_id
-            return Reply(self._loaded, self._call(request))
+            return self._call(request)
         except ExportError as error:
             return Reply(self._loaded, error=type(error).__name__, message=str(error))
         except Exception as error:
             message = f"The live model failed, with {type(error).__name__}: {error}"
             return Reply(self._loaded, error=ModelError.__name__, message=message)
 
-    def _call(self, request: Request) -> Any:
+    def _call(self, request: Request) -> Reply:
         member = getattr(self._model, request.call)
         if not callable(member):
-            return member
-        result = member(**request.arguments)
+            return Reply(self._loaded, member)
+        reporting = {"progress": self._report} if request.call in SLOW_CALLS else {}
+        result = member(**request.arguments, **reporting)
         if isinstance(result, Run):  # moved, so that it is the client's to delete, and outlives a crash
-            return str(result.path.rename(self._folder / f"typed-{secrets.token_hex(16)}"))
-        return result.to_pydict()
+            return Reply(self._loaded, str(result.path.rename(self._folder / f"typed-{secrets.token_hex(16)}")))
+        return Reply(self._loaded, table=pack_table(result))
+
+    def _report(self, table: pa.Table) -> None:
+        if not self._goes_on(Reply(self._loaded, table=pack_table(table), unfinished=True)):
+            raise NotApplicableError("This was stopped before it had finished.")
 
     def _load(self, run: Run, download: bool) -> "LiveModel":
         """From the first source that gives the run's own vectors: a folder of its model's name, the hub, any folder."""
@@ -102,11 +111,18 @@ def main() -> None:
     threading.Thread(target=_listen, args=[pipe, requests, folder], daemon=True).start()
     # Importing torch and transformers makes a million objects that never die, and Python would scan them repeatedly.
     gc.set_threshold(200_000)
-    server = _Server(folder, permissions)
-    while True:
-        reply = server.answer(msgspec.json.decode(requests.get(), type=Request))
+
+    def send(reply: Reply) -> None:
         replies.write(msgspec.json.encode(reply) + b"\n")
         replies.flush()
+
+    def goes_on(reply: Reply) -> bool:
+        send(reply)
+        return requests.get() == GO_ON
+
+    server = _Server(folder, permissions, goes_on)
+    while True:
+        send(server.answer(msgspec.json.decode(requests.get(), type=Request)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The logit lens: what a language head makes of each layer's vectors."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,31 +13,6 @@ from tb_export.errors import ExportError, NotApplicableError
 from tb_export.model.forward import Forward, Inputs
 from tb_export.model.language_head import LanguageHead
 from tb_export.tokens.vocabulary import Vocabulary
-
-# Positions, and words of the text.
-Mask = int | str | Sequence[int | str]
-
-
-def masked_positions(tokens: pa.Table, mask: Mask) -> Flags:
-    """A word stands for all the pieces of its first occurrence."""
-    chosen = np.zeros(len(tokens), bool)
-    words = tokens["word"].to_pylist()
-    index = tokens["word_index"].to_numpy()
-    for item in [mask] if isinstance(mask, int | np.integer | str) else mask:
-        if not isinstance(item, str):
-            chosen[checked_positions([item], len(tokens))] = True
-        elif item in words and index[words.index(item)] >= 0:
-            chosen |= index == index[words.index(item)]
-        else:
-            raise ExportError(f"The text has no word {item!r}. Give --mask a whole word in its case, or a position.")
-    return chosen
-
-
-def checked_positions(positions: Sequence[int], length: int) -> Ints:
-    for position in positions:
-        if not (isinstance(position, int | np.integer) and 0 <= position < length):
-            raise ExportError(f"The text has no position {position!r}. Its positions are 0 to {length - 1}.")
-    return np.unique(np.array(positions, np.int64))
 
 
 def find_token(tokenizer: Any, token: int | str, size: int) -> int:
@@ -82,12 +56,18 @@ class LensInput:
         positions = positions[masked[positions]]
         if not len(positions):
             raise NotApplicableError("XLNet predicts only the tokens that are masked. Mask a word, or type <mask>.")
-        length = len(masked)
-        hidden = forward.tensor(np.broadcast_to(masked, (1, length, length))).float()  # (row, query, key)
-        targets = forward.tensor(np.eye(length)[None, positions])
-        output = Forward(forward.model, forward.architecture).plain(row, perm_mask=hidden, target_mapping=targets)
+        arguments = query_stream_arguments(forward, masked, positions)
+        output = forward.without_attention().plain(row, **arguments)
         queries = output.states[3::2]  # the two streams take turns
         return cls(list(range(1, len(queries) + 1)), positions, [state[0] for state in queries])
+
+
+def query_stream_arguments(forward: Forward, masked: Flags, positions: Ints, rows: int = 1) -> dict[str, Any]:
+    """With these, XLNet hides the `masked` tokens from all others and predicts those at `positions`."""
+    length = len(masked)
+    hidden = np.broadcast_to(masked, (rows, length, length))  # (row, query, key)
+    targets = np.broadcast_to(np.eye(length)[positions], (rows, len(positions), length))
+    return {"perm_mask": forward.tensor(hidden).float(), "target_mapping": forward.tensor(targets)}
 
 
 def lens_table(head: LanguageHead, tokenizer: Any, read: LensInput, k: int, token_id: int | None) -> pa.Table:

@@ -10,6 +10,7 @@ from transformers.models.auto import modeling_auto
 class Family:
     token_types: int = 0  # how many the model tells apart, if its configuration has no `type_vocab_size`
     query_stream: bool = False  # it predicts hidden tokens from both sides, though transformers calls its head causal
+    row_axis: int = 0  # of the vectors that pass between its modules
     head_divisor: str = ""  # the setting that divides `num_attention_heads`
     # For an encoder-decoder that can be exported, the setting with its decoder's depth. Its targets must be tokenised
     # as its sources are, and its decoder must start from one fixed token.
@@ -18,7 +19,7 @@ class Family:
 
 # By `config.model_type`. Any other family takes the defaults.
 _FAMILIES = {
-    "xlnet": Family(token_types=3, query_stream=True),
+    "xlnet": Family(token_types=3, query_stream=True, row_axis=1),
     "convbert": Family(head_divisor="head_ratio"),  # convolutions take the place of the other heads
     "t5": Family(decoder_depth="num_decoder_layers"),
     "mt5": Family(decoder_depth="num_decoder_layers"),

@@ -1,6 +1,7 @@
 """The one way to call a model: a whole one, one with a task head, or half of an encoder-decoder."""
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -75,13 +76,20 @@ class Forward:
         sources: Inputs | None = None,
         last_logits: int = 0,
         watch: TorchFunctionMode | None = None,
+        **extra: Tensor,
     ) -> Output:
         """As `plain`, with the fast matrix multiplications, which have no backward pass.
 
         A mode that is to `watch` the model's calls is given here, since one around this call would miss the fast ones.
         """
         with torch.inference_mode(), self._matmul, watch or contextlib.nullcontext():
-            return self.plain(inputs, sources, last_logits)
+            return self.plain(inputs, sources, last_logits, **extra)
+
+    def without_attention(self) -> "Forward":
+        """The same model and fast paths, for passes that want no attention maps."""
+        other = copy.copy(self)
+        other._with_attention = False
+        return other
 
     def plain(self, inputs: Inputs, sources: Inputs | None = None, last_logits: int = 0, **extra: Tensor) -> Output:
         """A decoder also takes its `sources`. With `last_logits`, the logits of earlier positions may be left out."""

@@ -2,17 +2,20 @@
 
 import copy
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, linear
 
 from tb_export.model.architecture import Architecture
 from tb_export.model.devices import computing_on
-from tb_export.model.fast.kernel_checks import expect_close
+from tb_export.model.fast.kernel_checks import expect_close, failure_of
 from tb_export.model.fast.verification import choose_matmul
 from tb_export.model.forward import Forward, Inputs
+from tb_export.model.replay import forward_replaced
 
 # The most tokens whose logits are held at a time. Each block reads the whole matrix, so fewer would be slower.
 _CPU_BLOCK, _ACCELERATOR_BLOCK = 256, 1024
@@ -46,6 +49,28 @@ class LanguageHead:
         normed = self._normed(vectors, is_last)
         with self._matmul:
             return self._plain(normed)
+
+    def mixtures(self, weights: Tensor, sample: Tensor) -> Callable[[Tensor], Tensor]:
+        """A function from the last layer's (token, dim) vectors to their logits times (vocabulary, mixture) `weights`.
+
+        It has a backward pass. The weights are folded into the output layer, so that no other logit is computed, unless
+        that changes the result for the `sample` vectors, as it does if the head caps its logits.
+        """
+
+        def from_all_logits(vectors: Tensor) -> Tensor:
+            return self._plain(self._normed(vectors, is_last=True)) @ weights
+
+        def folded(vectors: Tensor) -> Tensor:
+            with forward_replaced(layer, partial(linear, weight=matrix, bias=bias)):
+                return self._plain(self._normed(vectors, is_last=True))
+
+        layer = self._model.get_output_embeddings()
+        if type(layer) is not torch.nn.Linear:
+            return from_all_logits
+        matrix = weights.T @ layer.weight
+        bias = None if layer.bias is None else weights.T @ layer.bias
+        failure = failure_of(lambda: expect_close("the folded head", folded(sample), from_all_logits(sample), 1e-5))
+        return from_all_logits if failure else folded
 
     def next_tokens(self, vectors: Tensor, following: Tensor) -> Tensor:
         """(token, 2) from the last layer: the surprisal in bits of the `following` token, and the likeliest id."""

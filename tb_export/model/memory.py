@@ -15,6 +15,7 @@ from tb_export.errors import ExportError
 
 Result = TypeVar("Result")
 
+_LARGEST_LIVE_BATCH = 2**31  # bytes
 _PROCESS = Path("/proc/self")
 # By the file system's type: the files with a cgroup's limit and use, and the prefix of its totals in memory.stat.
 _CGROUP_FILES = {
@@ -38,6 +39,11 @@ def free_memory(device: torch.device) -> int:
         return max(0, min(int(allowed), free_host_memory()))
     cached = backend.memory_reserved(device) - backend.memory_allocated(device)
     return int(backend.mem_get_info(device)[0] + cached)
+
+
+def rows_that_fit(device: torch.device, row_bytes: int) -> int:
+    """In one batch of a live model, which leaves most of the memory to others. At least one."""
+    return max(1, min(free_memory(device) // 4, _LARGEST_LIVE_BATCH) // row_bytes)
 
 
 def free_host_memory() -> int:

@@ -33,7 +33,7 @@ class ReportOptions(MapOptions, ProbeOptions):
     """For measures over the corpus: also count the massive tokens, as older papers did."""
 
     row: int | None = None
-    """For attention, alignment, lens, surprisal, map and neighbours. Default: the first row that the table fits."""
+    """For the tables about one row, such as attention and lens. Default: the first row that the table fits."""
 
     head: int | None = None
     """For attention and heads, counted from 1. Default: every head in a table, and their mean in a figure."""
@@ -60,19 +60,28 @@ class ReportOptions(MapOptions, ProbeOptions):
     """For attention: show the difference from the head's corpus mean."""
 
     text: str | None = None
-    """For lens: a text to read, in which a mask such as [MASK] may be typed. With --row, it is an edit of that row."""
+    """For lens, explanation and patching: a text to read, which may hold a mask. With --row, an edit of that row."""
 
     text_pair: str | None = None
-    """For lens: the second sentence of that text."""
+    """The second sentence of that text."""
+
+    contrast: str | None = None
+    """For patching: a text of as many tokens, whose heads' outputs are patched in."""
+
+    contrast_pair: str | None = None
+    """The second sentence of the contrast. Default: the text's."""
+
+    foil: str | None = None
+    """For explanation and patching: a class, token or answer whose logit is subtracted from that of --target."""
 
     mask: tuple[int | str, ...] = ()
-    """For lens: a position or a word to mask. Repeat it for several."""
+    """For lens, explanation and patching: a position or a word to mask. Repeat it for several."""
 
     positions: str | None = None
     """For lens: one position or a range, such as 0-19. Default: all."""
 
     model: Any = None
-    """For lens: the folder of the run's model, if it came from one. In Python, what `load_model` gives for the run."""
+    """For the tables that run the model: its folder, if it came from one. In Python, what `load_model` gives."""
 
     gradients: bool = False
     """For attention: multiply it by its gradient, in a run that was exported with --gradients."""
@@ -90,7 +99,7 @@ class ReportOptions(MapOptions, ProbeOptions):
     """For occurrences: only those where the column --by has this value."""
 
     target: str | None = None
-    """For probe, probe_labels, probe_confusion and probe_errors: a column, or segmentation."""
+    """For the probe tables: a column, or segmentation. For explanation and patching: a class, token or answer."""
 
     relation: str | None = None
     """For syntax: list every head for this relation. Default: the best head for each relation."""
@@ -129,7 +138,7 @@ class ReportOptions(MapOptions, ProbeOptions):
     """For a figure of attention: lines between tokens, in place of a heatmap."""
 
     token: int | None = None
-    """For map and neighbours, and a figure of attention: the position of the query in its row."""
+    """A position in the row: the query of map, neighbours or attention, or where explanation and patching predict."""
 
     width: float | None = None
     """A figure's width in inches. Default: a paper's column or page, or wider if its labels need that."""

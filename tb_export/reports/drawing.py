@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tb_export.base.arrays import Floats
+from tb_export.reports.charts import Chart
 
 # The panels' colours: Okabe and Ito's palette, then Tol's muted one.
 COLOURS = (
@@ -21,6 +22,8 @@ _IMAGE_SIDE = 2400  # pixels: 300 dpi across a page
 _CELL = 1.5 * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 _UNDEFINED = "0.85"
 _LONGEST_LABEL = 30
+_TOKENS_PER_INCH = 6
+_PAGE_WIDTH = 6.75
 
 
 def numbers(table: pa.Table, column: str) -> Floats:
@@ -79,6 +82,23 @@ def draw_bars(axes: Any, labels: Sequence[str], values: Floats, quantity: str, *
     axes.barh(range(len(labels)), values, **bars)
     axes.set(yticks=range(len(labels)), yticklabels=list(map(shorten, labels)), xlabel=quantity)
     axes.set_ylim(max(1, len(labels)) - 0.4, -0.6)
+
+
+def draw_token_bars(
+    chart: Chart, subject: str, labels: Sequence[str], values: Floats, quantity: str, source: str | None = None
+) -> list[Any]:
+    """A bar for each token of a row, which are returned. Each has a label, so a long row goes on in another plot."""
+    count = math.ceil(len(labels) / (_TOKENS_PER_INCH * (chart.width or _PAGE_WIDTH)))
+    per_plot = math.ceil(len(labels) / count)
+    size = max(3.3, per_plot / _TOKENS_PER_INCH), 2.0
+    bars = []
+    for index, axes in enumerate(chart.plots(subject, size, count, columns=1, source=source, sharey=True)):
+        part = slice(index * per_plot, (index + 1) * per_plot)
+        places = range(len(labels[part]))
+        bars += axes.bar(places, values[part])
+        axes.set_xticks(places, list(map(shorten, labels[part])), rotation=90)
+        axes.set(xlim=(-0.6, per_plot - 0.4), ylabel=quantity)
+    return bars
 
 
 def colour_scale(
@@ -176,14 +196,16 @@ def draw_matrix(
     return scale
 
 
-def draw_head_map(axes: Any, table: pa.Table, column: str, quantity: str = "", vmax: float | None = None) -> None:
-    """A column of a table with one entry per head, in any order, as a layer × head map."""
+def draw_head_map(
+    axes: Any, table: pa.Table, column: str, quantity: str = "", vmax: float | None = None, scale: Any = None
+) -> None:
+    """A column of a table with one entry per head, in any order, as a layer × head map from 0 or on this `scale`."""
     from matplotlib.ticker import MaxNLocator
 
     layer, head = (numbers(table, name).astype(int) for name in ("layer", "head"))
     values = np.full((layer.max(), head.max()), np.nan)
     values[layer - 1, head - 1] = numbers(table, column)
-    scale = colour_scale(values, 0, vmax)
+    scale = scale or colour_scale(values, 0, vmax)
     draw_cells(axes, values, scale)
     draw_colour_bar([axes], scale, quantity)
     axes.set(xlabel="head", ylabel="layer")

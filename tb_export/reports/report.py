@@ -1,6 +1,6 @@
 """What one entry of the catalogue consists of, and the selections of a table that entries share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tb_export.base.arrays import codes
-from tb_export.errors import RunError
+from tb_export.errors import NotApplicableError, RunError
 from tb_export.options.report import ReportOptions
 from tb_export.reports.charts import Chart
 from tb_export.run import Run
@@ -24,6 +24,7 @@ class Report:
     chart_ignores: tuple[str, ...] = ()  # the options that narrow only the table
     draws: tuple[str, ...] = ()  # the options that only the figure reads
     in_workbook: bool = True  # False if it is too long for the workbook of every table
+    remarks: Callable[[pa.Table], list[str]] = lambda table: []  # what a terminal says under it
 
     def arguments(self, options: ReportOptions, drawn: bool = False) -> dict[str, Any]:
         return {name: getattr(options, name) for name in (self.takes + self.draws if drawn else self.takes)}
@@ -59,6 +60,18 @@ def at_layer(method: Callable[..., pa.Table], run: Run, layer: str | None, **opt
     """The table that a method of the run gives, narrowed to a layer if one is named."""
     table = method(run, **options)
     return table if layer is None else where(table, "layer", str(run.store.layer(layer)))
+
+
+def model_subject(
+    table: str, model: Any, row: int | None, text: str | None, text_pair: str | None, mask: Sequence[int | str]
+) -> dict[str, Any]:
+    """What a live model is to read. The caller loads it, so that no report ever loads one inside TensorBoard."""
+    if not hasattr(model, "predict"):
+        raise NotApplicableError(
+            "This table needs the run's model. In Python, pass model=tb_export.load_model(run). Otherwise ask for the "
+            f"table alone, as in: tb-export report --table {table} RUN"
+        )
+    return {"text": text, "text_pair": text_pair, "row": 0 if row is None and text is None else row, "mask": mask}
 
 
 def require_head(run: Run, head: int) -> None:

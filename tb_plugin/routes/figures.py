@@ -62,7 +62,7 @@ def _draw(query: Query, table: str, options: dict[str, Any]) -> Any:
     if "model" not in find_report(table).takes:
         return draw(None)
     if isinstance(subject.store, TypedStore):
-        options |= subject.store.sent
+        options |= subject.store.as_contrast if "contrast" in find_report(table).takes else subject.store.sent
     if isinstance(drawn := with_model(query, "figure", draw), dict):
         raise ExportError("The run's model is not on this machine. Agree to its download in the card first.")
     return drawn

@@ -10,15 +10,15 @@ from tb_export.analysis.attention.maps import RowAttention, peak
 from tb_export.analysis.attention.switches import Switches
 from tb_export.analysis.predictions.answers import Answers
 from tb_export.analysis.predictions.decisions import class_scores
-from tb_export.errors import ExportError, NotApplicableError
+from tb_export.errors import NotApplicableError
 from tb_export.live.advice import mistyped_mask, trailing_space
 from tb_export.live.client import RemoteModel
 from tb_export.schema.columns import CONFIDENCE, PREDICTION
 from tb_export.schema.words import word_firsts
 from tb_export.store.layout import LOGITS
 from tb_export.store.reader import Store
-from tb_plugin.live import TypedStore
-from tb_plugin.live_jobs import corpus_of, lens_subject, live_of, with_model
+from tb_plugin.live import NO_EDIT, TypedStore
+from tb_plugin.live_jobs import corpus_of, lens_subject, live_of, typed_store, with_model
 from tb_plugin.query import Query
 
 
@@ -52,7 +52,7 @@ def submit(query: Query) -> Any:
 
 def typed(query: Query) -> dict[str, Any]:
     """A typed text, with its classes, its words' labels or the answer to it."""
-    store = _typed(query)
+    store = typed_store(query)
     facts = store.manifest.predictions
     answer = store.sent | {"corpusId": store.corpus.manifest.id, "original": store.original}
     answer |= {"tokens": store.row_tokens(0)["token"].to_pylist(), "classes": None, "words": None, "answer": None}
@@ -87,9 +87,9 @@ def maps(query: Query) -> Any:
 
 def difference(query: Query) -> dict[str, Any]:
     """One head's map of an edited row, minus its original's."""
-    store = _typed(query)
+    store = typed_store(query)
     if store.original is None:
-        raise NotApplicableError("This text is no edit of a row. Choose a row, and press Edit row under the box.")
+        raise NotApplicableError(NO_EDIT)
     switches = Switches(**{field.name: query.flag(field.name) for field in fields(Switches)})
     place = query.text("layer"), None if query.flag("mean") else query.number("head")
     edited = RowAttention(store, 0, switches)
@@ -131,12 +131,6 @@ def _advice(subject: dict[str, Any], mask_token: str | None) -> str | None:
     if not advice and mask_token is None and subject["row"] is None:
         return trailing_space(subject["text_pair"] or subject["text"])
     return advice
-
-
-def _typed(query: Query) -> TypedStore:
-    if not isinstance(store := query.catalogue.open(query.text("run")), TypedStore):
-        raise ExportError("That run is no typed text.")
-    return store
 
 
 def _row(query: Query) -> int:

@@ -6,7 +6,9 @@ import pyarrow as pa
 
 from tb_export.analysis.predictions.accuracy import Predictions
 from tb_export.analysis.predictions.answers import Answers
+from tb_export.analysis.predictions.attributions import describe_gradient_totals, gradient_totals, scored_words
 from tb_export.analysis.predictions.labels import label_columns
+from tb_export.analysis.predictions.one_row import answer_of_row, decision_of_row
 from tb_export.analysis.predictions.spans import span_scores
 from tb_export.errors import NotApplicableError
 from tb_plugin.query import Query
@@ -46,9 +48,24 @@ def answer_scores(query: Query) -> pa.Table:
     return Answers(query.store).scores()
 
 
+def decision(query: Query) -> dict[str, Any]:
+    """A row's prediction beside its gold label. For a tagger, that of the word at `token`."""
+    row = query.number("row", 0, query.store.manifest.rows - 1)
+    facts = query.store.manifest.predictions
+    if facts and facts.unit == "answer":
+        return answer_of_row(query.store, row)
+    return decision_of_row(_predictions(query), row, query.number("token") if query.optional("token") else None)
+
+
+def word_gradients(query: Query) -> dict[str, Any]:
+    """What a run with --gradients can say about a row's words with no model."""
+    row = query.number("row", 0, query.store.manifest.rows - 1)
+    return scored_words(gradient_totals(query.store, row), describe_gradient_totals(query.store))
+
+
 def _predictions(query: Query) -> Predictions:
     given = query.json("label_map", dict[str, str]) if query.optional("label_map") else None
     return Predictions(query.store, query.optional("label_column"), given)
 
 
-ROUTES = [labels, confusion, listing, spans, answers, answer_scores]
+ROUTES = [labels, confusion, listing, spans, answers, answer_scores, decision, word_gradients]

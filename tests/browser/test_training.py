@@ -82,6 +82,7 @@ def test_a_cell_of_the_confusion_matrix_lists_its_rows_and_opens_their_attention
     assert rows and [int(line[0]) for line in panels.cells("listing")] == rows
     panels.card("listing").locator(".line:not(.head)").last.click()
     panels.settle()
+    panels.click("Open its attention")
     panels.click("Weight by the gradient", "checkbox")
     weighted = run.gradients(rows[-1], 1)[0]
     np.testing.assert_allclose(

@@ -59,8 +59,9 @@ def test_no_route_loads_torch_or_transformers(complete):
 
 
 def test_the_live_model_loads_them_only_in_its_own_process(live):
-    typed = live.submit("bert", "the bank", original=0)
+    typed = live.submit("bert", live.run("bert").rows["text"][0].as_py(), original=0)
     parameters = {"run": typed, "row": 0, "layer": 1, "head": 1, "position": 1, "token_id": 9, "text": "a"}
+    parameters["mask"] = "[1]"
     for route in sorted(set(every_route()) - set(every_route(live=False))):
         live.ask(route, **parameters)
     live.ask("live/maps", run="no-maps", row=1)

@@ -38,8 +38,8 @@ def test_the_list_describes_each_table_in_a_line(capsys):
     assert listed["cka"] == "Linear CKA between every two layers"
 
 
-# These runs have no massive token, and no language model.
-@pytest.mark.parametrize("name", [name for name in REPORTS if name not in ("massive", "lens")])
+# These runs have no massive token, and their models are not kept.
+@pytest.mark.parametrize("name", [name for name in REPORTS if name != "massive" and "model" not in REPORTS[name].takes])
 def test_each_chart_names_its_run_and_has_plain_numbers(texts, name):
     run = {"steps": "series", "drift": "series", "cross_attention": "decoder"}.get(name, HOMES.get(name, "step-000001"))
     drawn = texts(name)

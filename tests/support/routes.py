@@ -11,7 +11,7 @@ from tb_plugin import routes
 def every_route(live=True):
     """Without `live`, only those that need no live model."""
     names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
-    names = [name for name in names if live or name not in ("live", "lens")]
+    names = [name for name in names if live or name not in ("live", "attributions")]
     modules = {name: importlib.import_module(f"{routes.__name__}.{name}") for name in names}
     return [
         f"{name}/{route.__name__}"

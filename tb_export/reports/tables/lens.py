@@ -1,4 +1,4 @@
-"""The logit lens. Its caller gives it a loaded model, so that no report ever loads one inside TensorBoard."""
+"""The logit lens."""
 
 import math
 import re
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tb_export.errors import NotApplicableError, RunError
+from tb_export.errors import RunError
 from tb_export.reports.charts import Chart
 from tb_export.reports.drawing import colour_scale, draw_colour_bar, numbers
-from tb_export.reports.report import Report, distinct, where
+from tb_export.reports.report import Report, distinct, model_subject, where
 from tb_export.run import Run
 
 # A cell must hold a token, so a longer text goes on in another plot below.
@@ -35,12 +35,7 @@ def lens_table(
     positions: str | None,
 ) -> pa.Table:
     """The columns of `LiveModel.predict`, with the `input` token at each position."""
-    if not hasattr(model, "predict"):
-        raise NotApplicableError(
-            "The lens needs the run's model. In Python, pass model=tb_export.load_model(run). Otherwise ask for this "
-            "table alone, as in: tb-export report --table lens RUN"
-        )
-    subject = {"text": text, "text_pair": text_pair, "row": 0 if row is None and text is None else row, "mask": mask}
+    subject = model_subject("lens", model, row, text, text_pair, mask)
     tokens = model.tokens(**subject)
     table = model.predict(**subject, positions=_span(positions))
     read = [model.mask_token if token["masked"] else token["token"] for token in tokens.to_pylist()]

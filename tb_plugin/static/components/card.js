@@ -3,13 +3,14 @@ import { Save, SaveTable } from "./save.js";
 
 /**
  * A titled box that shows an answer, or its error. `children` is called with the data and the width to fill. With
- * `figure`, the box offers to save that figure, and with `csv` its table as a file of that name.
- * @param {{title: any, hint?: any, tools?: any, figure?: import("./save.js").Figure, csv?: string,
+ * `figure`, the box offers to save that figure, and with `csv` its table as a file of that name. `above`
+ * stands over the answer, even while there is none.
+ * @param {{title: any, hint?: any, above?: any, tools?: any, figure?: import("./save.js").Figure, csv?: string,
  *   answer: import("../api.js").Answer, wide?: boolean,
  *   name?: string, onWidth?: (width: number) => void, onSeen?: (seen: boolean) => void,
  *   children: (data: any, width: number) => any}} props
  */
-export function Card({ title, hint, tools, figure, csv, answer, wide, name, onWidth, onSeen, children }) {
+export function Card({ title, hint, above, tools, figure, csv, answer, wide, name, onWidth, onSeen, children }) {
   const body = useRef(/** @type {any} */ (null));
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -31,7 +32,7 @@ export function Card({ title, hint, tools, figure, csv, answer, wide, name, onWi
       ${tools} ${csv && answer.data && html`<${SaveTable} answer=${answer} name=${csv} />`}
       ${figure && answer.data && html`<${Save} figure=${figure} />`}
     </header>
-    ${hint && !answer.note && html`<p class="hint">${hint}</p>`}
+    ${hint && !answer.note && html`<p class="hint">${hint}</p>`} ${above}
     <div class="body" ref=${body}>
       ${answer.data && width > 0 ? children(answer.data, width) : html`<${NoData} answer=${answer} />`}
     </div>

@@ -45,7 +45,11 @@ export function pixelScale(scale) {
 }
 
 /** @type {(scale: Scale, value: number) => string} The colour of text that is legible on a value's own. */
-export const inkOn = (scale, value) => (position(scale)(value) > 0.6 ? "black" : "white");
+export function inkOn(scale, value) {
+  const share = position(scale)(value);
+  const isLight = scale.diverging ? Math.abs(share - 0.5) < 0.3 : share > 0.6;
+  return isLight ? "black" : "white";
+}
 
 /**
  * Pixels as an image for an SVG.

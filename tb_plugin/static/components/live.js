@@ -1,9 +1,10 @@
 // Ask the live model, and say which row a panel shows: one of the corpus, or the typed text.
-import { NOTHING, outcomeOf, post, useApi } from "../api.js";
+import { NOTHING, address, outcomeOf, post, useApi } from "../api.js";
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../vendor/libraries.js";
 import { selectedRow } from "./rows.js";
 
 /** @typedef {import("../api.js").Answer} Answer */
+/** @typedef {{pending: [stage: string, done: number, total: number], partial?: any}} Waiting */
 
 /** @type {(state: import("../selection.js").State) => boolean} */
 export const showsTyped = (state) => state.row === "typed" && Boolean(state.typed);
@@ -41,46 +42,57 @@ export function useLiveStatus(run) {
 
 /**
  * The server answers after a moment even if it is not done, and the ticket names the same job when asked again.
- * @type {(route: string, parameters: import("../api.js").Parameters, onStage: (stage: string) => void) => Promise<any>}
+ * A job that is no longer wanted is told to stop, and unless it had finished there is then no outcome.
+ * @type {(route: string, parameters: import("../api.js").Parameters, onWaiting: (waiting: Waiting) => void,
+ *   isWanted: () => boolean) => Promise<any>}
  */
-async function untilDone(route, parameters, onStage) {
+async function untilDone(route, parameters, onWaiting, isWanted) {
   const ticket = Math.random();
   let waited = false;
+  let stop = false;
   let outcome = await outcomeOf(post(route, { ...parameters, ticket }));
   while (outcome.data?.pending) {
     waited = true;
-    onStage(outcome.data.pending[0]);
-    outcome = await outcomeOf(post(route, { ...parameters, ticket }));
+    stop ||= !isWanted();
+    onWaiting(outcome.data);
+    outcome = await outcomeOf(post(route, { ...parameters, ticket, stop }));
   }
   if (waited || outcome.error) {
     loadings += 1;
     events.dispatchEvent(new Event("loading"));
   }
-  return outcome;
+  return stop && outcome.note ? null : outcome;
 }
 
 /**
  * Like `useApi`, for a route that runs the model, and so loads it first. `progress` is to be shown with the answer:
- * a bar, the question whether to download the model, or a way to try again after a failure.
- * @type {(route: string, parameters: import("../api.js").Parameters | null) => Answer & {progress: any}}
+ * a bar, the question whether to download the model, or a way to try again after a failure. While it is
+ * loading, `partial` is what the route can show already.
+ * @type {(route: string, parameters: import("../api.js").Parameters | null) => Answer & {progress: any, partial?: any}}
  */
 export function useLive(route, parameters) {
   const [round, setRound] = useState(0);
   const [busy, setBusy] = useState(false);
-  const [stage, setStage] = useState("");
+  const [waiting, setWaiting] = useState(/** @type {(Waiting & {key: string}) | null} */ (null));
   const [last, setLast] = useState({ key: "", asked: parameters, ...NOTHING });
   const agreed = useRef("");
   const key = parameters ? JSON.stringify([round, route, parameters]) : "";
+  const wanted = useRef("");
+  wanted.current = key;
+  useEffect(() => () => void (wanted.current = ""), []);
 
   useLayoutEffect(() => {
     if (!parameters) setLast({ key, asked: null, ...NOTHING }); // the server may not keep what it answered
     if (!parameters || busy || key === last.key) return;
     setBusy(true);
-    untilDone(route, { ...parameters, download: agreed.current }, setStage).then((outcome) => {
-      setLast({ key, asked: parameters, ...NOTHING, ...outcome });
-      setStage("");
-      setBusy(false);
-    });
+    const wait = (/** @type {Waiting} */ latest) => setWaiting({ ...latest, key });
+    untilDone(route, { ...parameters, download: agreed.current }, wait, () => wanted.current === key).then(
+      (outcome) => {
+        if (outcome) setLast({ key, asked: parameters, ...NOTHING, ...outcome });
+        setWaiting(null);
+        setBusy(false);
+      },
+    );
     agreed.current = "";
   }, [key, busy, last.key]);
 
@@ -92,12 +104,18 @@ export function useLive(route, parameters) {
     setRound(round + 1);
   };
   let progress = null;
-  if (loading) progress = stage && html`<label class="hint live-progress">${stage}…<progress /></label>`;
+  if (loading) progress = waiting && html`<${Progress} ...${waiting} />`;
   else if (download) progress = html`<${DownloadQuestion} name=${download} onAgree=${again} />`;
   else if (last.error) progress = html`<button class="link" onClick=${again}>Try again</button>`;
-  const waiting = download && { data: null, note: "This needs the run's model, which is not on this machine." };
-  return { ...last, ...waiting, ...(loading && { error: null }), loading, csv: "", progress };
+  const absent = download && { data: null, note: "This needs the run's model, which is not on this machine." };
+  const partial = waiting?.key === key ? waiting.partial : undefined;
+  const csv = address(route, { ...parameters, format: "csv" });
+  return { ...last, ...absent, ...(loading && { error: null }), loading, csv, progress, partial };
 }
+
+/** @param {Waiting} props */
+const Progress = ({ pending: [stage, done, total] }) =>
+  html`<label class="hint live-progress">${stage}…<progress ...${total ? { max: total, value: done } : {}} /></label>`;
 
 /** @param {{name: string, onAgree: () => void}} props */
 const DownloadQuestion = ({ name, onAgree }) =>

@@ -40,7 +40,7 @@ export function Save({ figure }) {
       ["row", "layer", "head"].includes(name) ? name + options[name] : options[name],
     );
     const name = `${[run === selection().typed ? "typed" : run, figure.table, ...details].join("-")}.${format}`;
-    saving.save(url, name, figure.table === "lens" ? FROM_TAB : undefined); // the lens runs the live model
+    saving.save(url, name);
   };
   const typed = (/** @type {any} */ event) => event.target.value;
   return html`<${Menu} label="Save the figure" text="Save ▾" saving=${saving} onOpen=${() => setWidth(lastWidth)}>
@@ -96,8 +96,8 @@ export function useSaving() {
   const [open, setOpen] = useState(false);
   const [outcome, setOutcome] = useState({ busy: false, error: "", problems: /** @type {string[]} */ ([]) });
   const idle = { busy: false, error: "", problems: [] };
-  /** @type {Saver} */
-  const save = async (url, name, options) => {
+  /** @type {Saver} Some files need the live model, which only the tab may run. */
+  const save = async (url, name, options = FROM_TAB) => {
     setOutcome({ ...idle, busy: true });
     try {
       const response = await request(url, options);

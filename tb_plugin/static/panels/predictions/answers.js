@@ -4,8 +4,8 @@ import { useApi } from "../../api.js";
 import { inContext } from "../../components/controls.js";
 import { ROW_COLUMN } from "../../components/rows.js";
 import { TableCard, textColumn } from "../../components/table.js";
-import { select } from "../../selection.js";
 import { html } from "../../vendor/libraries.js";
+import { explainRow, isOpen } from "./decision.js";
 
 const SCORE_COLUMNS = [
   { name: "questions" },
@@ -38,10 +38,11 @@ const ANSWER_COLUMNS = [
 ];
 
 /** @param {import("../../shell.js").PanelProps} props */
-export function AnswerCards({ run }) {
+export function AnswerCards(props) {
+  const { run } = props;
   const scores = useApi("predictions/answer_scores", { run });
   const answers = useApi("predictions/answers", { run });
-  const open = (/** @type {any} */ { row }) => row !== null && select({ panel: "attention", row, token: null });
+  const open = (/** @type {any} */ { row }) => row !== null && explainRow(run, row, null);
   return html`<${TableCard}
       name="answer-scores"
       wide
@@ -56,11 +57,12 @@ export function AnswerCards({ run }) {
       file="questions"
       wide
       title="Every question"
-      hint="${answers.data?.gold ? "Gold answers that the model missed are bold. " : ""}Click a question to open the attention of the part that gave its answer. At most 5,000 are listed, and a saved file has all."
+      hint="${answers.data?.gold ? "Gold answers that the model missed are bold. " : ""}Click a question to see which words made its answer. At most 5,000 are listed, and a saved file has all."
       answer=${answers}
       columns=${ANSWER_COLUMNS}
       search="question"
       height=${440}
+      isSelected=${isOpen(props)}
       onPick=${open}
     />`;
 }

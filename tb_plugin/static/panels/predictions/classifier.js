@@ -9,6 +9,7 @@ import { TableCard, textColumn } from "../../components/table.js";
 import { parsed, select } from "../../selection.js";
 import { html, useState } from "../../vendor/libraries.js";
 import { AnswerCards } from "./answers.js";
+import { explainRow, isOpen } from "./decision.js";
 
 const UNSTORED = " Entries with no row number were predicted, but their vectors and attention were not kept.";
 const UNANSWERED = "\0";
@@ -26,7 +27,7 @@ const SPAN_COLUMNS = [
 export const TASK_KEYS = ["label_column", "label_map", "gold_cell"];
 
 /** @param {import("../../shell.js").PanelProps} props */
-const goldOptions = ({ state }) => ({ label_column: state.label_column, label_map: state.label_map });
+export const goldOptions = ({ state }) => ({ label_column: state.label_column, label_map: state.label_map });
 
 /** @param {import("../../shell.js").PanelProps} props */
 const question = (props) => ({ run: props.run, ...goldOptions(props) });
@@ -124,8 +125,7 @@ function ClassCards(props) {
     ...shown.map((label) => ({ name: `probability_${label}`, title: `P(${label})`, hint: label, width: "104px" })),
     { name: "text", width: "minmax(240px, 1fr)", draw: text },
   ];
-  const open = (/** @type {any} */ { row, position }) =>
-    row !== null && select({ panel: "attention", row, token: position });
+  const open = (/** @type {any} */ { row, position }) => row !== null && explainRow(props.run, row, position);
   return html`${facts.unit === "word" && html`<${SpanScores} ...${props} />`}<${Card}
       name="confusion"
       wide
@@ -140,12 +140,13 @@ function ClassCards(props) {
       file="predictions"
       wide
       title=${gold ? `${gold}, predicted as ${predicted}` : `Every ${facts.unit}`}
-      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to open its attention.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and a saved file has all."
+      hint="${listing.data?.gold ? "Wrong predictions are bold. " : ""}Click an entry to see which words made its prediction.${listing.data?.row.includes(null) ? UNSTORED : ""} At most 5,000 are listed, and a saved file has all."
       tools=${tools}
       answer=${listing}
       columns=${columns}
       search="text"
       height=${440}
+      isSelected=${isOpen(props)}
       onPick=${open}
     />`;
 }

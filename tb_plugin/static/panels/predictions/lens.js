@@ -5,8 +5,10 @@ import { rowName, shownRow, useLive, useLiveStatus } from "../../components/live
 import { useKeys } from "../../keys.js";
 import { clamp, parsed, select } from "../../selection.js";
 import { html, useMemo, useState } from "../../vendor/libraries.js";
+import { Explanation } from "./explanation.js";
 import { Cell } from "./lens-cell.js";
 import { Grid } from "./lens-grid.js";
+import { Patching } from "./patching.js";
 
 const CAUSAL = "Each column is the prediction for the token after the one that the model has just read.";
 const MASKED = "Click a word to mask it, and again to restore it.";
@@ -120,17 +122,33 @@ export function LensCards(props) {
       }`;
   const hint = lens && (lens.causal ? CAUSAL : `${MASKED} ${UNMASKED}`);
   return html`<div class="lens ${layers.length ? "with-cell" : ""}">
-    <${Card}
-      name="lens"
-      title=${title}
-      hint=${hint}
-      tools=${answer.progress}
-      answer=${status.data ? answer : status}
-      figure=${layers.length > 0 && { table: "lens", run, options: { row, mask, positions: savedPositions(columns, column) } }}
-      >${draw}<//
-    >
-    ${layers.length > 0 && html`<${Cell} lens=${lens} layer=${layer} column=${column} question=${answer.asked} />`}
-  </div>`;
+      <${Card}
+        name="lens"
+        title=${title}
+        hint=${hint}
+        tools=${answer.progress}
+        answer=${status.data ? answer : status}
+        figure=${layers.length > 0 && { table: "lens", run, options: { row, mask, positions: savedPositions(columns, column) } }}
+        >${draw}<//
+      >
+      ${layers.length > 0 && html`<${Cell} lens=${lens} layer=${layer} column=${column} question=${answer.asked} />`}
+    </div>
+    ${layers.length > 0 && html`<${TokenCards} ...${props} lens=${lens} column=${column} asked=${answer.asked} />`}`;
+}
+
+/**
+ * Which words and which heads made the prediction in the selected column.
+ * @param {import("../../shell.js").PanelProps & {lens: Lens, column?: Column, asked: any}} props
+ */
+function TokenCards({ lens, column, asked, ...props }) {
+  const { run, row } = shownRow(props);
+  const mask = lens.columns.filter((one) => one.masked).map((one) => one.position);
+  const isCurrent = asked.run === run && asked.row === row;
+  const place = isCurrent && column?.predicts ? { mask: JSON.stringify(mask), position: column.position } : null;
+  const what = lens.causal ? `the token after “${column?.token}”` : "the token at the selected mask";
+  const shared = { ...props, place, subject: `${run} ${row} ${mask} ${column?.position}`, what };
+  const obstacle = isCurrent && !place ? "Mask a word above, and select its column." : null;
+  return html`<${Explanation} ...${shared} obstacle=${obstacle} /><${Patching} ...${shared} obstacle=${obstacle} />`;
 }
 
 /** @type {(columns: Column[], selected?: Column) => string | null} Of a long row, those around the selected one. */
