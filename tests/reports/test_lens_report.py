@@ -49,7 +49,7 @@ def test_the_chart_writes_each_cells_token_and_probability(report, tiny_lm, tmp_
     [
         ("--output a.svg", "Choose some with --positions"),
         ("--positions 9-2", "one position or a range"),
-        ("--row 1 --text a", "either a text or a --row"),
+        ("--row 1 --text-pair a", "Give a text, a --row, or both"),
     ],
 )
 def test_a_bad_request_is_explained(report, capsys, arguments, message):
