@@ -1,3 +1,4 @@
+import { ask } from "../../api.js";
 import { Notice } from "../../components/card.js";
 import { showsTyped } from "../../components/live.js";
 import { RowList } from "../../components/rows.js";
@@ -43,7 +44,10 @@ function Main(props) {
 }
 
 /** @param {import("../../shell.js").PanelProps} props */
-const applies = ({ info }) => info.manifest.predictions || isLanguageModel(info);
+async function applies({ run, info }) {
+  if (!isLanguageModel(info)) return info.manifest.predictions;
+  return info.columns.includes("next_token") || (await ask("live/status", { run })).on;
+}
 
 /** @type {import("../../shell.js").Panel} */
 export const panel = {
