@@ -12,21 +12,23 @@ from tb_export.analysis.attention.maps import RowAttention, top_keys
 from tb_export.analysis.attention.switches import Checkbox, Switches, checkboxes_for
 from tb_export.base.arrays import Floats
 from tb_export.errors import NotApplicableError, RunError
+from tb_export.page.differences import MOST, ONE, Codes, difference
 from tb_export.page.packing import Parts, byte_planes, pack
 from tb_export.schema.words import label_firsts
 from tb_export.store.reader import Store
 
 _STEP = 0.001
 _FEWEST_STEPS = 100  # up to a map's peak, so that a faint map keeps its shades
-_MOST_STEPS = 16_000  # so that the difference of two maps fits 16 bits
 _HIDING = ("hide_special", "hide_first")
+_SCALING = {*_HIDING, "value_weighted"}
+_AXES = ("positions", "key_positions")
 
 
 @dataclass(frozen=True)
 class _Rounded:
     """Maps as whole numbers of each one's own step."""
 
-    codes: NDArray[np.int16]  # (map, query, key)
+    codes: Codes  # (map, query, key)
     steps: list[float]
     peaks: Floats
     top: NDArray[np.int16]  # (rank, map, query): the key, or -1 where it gets nothing
@@ -84,48 +86,42 @@ def record_row(store: Store, row: int, boxes: list[Checkbox]) -> Parts:
         return {}
     parts: Parts = {}
     described: dict[str, Any] = {}
-    has_words = any(box.name == "words" for box in boxes)
-    for names in _combinations([box for box in boxes if box.name != "words"]):
-        pieces = None
-        for on in [names, [*names, "words"]] if has_words else [names]:
-            key = " ".join(sorted(on))
-            try:
-                attention = RowAttention(store, row, Switches(**{name: True for name in on if name != "mean"}))
-            except NotApplicableError as error:
-                described[key] = {"note": str(error)}
-                continue
-            rounded = _round(attention, "mean" in on)
-            about = described[key] = _describe(attention, "mean" in on or "rollout" in on)
-            codes = rounded.codes
-            if pieces is None:
-                pieces = about, codes
-            else:
-                # Most words are one piece, so little is left of their maps once the pieces' are taken away.
-                queries, keys = (
-                    np.searchsorted(pieces[0][axis], about[axis]) for axis in ("positions", "key_positions")
-                )
-                about["addTo"] = {"switches": " ".join(sorted(names)), "queries": queries, "keys": keys}
-                codes = codes - pieces[1][:, queries[:, None], keys]
-            numbers = {
-                "codes": byte_planes(codes),
-                "steps": rounded.steps,
-                "peaks": rounded.peaks,
-                "top": byte_planes(rounded.top),
-                # Most gradients are far below 0.001, and the table gives three digits of each.
-                "topValues": rounded.top_values if attention.switches.gradients else None,
-            }
-            parts[f"maps {row} {key}"] = pack(numbers, numbers=True)
+    bases: dict[str, Codes] = {}
+    for on in _combinations(boxes):
+        key = _key(on)
+        try:
+            attention = RowAttention(store, row, Switches(**dict.fromkeys(on - {"mean"}, True)))
+        except NotApplicableError as error:
+            described[key] = {"note": str(error)}
+            continue
+        about = described[key] = _describe(attention, averaged=bool(on & {"mean", "rollout"}))
+        rounded = _round(attention, "mean" in on)
+        numbers: dict[str, Any] = {"steps": rounded.steps, "peaks": rounded.peaks, "top": byte_planes(rounded.top)}
+        if "gradients" in on:  # most are far below 0.001, and the table gives three digits of each
+            numbers["topValues"] = rounded.top_values
+        codes = rounded.codes
+        if "words" not in on:
+            bases[key] = codes
+        if (base := _key(on - ({"words"} if "words" in on else _SCALING))) != key:
+            queries, keys = (np.searchsorted(described[base][axis], about[axis]) for axis in _AXES)
+            codes, *factors = difference(codes, bases[base][:, queries[:, None], keys], scaled="words" not in on)
+            numbers["base"] = {"switches": base, "queries": queries, "keys": keys, "one": ONE, "most": MOST}
+            numbers["factors"] = list(map(byte_planes, factors))
+        parts[f"maps {row} {key}"] = pack(numbers | {"codes": byte_planes(codes)}, numbers=True)
     return parts | {f"row {row}": pack(described)}
 
 
-def _combinations(boxes: list[Checkbox]) -> Iterator[list[str]]:
-    """Those that the panel can ask for. A rollout is of the mean over heads, whether or not that is ticked too."""
+def _key(on: set[str]) -> str:
+    return " ".join(sorted(on))
+
+
+def _combinations(boxes: list[Checkbox]) -> Iterator[set[str]]:
+    """Those that the panel can ask for, the smaller first. A rollout is of the mean over heads, ticked or not."""
     for count in range(len(boxes) + 1):
         for chosen in itertools.combinations(boxes, count):
-            names = [box.name for box in chosen]
-            is_excluded = any(other in names for box in chosen for other in box.excluded_by)
-            if not is_excluded and not {"mean", "rollout"} <= set(names):
-                yield names
+            on = {box.name for box in chosen}
+            if not any(on.intersection(box.excluded_by) for box in chosen) and not {"mean", "rollout"} <= on:
+                yield on
 
 
 def _describe(attention: RowAttention, averaged: bool) -> dict[str, Any]:
@@ -162,5 +158,5 @@ def _steps(peaks: Floats) -> NDArray[np.float64]:
     """0.001, or a third of it, a ninth, and so on. Rounding to an odd part of it never changes the third decimal."""
     exact = np.where(peaks > 0, peaks, 1).astype(np.float64)
     thirds = np.ceil(np.log(_FEWEST_STEPS * _STEP / exact) / np.log(3)).clip(0)
-    steps: NDArray[np.float64] = np.maximum(_STEP / 3**thirds, exact / _MOST_STEPS)
+    steps: NDArray[np.float64] = np.maximum(_STEP / 3**thirds, exact / MOST)
     return steps

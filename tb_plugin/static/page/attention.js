@@ -1,29 +1,36 @@
 // The attention routes, answered from the maps that tb_export/page/attention.py has recorded.
 import { NotApplicable } from "../api.js";
 import { countTo } from "../components/text.js";
+import { clamp } from "../selection.js";
 import { facts, integers, part, remembering, unpack } from "./parts.js";
 
 /** @type {(name: string) => Promise<any>} Every map of a row under some switches, named like "3 mean words". */
-const recorded = remembering(3, async (name) => {
+const recorded = remembering(4, async (name) => {
   const [row, ...switches] = name.split(" ");
   const about = (await part(`row ${row}`))[switches.join(" ")];
   if (about.note) throw new NotApplicable(about.note);
   const numbers = await unpack(`maps ${name}`);
   const codes = integers(numbers.codes);
-  if (about.addTo) addPieces(codes, await recorded(`${row} ${about.addTo.switches}`), about.addTo);
+  if (numbers.base) addPrediction(codes, await recorded(`${row} ${numbers.base.switches}`), numbers);
   return { ...numbers, about, codes, top: integers(numbers.top) };
 });
 
 /**
- * The maps of words are stored as their difference from those of the words' first pieces.
- * @type {(codes: Int16Array | Int32Array, pieces: any, at: {queries: Int32Array, keys: Int32Array}) => void}
+ * Most maps are stored as their difference from others, as tb_export/page/differences.py describes.
+ * @type {(codes: Int16Array | Int32Array, known: any, numbers: any) => void}
  */
-function addPieces(codes, pieces, { queries, keys }) {
-  const [height, width] = [pieces.about.labels.length, pieces.about.keys.length];
+function addPrediction(codes, known, { base: { queries, keys, one, most }, factors }) {
+  const [height, width] = [known.about.labels.length, known.about.keys.length];
+  const [ofQueries, ofKeys] = factors.map(integers);
   let cell = 0;
-  for (let map = 0; map < pieces.steps.length; map++) {
-    for (const query of queries) {
-      for (const key of keys) codes[cell++] += pieces.codes[(map * height + query) * width + key];
+  for (let map = 0; map < known.steps.length; map++) {
+    for (let query = 0; query < queries.length; query++) {
+      const start = (map * height + queries[query]) * width;
+      const factor = ofQueries[map * queries.length + query] / one ** 2;
+      for (let key = 0; key < keys.length; key++) {
+        const predicted = known.codes[start + keys[key]] * factor * ofKeys[map * keys.length + key];
+        codes[cell++] += clamp(Math.floor(predicted + 0.5), -most, most);
+      }
     }
   }
 }
