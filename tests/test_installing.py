@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support.models import EXAMPLES, ROOT
+from tests.support.pages import unpacked
 from tests.support.tensorboard import fetch, serving
 
 
@@ -43,3 +44,5 @@ def test_an_installation_outside_the_checkout_exports_and_serves(way, tiny, tmp_
     with serving(command, **outside) as url:
         assert b"function render" in fetch(url + "data/plugin/transformer/static/index.js")
     assert (tmp_path / "runs" / "tiny-bert-pairs" / "projector_config.pbtxt").is_file()
+    call(site / "bin" / "tb-export", "share", "runs/tiny-bert-pairs", "--rows", "0", "--output", "page.html", **outside)
+    assert "function Shell" in unpacked((tmp_path / "page.html").read_text("utf-8"))

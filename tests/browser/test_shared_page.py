@@ -15,7 +15,7 @@ from tests.support.models import ENGLISH, save_classifier
 from tests.support.pages import SharedPage, unpacked
 from tests.support.panels import Panels
 
-pytest_plugins = ["tests.plugin.served"]
+pytest_plugins = ["tests.plugin.served", "tests.plugin.live_server"]
 
 ROWS = [1, 2, 4, 7]
 WHERE = {"row": ROWS}
@@ -299,3 +299,14 @@ def test_the_tabs_link_saves_a_page_that_opens_on_its_view(page, served, tmp_pat
     assert shared.cells("head") == seen
     shared.click("Geometry", "tab")
     expect(shared.card("map").locator(".map-legend")).to_contain_text("sense:")
+
+
+def test_a_typed_text_is_shared_without_the_corpus(page, live, tmp_path):
+    tab = Panels(page, live.url, run="bert", row="typed", typed=live.submit("bert", "a zz river"), panel="geometry")
+    tab.click("Share")
+    with page.expect_download() as download:
+        tab.click("Save the page")
+    expect(tab.frame.get_by_role("dialog")).to_contain_text("leaves out of this view: the typed text's place")
+    document = unpacked(download.value.path().read_text("utf-8"))
+    assert "a zz river" in document
+    assert not [text for text in ENGLISH if text[:20] in document]
