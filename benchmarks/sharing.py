@@ -23,11 +23,15 @@ OPENING = [
     "Unsurprisingly, the riverbank's floodplain was waterlogged, so the hydrologists rescheduled their fieldwork."
 ]
 LIBRARIES = {"require": "requirejs/require.js", "d3": "d3/dist/d3.min.js", "jquery": "jquery/dist/jquery.min.js"}
-OURS_DRAWN = "['overview', 'head'].every(card => document.querySelector(`[data-card=${card}] image.cells`))"
-THEIRS_DRAWN = "document.querySelector('#vis svg line')"
+OURS_DRAWN = ["[data-card=overview] image.cells", "[data-card=head] image.cells"]
+THEIRS_DRAWN = ["#vis svg line"]
+PAINTED = """async selectors => {
+  while (!selectors.every(selector => document.querySelector(selector))) await new Promise(requestAnimationFrame);
+  await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+}"""
 
 
-def seconds_to_draw(file: Path, drawn: str, node_modules: Path) -> float:
+def seconds_to_draw(file: Path, drawn: list[str], node_modules: Path) -> float:
     """In a new browser, from opening the file to the frame that shows every head."""
 
     def serve(route):  # where BertViz would use a CDN
@@ -38,8 +42,7 @@ def seconds_to_draw(file: Path, drawn: str, node_modules: Path) -> float:
         page.route(lambda url: not url.startswith(("file:", "data:")), serve)
         began = time.perf_counter()
         page.goto(file.as_uri(), wait_until="commit")
-        page.wait_for_function(drawn, timeout=900_000)
-        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        page.evaluate(PAINTED, drawn)
         return time.perf_counter() - began
 
 
