@@ -9,6 +9,7 @@ import tb_export
 from tb_export.base.wording import size_text
 from tb_export.cli.terminal import print_lines
 from tb_export.errors import RunError
+from tb_export.options.geometry import Metric, SpaceName
 
 
 def share(
@@ -23,6 +24,8 @@ def share(
     layer: str | None = None,
     head: int | None = None,
     token: int | None = None,
+    space: SpaceName | None = None,
+    metric: Metric | None = None,
     include_massive: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
     """Write some rows of a run as one page, which opens in a browser with no Python, server or network.
@@ -40,6 +43,8 @@ def share(
         layer: The layer that it opens on.
         head: The head that it opens on.
         token: The position of the token that it opens on.
+        space: How vectors are transformed for the map and the neighbours. Default: raw.
+        metric: The distance of the map and the neighbours. Default: cosine.
         include_massive: Also count the massive tokens, in the curves and in the map's fit.
     """
     if output.suffix.lower() not in (".html", ".htm"):
@@ -52,6 +57,8 @@ def share(
         layer=layer,
         head=head,
         token=token,
+        space=space,
+        metric=metric,
         include_massive=include_massive,
     )
     page.save(output)
