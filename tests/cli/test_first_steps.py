@@ -32,7 +32,7 @@ def test_tables_are_listed_without_a_run(capsys):
 
 def test_neighbours_say_when_a_filter_leaves_none(bilingual, capsys):
     assert cli.run(["neighbours", str(bilingual.path), "--row", "0", "--where", "lang=fr"]) == 0
-    assert "No other token is left" in capsys.readouterr().err
+    assert "Nothing is left to compare with" in capsys.readouterr().err
 
 
 def test_the_heads_table_follows_layer_and_head(bilingual, tmp_path):
