@@ -1,11 +1,12 @@
 """What the norms behind value-weighted attention add to the model stage."""
 
 import statistics
+import time
 
 import numpy as np
 
 from benchmarks.inputs import Inputs, join_rows, random_model
-from benchmarks.measure import print_table, timed
+from benchmarks.measure import print_table
 from tb_export.corpus import read_corpus
 from tb_export.exporting.batch_runner import load_capture
 from tb_export.exporting.plan import Plan, plan_export
@@ -14,7 +15,7 @@ from tb_export.options.export import ExportOptions
 from tb_export.tokens.batches import assemble, plan_batches
 
 XLNET_BASE = {"n_layer": 12, "n_head": 12, "d_model": 768, "d_inner": 3072}
-_TURNS = 30
+_TURNS = 12
 
 
 def value_norms(inputs: Inputs) -> None:
@@ -42,10 +43,14 @@ def _measure(plan: Plan) -> dict[str, float | str]:
     batches = plan_batches(np.arange(len(plan.lengths)), plan.lengths, plan.batch_tokens)
     rows = batches[len(batches) // 2]
     arguments = assemble(plan.tokenized, rows), np.ones(len(rows), int), np.ones(len(rows), bool)
+    # The processor's own time, since other programs would swamp a difference this small.
+    clock = time.process_time if plan.device.type == "cpu" else time.perf_counter
 
     def seconds(with_norms: bool) -> float:
         capture.value_norms = norms if with_norms else None
-        return timed(capture.run, *arguments)
+        began = clock()
+        capture.run(*arguments)
+        return clock() - began
 
     with start_workers(plan.device, count_workers(plan.device, 2), False) as pool:
         turns = [[pool.submit(seconds, on).result() for on in (False, True)] for _ in range(1 + _TURNS)][1:]

@@ -108,6 +108,9 @@ def test_other_batches_resume(job, leftover, tmp_path):
     assert "Resumed" in run.summary()
     np.testing.assert_allclose(run.embeddings(3), plain.embeddings(3), atol=1e-4)
     np.testing.assert_allclose(run.store.attention_sums.mass, plain.store.attention_sums.mass, atol=1e-3)
+    np.testing.assert_allclose(run.heads()["induction"], plain.heads()["induction"], atol=1e-5)
+    for row in plain.attention_rows:
+        np.testing.assert_allclose(run.store.value_norms(row), plain.store.value_norms(row), rtol=1e-4)
 
 
 def test_a_smaller_projector_resumes(finish):

@@ -100,7 +100,7 @@ def test_two_processes_share_gpu_sized_batches_and_never_a_page(export, tiny, tm
 
     (folder,) = logdir.iterdir()
     plain = export(corpus, layers="3", batch_tokens=16384, attention_budget=0.005, max_points=99, device="cpu")
-    for file in ("vectors-3.npy", "attention.npy", "attention-sums.npz"):
+    for file in ("vectors-3.npy", "attention.npy", "value-norms.npy", "attention-sums.npz", "repeat-sums.npz"):
         ours, expected = folder / "store" / file, plain.path / "store" / file
         assert ours.read_bytes() == expected.read_bytes()
     vectors = folder / "store/vectors-3.npy"
