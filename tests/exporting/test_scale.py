@@ -204,8 +204,8 @@ def test_identical_rows_run_once(export, memory_for):
 def test_blocks_above_the_last_layer_do_not_run(export, monkeypatch, family, kept):
     forward, depths = Forward.__call__, []
 
-    def counted(self, *arguments):
-        output = forward(self, *arguments)
+    def counted(self, *arguments, **options):
+        output = forward(self, *arguments, **options)
         depths.append(len(output.attentions))
         return output
 
