@@ -125,7 +125,8 @@ def syntax_table(store: Store, relation: str | None = None, top: int | None = 1)
 def rows_with(store: Store, relation: str) -> Ints:
     """The scored rows that have an arc of this relation."""
     counts = _counts(store, relation)
-    return _scored_rows(store)[counts["occurs"][counts["relations"].tolist().index(relation)]]
+    rows: Ints = _scored_rows(store)[counts["occurs"][counts["relations"].tolist().index(relation)]]
+    return rows
 
 
 def _counts(store: Store, relation: str | None) -> Arrays:
