@@ -21,7 +21,7 @@ def explanation(query: Query) -> Any:
         target = _target(query, model)
         table = model.explain(**subject, **target)
         facts = Explanation.of(table)
-        about = {"quantity": facts.quantity, "doubt": facts.doubt, "position": target["position"]}
+        about = {"target": facts.target, "doubt": facts.doubt, "position": target["position"]}
         return scored_words(table, facts.summary) | about
 
     def report(job: Job, table: pa.Table) -> None:

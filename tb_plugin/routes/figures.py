@@ -61,8 +61,11 @@ def _draw(query: Query, table: str, options: dict[str, Any]) -> Any:
 
     if "model" not in find_report(table).takes:
         return draw(None)
-    if isinstance(subject.store, TypedStore):
-        options |= subject.store.as_contrast if "contrast" in find_report(table).takes else subject.store.sent
+    if isinstance(typed := subject.store, TypedStore) and "contrast" in find_report(table).takes:
+        options |= typed.as_contrast
+        subject = Run(typed.corpus.layout.root)  # the figure is about the row that was edited
+    elif isinstance(typed, TypedStore):
+        options |= typed.sent
     if isinstance(drawn := with_model(query, "figure", draw), dict):
         raise ExportError("The run's model is not on this machine. Agree to its download in the card first.")
     return drawn

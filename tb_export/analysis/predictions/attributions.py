@@ -78,9 +78,9 @@ class Patching(TargetFacts, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         return (
-            f"The {_closed(self.quantity)} is {_number(self.logit)} on the text and {_number(self.contrast_logit)} on "
-            f"the contrast ({self.changes or 'the same tokens'}). "
-            f"The model predicts “{self.prediction}” and “{self.contrast_prediction}”."
+            f"The {_closed(self.quantity)} is {_number(self.logit)} on the original and {_number(self.contrast_logit)} "
+            f"on the contrast ({self.changes or 'the same tokens'}). The model predicts “{self.prediction}” for the "
+            f"original and “{self.contrast_prediction}” for the contrast."
         )
 
 

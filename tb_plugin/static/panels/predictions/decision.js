@@ -53,13 +53,13 @@ export function DecisionCards({ gold, ...props }) {
 
 /** @param {any} props */
 function Decision({ word, gold, prediction, confidence, wrong, parts, aim }) {
-  return html`${word && html`<span>Word: <b>${word}</b></span>`}
-    ${gold !== null && html`<span>Gold: <b>${gold}</b></span>`}
-    <span
-      >Prediction:
-      <b class=${wrong ? "wrong" : ""}>${show(prediction)}</b
-      >${confidence !== undefined && ` (${show(confidence)})`}</span
-    >
-    ${parts > 1 && html`<span class="hint">That is for all ${parts} parts of a long row. The scores are for this part alone.</span>`}
-    ${wrong && aim && html`<button class="link" onClick=${() => aim(gold)}>Explain the gold one</button>`}`;
+  const own = html`<b class=${wrong ? "wrong" : ""}>${show(prediction)}</b>`;
+  const ofParts = `That is for all ${parts} parts of a long row. The scores are for this part alone.`;
+  return [
+    word && html`<span>Word: <b>${word}</b></span>`,
+    gold !== null && html`<span>Gold: <b>${gold}</b></span>`,
+    html`<span>Prediction: ${own} ${confidence !== undefined && `(${show(confidence)})`}</span>`,
+    parts > 1 && html`<span class="hint">${ofParts}</span>`,
+    wrong && aim && html`<button class="link" onClick=${() => aim(gold)}>Explain the gold one</button>`,
+  ];
 }

@@ -36,6 +36,7 @@ export function Explanation(props) {
     ? { table: "word_gradients", run, options: { row } }
     : live.options && { table: "explanation", run, options: live.options };
   const quantity = usesStored ? "attention × gradient" : "integrated gradients";
+  const subject = own.data ? `words for and against “${own.data.target}”` : "which words made the prediction";
   const draw = (/** @type {any} */ data) =>
     html`${data.doubt && html`<p class="note advice" role="status">${data.doubt}</p>`}
       <${Words} ...${data} selected=${props.word} onPick=${props.onWord} />
@@ -45,7 +46,7 @@ export function Explanation(props) {
   return html`<${Card}
     name="explanation"
     wide
-    title="${name}: ${usesStored ? "attention × gradient by word" : "which words made the prediction"}"
+    title="${name}: ${usesStored ? "attention × gradient by word" : subject}"
     tools=${canStart && live.tools}
     above=${[heading?.(canStart ? (target) => live.choose({ target }) : undefined), canStart && live.controls]}
     answer=${usesStored ? stored : own}
@@ -69,7 +70,7 @@ function Words({ words, peak, selected, onPick }) {
       aria-current=${word_index === selected}
       ...${onPick && word_index >= 0 && pickable(() => onPick(word_index))}
     >
-      <span style=${style}>${word}</span><span>${score.toFixed(2)}</span>
+      <span style=${style}>${word}</span><span>${Math.abs(score) < 0.005 ? "0.00" : score.toFixed(2)}</span>
     </div>`;
   };
   return html`<div class="scored-words">${records(words).map(draw)}</div>`;

@@ -9,7 +9,7 @@ import { useTarget } from "./target.js";
 const HOW_TO_START =
   "Press Edit row under the sidebar's box, change a word for one of as many tokens, and press Enter. That edit is the contrast from which each head is patched.";
 const HOW_TO_READ =
-  "A cell is the change in the logit when that head alone gets its output on the edit. Blue heads carry what the row's own words did for the target, and red heads work against that. Click one to open its attention.";
+  "A cell is the change in the logit when that head alone gets its output on the contrast, which is your edit. Blue heads carry what the row's own words did for the target, and red heads work against that. Click one to open its attention.";
 const COLUMNS = [HEAD_COLUMN, { name: "effect" }];
 
 /** @param {import("./target.js").Props} props */
