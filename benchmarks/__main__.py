@@ -20,6 +20,7 @@ SECTIONS = {
     "bertviz": "sharing",
     **dict.fromkeys(("probes", "ablation"), "probes"),
     **dict.fromkeys(("live", "surprisal"), "live"),
+    **dict.fromkeys(("patching", "explaining"), "attributions"),
 }
 
 
@@ -30,6 +31,7 @@ def main() -> None:
     parser.add_argument("--chinese", type=Path, help="a Chinese treebank to probe, such as UD's zh_pud")
     parser.add_argument("--text", type=Path, help="running text to ablate, such as WikiText-2")
     parser.add_argument("--node-modules", type=Path, help="where BertViz's libraries are: see benchmarks/sharing.py")
+    parser.add_argument("--transformer-lens", type=Path, help="a Python that has TransformerLens, to patch heads with")
     parser.add_argument("--baseline", type=Path, help="a checkout of another commit to compare with")
     parser.add_argument("--work", type=Path, help="keep models and runs here for the next time; it needs 25 GB")
     arguments = vars(parser.parse_args())

@@ -24,7 +24,8 @@ def check_lengths(text: ReadText, contrast: ReadText) -> None:
     if len(own) != len(other):
         raise NotApplicableError(
             f"The text has {len(own):,} tokens and the contrast has {len(other):,}, but heads are patched position by "
-            f"position. Choose words of as many tokens.\nText: {' '.join(own)}\nContrast: {' '.join(other)}"
+            f"position. Choose words of as many tokens. The text is “{' '.join(own)}”, "
+            f"and the contrast is “{' '.join(other)}”."
         )
 
 

@@ -134,12 +134,14 @@ class AnswerHead(Head):
         for found in re.finditer(re.escape(str(name)), context):
             covered = pieces[(ends > found.start()) & (starts < found.end())]
             if len(covered) and starts[0] <= found.start() and found.end() <= ends[-1]:
-                spans.append((int(covered[0]), int(covered[-1])))
+                first, last = int(covered[0]), int(covered[-1])
+                is_whole = (places["start"][first], places["end"][last]) == found.span()  # and not "art" in "party"
+                spans.append((is_whole, float(logits[2 * first] + logits[2 * last + 1]), first, last))
         if not spans:
             raise NotApplicableError(
                 f"The context that the model reads does not hold {name!r}. Copy the answer from it."
             )
-        first, last = max(spans, key=lambda span: float(logits[2 * span[0]] + logits[2 * span[1] + 1]))
+        *_, first, last = max(spans)
         return context[places["start"][first] : places["end"][last]], _ones_at(logits, 2 * first, 2 * last + 1)
 
     def _in_context(self, text: ReadText) -> Any:

@@ -186,7 +186,7 @@ def test_the_map_fills_in_and_an_interruption_leaves_the_model_whole(live):
 def test_texts_of_different_lengths_are_refused_with_their_tokens(live):
     with pytest.raises(NotApplicableError, match="has 5 tokens and the contrast has 4") as refusal:
         live("bert", "token").patch_heads("the zq", "the z", mask=4)
-    assert "Text: [CLS] the z ##q [SEP]\nContrast: [CLS] the z [SEP]" in str(refusal.value)
+    assert "“[CLS] the z ##q [SEP]”, and the contrast is “[CLS] the z [SEP]”" in str(refusal.value)
 
 
 def test_a_words_score_is_the_sum_of_its_pieces(live):

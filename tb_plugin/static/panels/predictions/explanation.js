@@ -23,7 +23,8 @@ export function Explanation(props) {
   const isLive = status.data?.on;
   const live = useTarget("attributions/explanation", "explain", { ...props, place: isLive ? props.place : null });
   const hasGradients = Boolean(info.manifest.options.gradients);
-  const fallsBack = hasGradients && status.data && (!isLive || live.answer.error || live.answer.note);
+  const lacksModel = !isLive || live.answer.error || (live.answer.note && live.answer.progress); // or asks to download
+  const fallsBack = hasGradients && status.data && lacksModel;
   const stored = useApi("predictions/word_gradients", fallsBack ? { run, row } : null);
 
   const canStart = isLive && !obstacle;

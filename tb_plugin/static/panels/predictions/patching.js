@@ -40,8 +40,8 @@ export function Patching(props) {
         name="patching"
         answer=${{ ...answer, data: table }}
         columns=${COLUMNS}
-        layer=${Number(state.layer)}
-        head=${Number(state.head)}
+        layer=${(state.head && Number(state.layer)) || 0}
+        head=${Number(state.head) || 0}
         onPick=${open}
         map=${{ column: "effect", high: peak, diverging: true, quantity: "change in the logit", width: Math.min(width, 480), height: 330 }}
       />`;
