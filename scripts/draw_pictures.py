@@ -29,6 +29,9 @@ XLMR = "xlm-roberta-base-ambiguity"
 GPT2 = "gpt2-ambiguity"
 TREES = "bert-base-uncased-trees"
 ABLATION = "gpt2-licence"
+REVIEWS = "distilbert-base-uncased-finetuned-sst-2-english-reviews"
+WRONG_ROW = {"run": REVIEWS, "panel": "predictions", "row": 10}
+CONTRAST = "It is a terrible film to fall asleep to."
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Screen:
     selection: dict[str, Any]
     typed: str | None = None
     card: str | None = None  # without one, the whole window
+    edits: bool = False  # whether the typed text is an edit of the selected row
+    clicks: tuple[str, ...] = ()  # the texts to click after that
 
 
 SCREENS = {
@@ -50,6 +55,9 @@ SCREENS = {
     "probes": Screen({"run": TREES, "panel": "probes", "probe": "deprel", "probe_layer": "lookup"}),
     "syntax": Screen({"run": TREES, "panel": "syntax", "relation": "obj", "row": 6}),
     "ablation": Screen({"run": GPT2, "panel": "ablation"}),
+    "explanation": Screen(WRONG_ROW, clicks=("It is a wonderful film",)),
+    "patching": Screen(WRONG_ROW, CONTRAST, "patching", edits=True, clicks=("Patch every head",)),
+    "patched-head": Screen(WRONG_ROW, CONTRAST, edits=True, clicks=("Patch every head", "5-6")),
 }
 # The arguments of tb-export report.
 FIGURES = {
@@ -69,6 +77,7 @@ def make_runs(work: Path) -> None:
         MBERT: ("bert-base-multilingual-cased", ambiguity),
         XLMR: ("xlm-roberta-base", ambiguity),
         GPT2: ("gpt2", ambiguity),
+        REVIEWS: ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", EXAMPLES / "reviews.tsv"),
         TREES: ("bert-base-uncased", write_conllu(work / "trees.conllu", trees(200))),
     }
     for name, (model, corpus) in exports.items():
@@ -81,11 +90,19 @@ def make_runs(work: Path) -> None:
 
 def photograph(page: Any, url: str, screen: Screen, file: Path) -> None:
     panels = Panels(page, url, **screen.selection)
+    if screen.edits:
+        panels.click(f"Edit row {screen.selection['row']}")
+        panels.frame.get_by_text("An edit of row").wait_for()
     if screen.typed:
         panels.frame.get_by_role("textbox").first.fill(screen.typed)
         page.keyboard.press("Enter")
-        panels.frame.get_by_role("button", name="Clear").wait_for(timeout=300_000)
+        panels.frame.locator(".text-box .shown").wait_for(timeout=300_000)
         panels.settle()
+    for text in screen.clicks:
+        panels.frame.locator("main").get_by_text(text).click()
+        panels.settle()
+        page.mouse.move(0, 0)
+        page.wait_for_timeout(1000)  # for the scroll to the card
     (panels.card(screen.card) if screen.card else page).screenshot(path=file)
 
 
