@@ -28,7 +28,7 @@ class Matches:
         continues = np.append(self.continues & chosen & np.roll(chosen, 1), False)
         first = np.flatnonzero(chosen & ~continues[:-1])[:most]
         last = np.flatnonzero(chosen & ~continues[1:])[:most]
-        entries = context_table(store, first).to_pylist()
+        entries: list[dict[str, Any]] = context_table(store, first).to_pylist()
         ends = store.tokens.select(["segment", "start", "end", "position"])
         for entry, head, tail in zip(entries, ends.take(first).to_pylist(), ends.take(last).to_pylist(), strict=True):
             entry["last"] = tail["position"]

@@ -1,7 +1,7 @@
 """A layer's vectors, raw or transformed."""
 
 from functools import cached_property
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Space:
 
     def transform(self, vectors: Floats, lang: str | None = None) -> Floats:
         """Raw vectors from outside the run, with the run's own means and deviations."""
-        languages = [lang] if len(self._origins) == 1 else column_codes(self.store, "lang")[1]
+        languages: list[Any] = [lang] if len(self._origins) == 1 else column_codes(self.store, "lang")[1]
         if lang not in languages:
             raise NotApplicableError(
                 "The query is in none of the run's languages, so it cannot be centred by language. "
