@@ -61,5 +61,5 @@ def _version(source: str | os.PathLike[str] | Run | None) -> Hashable:
     if isinstance(source, Run):
         return source.manifest.id
     if source is None or not (folder := Path(source).expanduser()).is_dir():
-        return source and os.fspath(source)
+        return None if source is None else os.fspath(source)
     return frozenset((file, file.stat().st_mtime_ns) for file in folder.resolve().rglob("*") if file.is_file())
