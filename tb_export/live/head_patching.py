@@ -13,10 +13,11 @@ from tb_export.base.wording import listed
 from tb_export.errors import NotApplicableError
 from tb_export.live.reader import ReadText
 from tb_export.live.targets import Target
+from tb_export.model.families import is_causal
 from tb_export.model.fast.kernel_checks import MismatchError, failure_of
 from tb_export.model.memory import rows_that_fit
 from tb_export.model.projections import AfterHeads
-from tb_export.model.replay import BlockOutputs
+from tb_export.model.replay import BlockOutputs, sharing_prefix
 
 
 def check_lengths(text: ReadText, contrast: ReadText) -> None:
@@ -80,6 +81,11 @@ class _Patcher:
         changes = [theirs - ours for ours, theirs in zip(own, other, strict=True)]
         self._changes = [changes[block * streams : (block + 1) * streams] for block in range(depth)]
         self._skips = len(self._blocks) == depth and not failure_of(self._check_skipping)
+        # In a causal model, no patch reaches the tokens before the first at which any head differs.
+        self._shared = 0
+        if is_causal(self._forward.model.config):
+            differs = torch.stack([change.ne(0).any(2).any(0) for change in changes]).any(0)
+            self._shared = int(differs.int().argmax())
 
     def batches(self) -> Iterator[tuple[int, list[int]]]:
         """A block, and heads of it. The last block comes first, since its heads take the least time."""
@@ -101,8 +107,10 @@ class _Patcher:
                 for row, head in enumerate(heads):
                     outputs[row, head] += change[head]
 
-        with self._blocks.replaying(skipped, len(heads) + 1):
-            logits = self._target.logit(self._text, len(heads) + 1, AfterHeads(patch))
+        rows = len(heads) + 1
+        prefix = sharing_prefix(self._forward.model, rows, self._target.length, self._shared)
+        with self._blocks.replaying(skipped, rows), prefix:
+            logits = self._target.logit(self._text, rows, AfterHeads(patch))
         return logits[:-1] - logits[-1]
 
     def _check_skipping(self) -> None:

@@ -149,7 +149,7 @@ class _Path:
         """The stretches between these edges."""
         new = [edge for edge in edges if edge not in self.logits]
         logits = torch.cat([self._logit(points) for points in self._points(new).split(self._rows)])
-        self.logits |= zip(new, logits.tolist(), strict=True)
+        self.logits |= zip(new, logits.cpu().tolist(), strict=True)
         found = []
         together = max(1, self._rows // _STEPS_IN_A_STRETCH)
         for starts, ends in zip(*(self._points(side).split(together) for side in (edges[:-1], edges[1:])), strict=True):

@@ -96,7 +96,7 @@ class TagHead(ClassHead):
         if not len(firsts):
             raise NotApplicableError("The text has no word to label. Type a sentence.")
         if position is None:
-            classes = self.forward(text.inputs).logits[0].argmax(1).tolist()
+            classes = self.forward(text.inputs).logits[0].argmax(1).cpu().tolist()
             return int(next((first for first in firsts if self.labels[classes[first]] != "O"), firsts[0]))
         piece = _positions_of(text, position)[0]
         if text.tokens["word_index"][piece].as_py() < 0:

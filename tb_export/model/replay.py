@@ -1,13 +1,15 @@
-"""Skip a model's first blocks in its own forward pass, by replaying what they gave in an earlier one."""
+"""Spare a model's own forward pass what it has computed before: its first blocks, or tokens that all rows share."""
 
 import contextlib
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
+from transformers.pytorch_utils import Conv1D
 
 from tb_export.model.families import family_of
 
@@ -23,6 +25,24 @@ def forward_replaced(module: torch.nn.Module, forward: Callable[..., Any]) -> It
         del vars(module)["forward"]
         if own:
             vars(module)["forward"] = own
+
+
+@contextlib.contextmanager
+def sharing_prefix(model: Any, rows: int, length: int, shared: int) -> Iterator[None]:
+    """Around a pass whose rows have the same vectors at their first `shared` tokens. Linear layers take those once."""
+
+    def forward(own: Callable[[Tensor], Tensor], vectors: Tensor) -> Tensor:
+        if vectors.ndim != 3 or vectors.shape[:2] != (rows, length):
+            return own(vectors)
+        results = own(torch.cat([vectors[0, :shared], vectors[:, shared:].flatten(0, 1)]))
+        prefix = results[:shared].expand(rows, -1, -1)
+        return torch.cat([prefix, results[shared:].unflatten(0, (rows, length - shared))], 1)
+
+    with contextlib.ExitStack() as replaced:
+        for module in model.modules() if shared else ():
+            if type(module) in (torch.nn.Linear, Conv1D):
+                replaced.enter_context(forward_replaced(module, partial(forward, module.forward)))
+        yield
 
 
 class BlockOutputs:

@@ -9,6 +9,8 @@ import torch
 import transformers as hf
 
 import tb_export
+from tb_export.analysis.predictions.accuracy import Predictions
+from tb_export.analysis.predictions.one_row import decision_of_row
 from tb_export.errors import ExportError, NotApplicableError
 from tb_export.live import head_patching, integrated_gradients
 from tests.support.attributions import encode, hiding, load_directly, plain_effects, plain_scores
@@ -152,6 +154,15 @@ def test_each_layer_is_one_pass_that_skips_the_blocks_below_it(saved, live, monk
     assert rows == [1] * 2 * 3 * streams + [4 + 1] * (1 + 2 + 3) * streams
 
 
+@pytest.mark.parametrize(("family", "shared"), [("gpt2", 3), ("bert", 0)])
+def test_only_a_causal_model_shares_the_tokens_before_the_change(live, monkeypatch, family, shared):
+    found = set()
+    sharing = head_patching.sharing_prefix
+    monkeypatch.setattr(head_patching, "sharing_prefix", lambda *given: found.add(given[-1]) or sharing(*given))
+    live(family, "row").patch_heads(TEXT, CONTRAST)  # GPT-2 reads t, he, a space and z
+    assert found == {shared}
+
+
 def test_little_memory_and_blocks_that_cannot_be_skipped_change_nothing(live, monkeypatch):
     model = live("llama", "token")
     effects, scores = model.patch_heads(TEXT, CONTRAST)["effect"], model.explain(TEXT)["score"]
@@ -237,6 +248,20 @@ def test_a_row_is_explained_and_patched_as_its_text_is(saved, live, tmp_path):
     assert model.explain(row=0).equals(plain.explain(TEXT, "a b"))
     expected = plain.patch_heads(TEXT, CONTRAST, text_pair="a b", contrast_pair="a b")
     assert model.patch_heads(None, CONTRAST, row=0).equals(expected)
+
+
+def test_a_regression_head_needs_no_target(tmp_path):
+    folder = save_classifier("bert", tmp_path, ["value"], problem_type="regression")
+    model = tb_export.load_model(folder)
+    run = model.run(TEXT)
+    value = run.rows["prediction"][0].as_py()
+    assert float(model.explain(TEXT).schema.metadata[b"logit"]) == pytest.approx(value, abs=1e-5)
+    assert decision_of_row(Predictions(run.store), 0, None) == {
+        "prediction": value,
+        "gold": None,
+        "wrong": False,
+        "parts": 1,
+    }
 
 
 def test_scores_that_never_add_up_get_a_warning(live, monkeypatch):

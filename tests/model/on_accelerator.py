@@ -72,6 +72,14 @@ def test_a_live_model_and_its_language_head_give_what_the_cpu_does(tiny_lm, fami
     assert backend.opened == {1}
 
 
+@pytest.mark.parametrize(("family", "mask"), [("gpt2", ()), ("xlnet", 2)])
+def test_words_and_heads_get_the_scores_that_the_cpu_gives(tiny_lm, family, mask):
+    models = [tb_export.load_model(tiny_lm(family), device=device) for device in ("standin:0", "cpu")]
+    np.testing.assert_allclose(*(model.explain("the z of", mask=mask)["score"] for model in models), atol=1e-3)
+    effects = (model.patch_heads("the z of", "the x of", mask=mask)["effect"] for model in models)
+    np.testing.assert_allclose(*effects, atol=1e-4)
+
+
 def test_each_rank_takes_its_own_device():
     assert [str(choose_device("standin", rank)) for rank in (1, 3)] == [GPU, GPU] and backend.opened == {1}
     with pytest.raises(tb_export.ExportError, match=r"no `device` standin:2: the last one .* is standin:1"):
