@@ -73,6 +73,8 @@ def test_two_saved_views_each_work_on_their_own_in_jupyterlab(executed, browser)
         titles = [frame.locator("[data-card=head] h2") for frame in (first, second)]
         expect(titles[0]).to_contain_text("Head 1-1", timeout=120_000)
         expect(titles[1]).to_have_text("Head 2-1, row 3", timeout=60_000)
+        overview, head = (first.locator(f"[data-card={name}]").bounding_box() for name in ("overview", "head"))
+        assert head["y"] == overview["y"]  # side by side, so that a click on a head shows its map
         address, cells = page.url, page.locator(".jp-Cell").count()
 
         first.get_by_role("combobox", name="Head", exact=True).select_option("3")
