@@ -5,6 +5,8 @@ import { html } from "../../vendor/libraries.js";
 const LINE = 13;
 // The labels' font is larger than the one that textWidth measures, and some are bold.
 const WIDER = 1.17;
+// Up to this many, as for one sentence, any label may move to another corner of its point.
+const FEW_LABELS = 30;
 
 /**
  * @typedef {{query: number[], neighbours: number[], paths: any, typed: any, arrows: any, labels: any}} Overlaid
@@ -84,7 +86,7 @@ function layOut(labels, width, height) {
       base >= LINE &&
       base <= height &&
       taken.every(([start, end, at]) => end <= left || left + length <= start || Math.abs(at - base) >= LINE + 1);
-    const [left, base] = corners.slice(0, kind ? 4 : 1).find(isFree) ?? [];
+    const [left, base] = corners.slice(0, kind || labels.length <= FEW_LABELS ? 4 : 1).find(isFree) ?? [];
     if (left === undefined) return null;
     taken.push([left, left + length, base]);
     return html`<text class="on-map ${kind}" x=${left} y=${base}>${text}</text>`;
