@@ -67,9 +67,10 @@ def main() -> None:
     last = tb_export.open_run(callback.paths[-1])
     for line in last.steps().to_pylist():
         if line["layer"] == str(last.layers[-1]):
-            print(
-                f"step {line['step']:5}: held-out accuracy {line['accuracy']:.3f}, anisotropy {line['anisotropy']:.3f}"
+            accuracy, anisotropy = (
+                "undefined" if line[name] is None else f"{line[name]:.3f}" for name in ("accuracy", "anisotropy")
             )
+            print(f"step {line['step']:5}: held-out accuracy {accuracy}, anisotropy {anisotropy}")
     print(last.summary())
 
 
