@@ -76,7 +76,7 @@ def check_heads(panels, table):
     panels.settle()
     effects = table["effect"].to_numpy().reshape(3, 4)
     shades = 0.5 + effects / np.abs(effects).max() / 2
-    np.testing.assert_allclose(panels.shades("patching", "RdBu_r"), shades, atol=0.04)
+    np.testing.assert_allclose(panels.shades("patching", "RdBu"), shades, atol=0.04)
     return effects
 
 
@@ -202,7 +202,7 @@ def test_the_map_fills_in_and_stop_is_sent(page, site):
     page.route("**/attributions/patching", answer)
     panels.frame.get_by_role("button", name="Patch every head").click()
     expect(panels.card("patching").locator("progress")).to_have_attribute("value", "4")
-    np.testing.assert_allclose(panels.shades("patching", "RdBu_r")[2], [1, 0.5, 0.5, 0], atol=0.04)
+    np.testing.assert_allclose(panels.shades("patching", "RdBu")[2], [1, 0.5, 0.5, 0], atol=0.04)
     with page.expect_request(lambda request: "stop=1" in (request.post_data or "")):
         panels.frame.get_by_role("button", name="Stop").click()
     expect(panels.card("patching")).to_contain_text("Patch every head")

@@ -80,9 +80,10 @@ def _draw_patching(chart: Chart, table: pa.Table) -> None:
     subject, source = _titles(chart, "Head patching")
     (axes,) = chart.plots(subject, (3.3, 3), source=source)
     end = scale_end(table["effect"])
-    scale = colour_scale(numbers(table, "effect"), -end, end, "RdBu_r")
+    scale = colour_scale(numbers(table, "effect"), -end, end, "RdBu")  # red is for the target, as for words
     draw_head_map(axes, table, "effect", "change in the logit", scale=scale)
     chart.explain("A cell is the change when that head alone gets its output on the contrast.")
+    chart.explain("Red heads work for the target, and blue heads against it.")
     chart.explain(Patching.of(table).summary)
 
 

@@ -2,7 +2,10 @@
 import { html, interpolateRdBu, interpolateViridis, rgb, scaleLinear } from "../vendor/libraries.js";
 import { textWidth } from "./text.js";
 
-/** @typedef {{low: number, high: number, diverging?: boolean, root?: boolean}} Scale */
+/**
+ * @typedef {{low: number, high: number, diverging?: boolean, redBelow?: boolean, root?: boolean}} Scale
+ *   A diverging scale is red above zero, unless it is `redBelow`.
+ */
 
 // Okabe and Ito's palette, then Tol's muted one.
 export const CATEGORIES = [
@@ -17,12 +20,20 @@ export function pixelOf(colour) {
   return (0xff000000 | (b << 16) | (g << 8) | r) >>> 0;
 }
 
-/** @type {(scale: Scale) => (share: number) => string} */
-export const ramp = (scale) => (scale.diverging ? (share) => interpolateRdBu(1 - share) : interpolateViridis);
+/** @param {number} share */
+const blueToRed = (share) => interpolateRdBu(1 - share);
 
-const PIXELS = [false, true].map((diverging) =>
-  Uint32Array.from({ length: 255 }, (_, step) => pixelOf(ramp({ low: 0, high: 1, diverging })(step / 254))),
+/** @type {(scale: Scale) => (share: number) => string} */
+export const ramp = (scale) => (scale.redBelow ? interpolateRdBu : scale.diverging ? blueToRed : interpolateViridis);
+
+const PIXELS = new Map(
+  [interpolateViridis, blueToRed, interpolateRdBu].map((colourAt) => [
+    colourAt,
+    Uint32Array.from({ length: 255 }, (_, step) => pixelOf(colourAt(step / 254))),
+  ]),
 );
+/** @param {Scale} scale */
+const pixelsOf = (scale) => /** @type {Uint32Array} */ (PIXELS.get(ramp(scale)));
 
 /**
  * Where a value lies along its scale, from 0 to 1. A diverging scale runs from -high to high.
@@ -40,7 +51,7 @@ export function position({ low, high, diverging, root }) {
 /** @type {(scale: Scale) => (value: number) => number} */
 export function pixelScale(scale) {
   const place = position(scale);
-  const pixels = PIXELS[Number(Boolean(scale.diverging))];
+  const pixels = pixelsOf(scale);
   return (value) => (value === value ? pixels[Math.round(254 * place(value))] : MISSING);
 }
 
@@ -92,7 +103,7 @@ export function InlineLegend({ scale, label }) {
 
 /** @param {{scale: Scale, x: number, y: number, width: number}} props */
 function ColourBar({ scale, x, y, width }) {
-  const colours = PIXELS[Number(Boolean(scale.diverging))];
+  const colours = pixelsOf(scale);
   const place = position(scale);
   const ticks = /** @type {number[][]} */ ([]);
   const values = scaleLinear([scale.diverging ? -scale.high : scale.low, scale.high], [0, 1]).ticks(scale.root ? 8 : 5);

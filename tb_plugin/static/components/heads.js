@@ -46,10 +46,10 @@ export function useHeadKeys({ layer, head, layers, heads, onPick = selectHead })
 
 /**
  * One column as a layer × head map, with the selected head outlined. The scale ends at `high`, or at the largest value.
- * @param {Props & {table: any, column: string, high?: number, diverging?: boolean, quantity: string, width: number,
- *   height: number}} props
+ * @param {Props & {table: any, column: string, high?: number, colours?: Partial<import("./colours.js").Scale>,
+ *   quantity: string, width: number, height: number}} props
  */
-export function HeadMap({ table, column, layer, head, high, diverging, onPick = selectHead, ...heatmap }) {
+export function HeadMap({ table, column, layer, head, high, colours, onPick = selectHead, ...heatmap }) {
   const heads = Math.max(...table.head);
   const values = new Float32Array(table.head.length);
   for (const entry of records(table)) values[(entry.layer - 1) * heads + entry.head - 1] = entry[column];
@@ -60,7 +60,7 @@ export function HeadMap({ table, column, layer, head, high, diverging, onPick = 
     columns=${countTo(heads)}
     rowTitle="layer"
     columnTitle="head"
-    scale=${{ low: 0, high: high ?? (Math.max(...values) || 1), diverging }}
+    scale=${{ low: 0, high: high ?? (Math.max(...values) || 1), ...colours }}
     marked=${{ row: layer - 1, column: head - 1 }}
     onPick=${(/** @type {number} */ y, /** @type {number} */ x) => onPick({ layer: y + 1, head: x + 1 })}
   />`;

@@ -9,7 +9,9 @@ import { useTarget } from "./target.js";
 const HOW_TO_START =
   "Press Edit row under the sidebar's box, change a word for one of as many tokens, and press Enter. That edit is the contrast from which each head is patched.";
 const HOW_TO_READ =
-  "A cell is the change in the logit when that head alone gets its output on the contrast, which is your edit. Blue heads carry what the row's own words did for the target, and red heads work against that. Click one to open its attention.";
+  "A cell is the change in the logit when that head alone gets its output on the contrast, which is your edit. Red heads carry what the row's own words did for the target, so the logit falls without them. Blue heads work against it. Click one to open its attention.";
+// Red is for the target, as it is for a word.
+const COLOURS = { diverging: true, redBelow: true };
 const COLUMNS = [HEAD_COLUMN, { name: "effect" }];
 
 /** @param {import("./target.js").Props} props */
@@ -20,7 +22,7 @@ export function Patching(props) {
   const typed = useTyped(state);
   const original = isTyped && typed.asked?.run === run ? (typed.data?.original ?? null) : null;
   const place = original === null ? null : props.place;
-  const live = useTarget("attributions/patching", "patch", { ...props, place, eager: false });
+  const live = useTarget("attributions/patching", "patch", { ...props, place, eager: false }, "the original's");
   if (!status.data?.on) return null;
 
   const start = html`<button class="link" onClick=${() => live.choose({})}>Patch every head from this edit</button>`;
@@ -43,7 +45,7 @@ export function Patching(props) {
         layer=${(state.head && Number(state.layer)) || 0}
         head=${Number(state.head) || 0}
         onPick=${open}
-        map=${{ column: "effect", high: peak, diverging: true, quantity: "change in the logit", width: Math.min(width, 480), height: 330 }}
+        map=${{ column: "effect", high: peak, colours: COLOURS, quantity: "change in the logit", width: Math.min(width, 480), height: 330 }}
       />`;
   return html`<${Card}
     name="patching"

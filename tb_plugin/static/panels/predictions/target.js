@@ -21,8 +21,9 @@ export const request = (key, subject, target) => ({ [key]: JSON.stringify({ [sub
  * @param {string} route
  * @param {string} key
  * @param {Props} props
+ * @param {string} whose Whose prediction is the default target.
  */
-export function useTarget(route, key, props) {
+export function useTarget(route, key, props, whose = "the") {
   const { state, place, subject, eager } = props;
   const { run, row } = shownRow(props);
   /** @type {Target | false} */
@@ -43,12 +44,13 @@ export function useTarget(route, key, props) {
       live.loading && html`<button class="link" onClick=${() => choose(false)}>Stop</button>`,
     ],
     controls:
-      target && html`<${Controls} facts=${props.info.manifest.predictions} chosen=${chosen} onChange=${choose} />`,
+      target &&
+      html`<${Controls} facts=${props.info.manifest.predictions} chosen=${chosen} whose=${whose} onChange=${choose} />`,
   };
 }
 
-/** @param {{facts: any, chosen: Target, onChange: (target: Target) => void}} props */
-function Controls({ facts, chosen, onChange }) {
+/** @param {{facts: any, chosen: Target, whose: string, onChange: (target: Target) => void}} props */
+function Controls({ facts, chosen, whose, onChange }) {
   if (facts?.labels.length === 1) return null;
   const hasClasses = facts && facts.unit !== "answer";
   /** @type {(name: "target" | "foil", label: string, fallback: string) => any} */
@@ -71,7 +73,7 @@ function Controls({ facts, chosen, onChange }) {
     /></label>`;
   };
   return html`<div class="target">
-    ${control("target", "Target", "(the prediction)")} ${control("foil", "Foil", "(none)")}
+    ${control("target", "Target", `(${whose} prediction)`)} ${control("foil", "Foil", "(none)")}
     ${!facts && html`<span class="hint">One token each, with any space before it. Then press Enter.</span>`}
   </div>`;
 }
