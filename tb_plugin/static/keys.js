@@ -18,7 +18,8 @@ addEventListener("keydown", (event) => {
 function isShortcut(event) {
   if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return false;
   const target = /** @type {Element} */ (event.composedPath()[0]);
-  if (target.ownerDocument !== document && !frameElement?.checkVisibility()) return false;
+  // Behind another of TensorBoard's tabs, this frame has `visibility: hidden`.
+  if (target.ownerDocument !== document && !frameElement?.checkVisibility({ visibilityProperty: true })) return false;
   return !target.matches(TEXT_FIELD) && !(cameByTab && target.matches(STEPPED_BY_KEYS));
 }
 

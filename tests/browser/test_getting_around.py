@@ -92,6 +92,7 @@ def test_keys_work_on_arrival_and_after_a_control_but_not_from_another_tab(page,
     expect(page.locator('iframe[src*="name=transformer"]')).to_be_hidden()
     page.keyboard.press("2")
     page.locator('[data-plugin-id="transformer"]').first.click()
+    panels.settle()
     expect(open_tab(panels)).to_have_text("Attention")
 
 
