@@ -12,7 +12,6 @@ import pyarrow as pa
 from werkzeug import Response
 
 from tb_export.errors import ExportError
-from tb_export.reports.files import TABLE_WRITERS
 from tb_plugin.query import Query
 
 
@@ -36,6 +35,8 @@ def download(content: bytes, mimetype: str, problems: Sequence[str] = ()) -> Res
 
 def table_download(table: pa.Table, query: Query) -> Response:
     """The search is repeated here, since the tab holds only the start of a long table."""
+    from tb_export.reports.files import TABLE_WRITERS  # which loads every analysis, and would delay the first view
+
     form = query.text("format")
     if form not in TABLE_WRITERS:
         raise ExportError(f"A table cannot be saved as {form!r}. Choose from {', '.join(TABLE_WRITERS)}.")

@@ -14,7 +14,6 @@ from tb_export.base.arrays import Ints
 from tb_export.base.wording import size_text
 from tb_export.page.choices import optional_columns
 from tb_export.page.description import describe_run
-from tb_export.page.recording import make_page
 from tb_plugin.downloads import download
 from tb_plugin.plugin import STATIC
 from tb_plugin.query import Query
@@ -101,6 +100,8 @@ def _found(query: Query) -> Ints:
 
 def share(query: Query) -> Response:
     """A page of some rows, which opens on the tab's `view`."""
+    from tb_export.page.recording import make_page  # which loads every analysis, and would delay the first view
+
     columns = query.json("columns", list[str]) if query.optional("columns") else []
     view = query.json("view", dict[str, Any])
     store = query.catalogue.open(query.text("run"))  # the view says whether massive tokens count

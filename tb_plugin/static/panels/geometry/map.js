@@ -99,7 +99,10 @@ export function MapCard(props) {
   const arrows = useApi("geometry/arrows", state.arrows ? drawn : null);
   const first = JSON.stringify([...rings.query, ...rings.neighbours]);
   const labelling = shown && state.no_labels !== "1";
-  const labels = useApi("geometry/labels", labelling ? { ...drawn, first, zoom: zoom && JSON.stringify(zoom) } : null);
+  // The neighbours are labelled first, so new labels wait for them.
+  const toLabel = useRef(/** @type {any} */ (null));
+  if (!props.nearest.loading) toLabel.current = { ...drawn, first, zoom: zoom && JSON.stringify(zoom) };
+  const labels = useApi("geometry/labels", labelling && toLabel.current?.view ? toLabel.current : null);
 
   // What was computed for another layout would stand in the wrong place on this one.
   const overlays = {
@@ -128,7 +131,7 @@ export function MapCard(props) {
         width=${width}
         height=${clamp(innerHeight - AROUND_THE_MAP, 360, 720)}
         lassoing=${lassoing}
-        waiting=${labels.loading}
+        waiting=${labels.loading || props.nearest.loading}
         onPick=${pick}
         onLasso=${page ? undefined : onLasso}
         onZoom=${setZoom}
