@@ -105,9 +105,10 @@ def panels(inputs: Inputs) -> None:
 def start():
     program = (
         "import sys, time; sys.modules['tensorflow'] = None; from tensorboard import default, program\n"
+        "from tensorboard.plugins.base_plugin import TBContext\n"
         "began = time.perf_counter()\n"
         "from tb_plugin.loader import TransformerLoader\n"
-        "plugin = TransformerLoader().load(None); plugin.get_plugin_apps(); plugin.frontend_metadata()\n"
+        "plugin = TransformerLoader().load(TBContext()); plugin.get_plugin_apps(); plugin.frontend_metadata()\n"
         "print(1000 * (time.perf_counter() - began))"
     )
     times = [float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(3)]
