@@ -64,7 +64,8 @@ def model_stage(inputs: Inputs) -> None:
     for name, model, texts, pairs in workloads:
         corpus = write_corpus(work / "corpus.tsv", texts, pairs)
         piece = write_corpus(work / "piece.tsv", texts[: max(32, len(texts) // 4)], pairs)
-        ours = run_way("ours", model, corpus, work / "out")
+        # Neither the scripts nor the limit count a language head. The section `surprisal` times that.
+        ours = run_way("ours", model, corpus, work / "out", "--no-predictions")
         rate = ours["tokens"] / ours["model"]
         least = _least_seconds(model, texts, pairs, ours["tokens"], limit)
         line = {"workload": name, "tokens": ours["tokens"], "tokens/s": rate}
