@@ -22,6 +22,7 @@ COMMANDS = [
     "report {runs}/tuned",
     "report {runs}/tuned --output {out}.png",
     "report {runs}/tuned --output {out}.xlsx",
+    "share {runs}/tuned --output {out}.html",
     "neighbours {runs}/tuned w7",
     "probe {runs}/tuned --target upos",
     "compare {runs}/base {runs}/tuned",
@@ -77,6 +78,10 @@ OWN_PARAMETERS = {
     "probes/segmented": {"run": "unspaced", "target": "segmentation"},
     "geometry/typed": {"typed": "base"},
     "geometry/arrows": {"selection": "{}"},
+    "predictions/spans": {"run": "tagger"},
+    "predictions/word_gradients": {"run": "gradients", "row": 0},
+    **{f"predictions/{name}": {"run": "questions"} for name in ("answers", "answer_scores")},
+    **{f"surprisal/{name}": {"run": "causal"} for name in ("tokens", "rows")},
     **{f"training/{name}": {"run": "series/step-000001"} for name in ("curves", "drift")},
 }
 
@@ -88,6 +93,7 @@ def commands(bench: Workbench) -> Timings:
     paths |= {"model": bench.model("base"), "causal": bench.model("causal")}
     homes = {"steps": "series", "drift": "series", "ablation": "ablation", "movement": "ablation"}
     homes |= {"gradients": "gradients", "word_gradients": "gradients", "cross_attention": "t5/decoder"}
+    homes |= {"span_scores": "tagger", "answers": "questions", "answer_scores": "questions", "surprisal": "causal"}
     tables = [
         f"report {{runs}}/{homes.get(name, 'tuned')} --table {name}"
         + " --against {runs}/base" * ("against" in report.takes)

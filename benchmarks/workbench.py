@@ -15,9 +15,10 @@ from benchmarks.inputs import NARROW, invent_sentences, random_model
 
 SIZES = (2_000, 1_000_000)
 
-_RUNS = ("base", "tuned", "series", "gradients", "t5", "unspaced", "ablation")
+_RUNS = ("base", "tuned", "series", "gradients", "t5", "unspaced", "tagger", "questions", "causal", "ablation")
 _CHARACTERS = [chr(0x4E00 + number) for number in range(150)]
 _LABELS = ("no", "maybe", "yes")
+_SPAN_TAGS = ("O", "B-LOC", "I-LOC")
 _TAGS = ("NOUN", "VERB", "ADJ", "ADV", "DET", "ADP", "PRON", "AUX", "NUM", "PROPN", "CCONJ", "PART")
 _RELATIONS = ("nsubj", "obj", "det", "amod", "case", "nmod", "obl", "advmod", "conj", "mark")
 
@@ -77,9 +78,26 @@ def workbench(work: Path, tokens: int) -> Workbench:
     tb_export.export(bench.model("t5"), pairs, bench.logdir, "t5", **small)
     unspaced = [re.sub(r"w(\d+)", _characters, text) for text in sentences[: len(sentences) * 2 // 3]]
     tb_export.export(bench.model("unspaced"), unspaced, bench.logdir, "unspaced", **small)
+    _export_tasks(bench, sentences, small)
     tb_export.ablate(bench.model("causal"), bench.corpus, bench.logdir, "ablation", context=64, targets=32)
     (bench.folder / "made").touch()
     return bench
+
+
+def _export_tasks(bench: Workbench, sentences: list[str], options: dict) -> None:
+    """A tagger, a question-answering model and a causal language model, each with a random head."""
+    words = [text.split() for text in sentences]
+    tagged = [{"tokens": own, "ner_tags": [_SPAN_TAGS[int(word[1:]) % 3] for word in own]} for own in words]
+    questions = [{"question": own[0], "context": " ".join(own), "answers": own[-1:]} for own in words]
+    labels = dict(enumerate(_SPAN_TAGS))
+    tasks = {
+        "tagger": (hf.AutoModelForTokenClassification, "base", {"id2label": labels}, tagged),
+        "questions": (hf.AutoModelForQuestionAnswering, "base", {"num_labels": 2}, questions),
+        "causal": (hf.AutoModelForCausalLM, "causal", {}, sentences),
+    }
+    for name, (kind, body, settings, corpus) in tasks.items():
+        model = kind.from_pretrained(bench.model(body), **settings)
+        tb_export.export(model, corpus, bench.logdir, name, **options)
 
 
 def _save_models(bench: Workbench) -> None:
