@@ -106,7 +106,9 @@ def share(query: Query) -> Response:
     view = query.json("view", dict[str, Any])
     store = query.catalogue.open(query.text("run"))  # the view says whether massive tokens count
     page = make_page(store, query.optional("rows"), columns, view=view, from_tab=True)
-    return download(page.html.encode(), "text/html", [f"The file has {size_text(page.size)}.", *page.contents])
+    contents = [f"The file has {size_text(page.size)}.", *page.contents]
+    # TensorBoard takes text/html for one of its own pages, and logs a warning about its security policy.
+    return download(page.html.encode(), "application/octet-stream", contents)
 
 
 ROUTES = [panels, runs, obstacle, series, run, values, rows, place, share]
